@@ -1,0 +1,1 @@
+"""Truth about images, from the folder format and from public data sets."""

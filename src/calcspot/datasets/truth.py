@@ -1,0 +1,39 @@
+"""What is known about an image. Coordinates are in stored pixels."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal
+
+from calcspot.findings import Box
+
+Marking = Literal["normal", "complete", "clusters", "partial"]
+Pathology = Literal["benign", "malignant"]
+
+
+@dataclass(frozen=True)
+class TrueCalcification:
+    x: float
+    y: float
+    diameter_mm: float | None = None
+
+
+@dataclass(frozen=True)
+class TrueCluster:
+    box: Box
+    pathology: Pathology | None = None
+
+
+@dataclass(frozen=True)
+class LabelledImage:
+    """One row of a dataset. `columns` holds every column of that row as text, under lower-case names."""
+
+    name: str
+    path: Path
+    patient: str
+    spacing_mm: float | None = None
+    marking: Marking = "partial"
+    pathology: Pathology | None = None
+    calcifications: tuple[TrueCalcification, ...] = ()
+    clusters: tuple[TrueCluster, ...] = ()
+    columns: Mapping[str, str] = field(default_factory=dict)

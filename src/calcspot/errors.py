@@ -1,0 +1,9 @@
+"""The errors that users are meant to see."""
+
+
+class InputError(ValueError):
+    """Input that cannot be used. The message names the file, the cause and the remedy."""
+
+
+class NotAnImageError(InputError):
+    """A file that is no image at all, such as a report or a DICOMDIR. A folder search skips it."""

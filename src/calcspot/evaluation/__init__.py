@@ -1,0 +1,1 @@
+"""Matching findings to truth; curves and intervals."""

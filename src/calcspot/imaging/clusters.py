@@ -1,0 +1,75 @@
+"""A cluster's box and measurements, from its members."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from calcspot.findings import BenignType, Calcification, Cluster, Measurements
+
+MARGIN_MM = 1.0
+TYPICAL_DIAMETER_MM = 0.3
+
+
+def make_cluster(
+    members: Sequence[Calcification], score: float, threshold: float, spacing_mm: float, kind: BenignType | None = None
+) -> Cluster:
+    """The cluster of these calcifications. It is marked if it reaches `threshold` and is of no benign kind."""
+    points = np.array([(member.x, member.y) for member in members])
+    margin = MARGIN_MM / spacing_mm
+    (x0, y0), (x1, y1) = (points.min(axis=0) - margin).tolist(), (points.max(axis=0) + margin).tolist()
+    marked = bool(score >= threshold) and kind is None
+    return Cluster((x0, y0, x1, y1), float(score), marked, tuple(members), kind, measure(members, spacing_mm))
+
+
+def measure(members: Sequence[Calcification], spacing_mm: float) -> Measurements:
+    """Describe calcifications on an image with square pixels of `spacing_mm`."""
+    points_mm = np.array([(member.x, member.y) for member in members]) * spacing_mm
+    diameters_mm = np.array([member.diameter_mm or TYPICAL_DIAMETER_MM for member in members])
+    elongations = np.array([_elongation(member) for member in members])
+    length_mm, width_mm = principal_extent(points_mm) + diameters_mm.mean()
+    linearity = 1 - width_mm / length_mm
+    variety = (diameters_mm.std() / diameters_mm.mean() + elongations.std() / elongations.mean()) / 2
+    return Measurements(
+        count=len(members),
+        extent_mm=round(float(length_mm), 1),
+        density_per_cm2=round(100 * len(members) / float((length_mm + MARGIN_MM) * (width_mm + MARGIN_MM)), 1),
+        mean_diameter_mm=round(float(diameters_mm.mean()), 2),
+        shape_variety=round(float(variety), 2),
+        linearity=round(float(linearity), 2),
+        morphology=_morphology(members, diameters_mm, elongations, variety),
+        distribution=_distribution(len(members), length_mm, linearity),
+    )
+
+
+def principal_extent(points: np.ndarray) -> np.ndarray:
+    """The length and width of a set of (x, y) points, along its principal axes."""
+    centred = points - points.mean(axis=0)
+    return np.sort(np.ptp(centred @ np.linalg.eigh(centred.T @ centred)[1], axis=0))[::-1]
+
+
+def _elongation(member: Calcification) -> float:
+    if not member.outline:
+        return 1.0
+    length, width = principal_extent(np.array(member.outline)) + 1
+    return length / width
+
+
+def _morphology(
+    members: Sequence[Calcification], diameters_mm: np.ndarray, elongations: np.ndarray, variety: float
+) -> str:
+    contrasts = [member.contrast for member in members if member.contrast is not None]
+    if np.mean(elongations > 2.2) >= 0.3:
+        return "fine linear"
+    if np.median(diameters_mm) > 0.7:
+        return "coarse heterogeneous" if variety > 0.2 else "round"
+    if contrasts and np.median(contrasts) < 4:
+        return "amorphous"
+    return "fine pleomorphic" if variety > 0.25 else "punctate"
+
+
+def _distribution(count: int, length_mm: float, linearity: float) -> str:
+    if count >= 5 and length_mm > 8 and linearity > 0.75:
+        return "linear"
+    if length_mm <= 20:
+        return "grouped"
+    return "segmental" if linearity > 0.45 else "regional"

@@ -1,0 +1,58 @@
+"""The one place where stored and working coordinates are turned into each other."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from calcspot.findings import Box, Calcification, Findings
+
+
+@dataclass(frozen=True)
+class Frame:
+    """stored = origin + step * working, for (x, y). A negative step is a mirror."""
+
+    origin: tuple[float, float] = (0.0, 0.0)
+    step: tuple[float, float] = (1.0, 1.0)
+
+    def to_stored(self, points: ArrayLike) -> np.ndarray:
+        """Working (x, y) points, shape (n, 2), as stored ones."""
+        return np.reshape(points, (-1, 2)) * np.array(self.step) + self.origin
+
+    def to_working(self, points: ArrayLike) -> np.ndarray:
+        """Stored (x, y) points, shape (n, 2), as working ones."""
+        return (np.reshape(points, (-1, 2)) - np.array(self.origin)) / self.step
+
+    def box_to_working(self, box: Box) -> Box:
+        return _box_round(self.to_working(box))
+
+    def findings_to_stored(self, findings: Findings, width: int, height: int) -> Findings:
+        """Findings made on the working image, in the pixels of a stored image of this size."""
+
+        def place(points: ArrayLike) -> np.ndarray:
+            return self.to_stored(points).clip(0, (width - 1, height - 1)).round(2)
+
+        def move(speck: Calcification, x: float, y: float) -> Calcification:
+            outline = speck.outline and tuple(map(tuple, place(speck.outline).tolist()))
+            return replace(speck, x=x, y=y, outline=outline)
+
+        specks = findings.all_calcifications
+        centres = place([(speck.x, speck.y) for speck in specks]).tolist()
+        moved = {id(speck): move(speck, *centre) for speck, centre in zip(specks, centres, strict=True)}
+        clusters = [
+            replace(
+                cluster,
+                box=_box_round(place(cluster.box)),
+                calcifications=tuple(moved[id(speck)] for speck in cluster.calcifications),
+            )
+            for cluster in findings.all_clusters
+        ]
+        return Findings(
+            tuple(sorted(moved.values(), key=lambda speck: -speck.score)),
+            tuple(sorted(clusters, key=lambda cluster: -cluster.score)),
+        )
+
+
+def _box_round(corners: np.ndarray) -> Box:
+    (x0, y0), (x1, y1) = corners.min(axis=0).tolist(), corners.max(axis=0).tolist()
+    return x0, y0, x1, y1

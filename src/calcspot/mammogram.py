@@ -1,0 +1,108 @@
+"""One mammogram in memory."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from calcspot.errors import InputError
+
+MAX_PIXELS = 100_000_000
+MIN_SIDE_PIXELS = 32
+MIN_SPACING_MM, MAX_SPACING_MM = 0.02, 0.5
+
+
+@dataclass(frozen=True)
+class Header:
+    """What a file says about its image. Unknown values are None. It never holds a person's name."""
+
+    patient_id: str | None = None
+    accession_number: str | None = None
+    study_uid: str | None = None
+    image_uid: str | None = None
+    study_date: str | None = None  # ISO 8601
+    laterality: str | None = None  # L, R or B
+    view: str | None = None  # CC, MLO and so on
+    vendor: str | None = None
+    orientation: tuple[str, str] | None = None  # directions of increasing column, then row
+    raw: bool = False  # DICOM "for processing"
+    source_uid: str | None = None  # the raw image that this one was made from
+    spacing_source: str | None = None  # where the spacing came from, in words
+
+
+class Mammogram:
+    """Grey values in stored order, with dense tissue bright, and their spacing.
+
+    Args:
+        pixels: A 2-D array of any real type, indexed [y, x]. Its scale does not matter.
+        spacing_mm: The size of a pixel in the breast: one number, or (x, y).
+        padding: True where the file says that a pixel is no part of the image.
+        header: What the file said about the image.
+        warnings: Reasons to trust its findings less.
+    """
+
+    def __init__(
+        self,
+        pixels: ArrayLike,
+        spacing_mm: float | tuple[float, float],
+        *,
+        padding: np.ndarray | None = None,
+        header: Header | None = None,
+        warnings: tuple[str, ...] = (),
+    ) -> None:
+        self.pixels = _checked_pixels(np.asarray(pixels))
+        self.spacing_mm = checked_spacing(spacing_mm)
+        self.padding = padding
+        self.header = header or Header()
+        self.warnings = warnings
+
+    @property
+    def width(self) -> int:
+        return self.pixels.shape[1]
+
+    @property
+    def height(self) -> int:
+        return self.pixels.shape[0]
+
+    def __repr__(self) -> str:
+        return f"Mammogram({self.width} x {self.height}, spacing_mm={self.spacing_mm})"
+
+
+def check_size(width: int, height: int) -> None:
+    """Refuse an image that is too large or too small. Readers call this before they decode."""
+    if width * height > MAX_PIXELS:
+        raise InputError(
+            f"the image has {width} x {height} pixels, over the limit of {MAX_PIXELS // 10**6} megapixels; "
+            "crop or reduce it"
+        )
+    if min(width, height) < MIN_SIDE_PIXELS:
+        raise InputError(
+            f"the image is too small: {width} x {height} pixels, and each side needs {MIN_SIDE_PIXELS}; "
+            "use the full-size image"
+        )
+
+
+def checked_spacing(spacing_mm: ArrayLike) -> tuple[float, float]:
+    """One plausible spacing, or a pair of them, as (x, y)."""
+    try:
+        x_mm, y_mm = np.broadcast_to(np.asarray(spacing_mm, dtype=float), 2).tolist()
+    except (TypeError, ValueError):
+        raise InputError(f"the spacing is {spacing_mm!r}; give a pixel's size in mm, as one number or (x, y)") from None
+    if not all(MIN_SPACING_MM <= value <= MAX_SPACING_MM for value in (x_mm, y_mm)):
+        raise InputError(
+            f"a spacing of {spacing_mm} mm is outside {MIN_SPACING_MM} to {MAX_SPACING_MM} mm; "
+            "give a pixel's size in millimetres, such as 0.07"
+        )
+    return x_mm, y_mm
+
+
+def _checked_pixels(pixels: np.ndarray) -> np.ndarray:
+    if pixels.ndim != 2 or pixels.dtype.kind not in "iuf":
+        raise InputError(f"the pixels have shape {pixels.shape} and type {pixels.dtype}; give a 2-D array of numbers")
+    check_size(pixels.shape[1], pixels.shape[0])
+    low, high = pixels.min(), pixels.max()
+    if not (np.isfinite(low) and np.isfinite(high)):
+        raise InputError("the pixels hold NaN or infinity; replace those values")
+    if low == high:
+        raise InputError(f"the image is flat: every pixel is {low}; export it again")
+    return pixels

@@ -1,0 +1,75 @@
+"""The detection methods, behind one call."""
+
+from functools import lru_cache
+from importlib import import_module
+from os import PathLike
+from pathlib import Path
+from types import ModuleType
+
+from calcspot.errors import InputError
+from calcspot.findings import Findings
+from calcspot.imaging.breast import prepare
+from calcspot.mammogram import Mammogram
+from calcspot.methods.interface import Detector
+from calcspot.storage.model_file import Model, read_model
+
+METHODS = ("network", "texture", "wavelet")
+DEFAULT_METHOD = "network"
+
+ModelSource = Model | str | PathLike[str]
+
+
+def detect(image: Mammogram, *, method: str | None = None, model: ModelSource | None = None) -> Findings:
+    """Find calcifications and their clusters, in the image's stored pixel coordinates.
+
+    Args:
+        image: The mammogram.
+        method: The bundled model to use: "network" (the default), "texture" or "wavelet".
+        model: A model file, or a model from `load_model`, in place of a bundled one.
+    """
+    if not isinstance(image, Mammogram):
+        raise InputError(f"detect needs a Mammogram, not {type(image).__name__}; use calcspot.read or Mammogram")
+    detector = detector_for(load_model(model, method=method))
+    breast = prepare(image, detector.spacing_mm)
+    return breast.frame.findings_to_stored(detector.detect(breast), image.width, image.height)
+
+
+def load_model(model: ModelSource | None = None, *, method: str | None = None) -> Model:
+    """A model from its file, or else the bundled model of `method`."""
+    if not isinstance(model, Model):
+        path = bundled_path(method or DEFAULT_METHOD) if model is None else Path(model)
+        model = _read_once(path, path.stat().st_mtime_ns if path.exists() else 0)
+    if method not in (None, model.description.method):
+        raise InputError(f"the model is of method '{model.description.method}', not '{method}'; give only one of them")
+    return model
+
+
+def bundled_path(method: str) -> Path:
+    return Path(__file__).parents[1] / "models" / f"{_known(method)}.calcspot"
+
+
+def implementation(method: str) -> ModuleType:
+    """The package that has this method's `fit` and `load`."""
+    return import_module(f"calcspot.methods.{_known(method)}")
+
+
+@lru_cache(maxsize=8)
+def detector_for(model: Model) -> Detector:
+    """The model, made ready to run."""
+    try:
+        return implementation(model.description.method).load(model)
+    except (KeyError, IndexError, TypeError, ValueError) as error:
+        raise InputError(
+            f"model '{model.description.name}' cannot be used ({error}); give a file made by `calcspot train`"
+        ) from error
+
+
+@lru_cache(maxsize=8)
+def _read_once(path: Path, modified_ns: int) -> Model:
+    return read_model(path)
+
+
+def _known(method: str) -> str:
+    if method not in METHODS:
+        raise InputError(f"unknown method '{method}'; choose one of {', '.join(METHODS)}")
+    return method

@@ -1,0 +1,1 @@
+"""Findings as tables, pictures, HTML and DICOM."""

@@ -1,0 +1,1 @@
+"""Phantoms, simulated calcifications and the things that resemble them."""

@@ -1,0 +1,1 @@
+"""The versioned model, result and checkpoint files."""

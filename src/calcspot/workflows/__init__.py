@@ -1,0 +1,1 @@
+"""Whole jobs: detection over many images, training, evaluation and diagnosis."""
