@@ -26,7 +26,10 @@ class TrueCluster:
 
 @dataclass(frozen=True)
 class LabelledImage:
-    """One row of a dataset. `columns` holds every column of that row as text, under lower-case names."""
+    """One row of a dataset. `columns` holds every column of that row as text, under lower-case names.
+
+    A `crop` is a region cut round one cluster, not a whole mammogram: it serves diagnosis, not detection.
+    """
 
     name: str
     path: Path
@@ -37,3 +40,4 @@ class LabelledImage:
     calcifications: tuple[TrueCalcification, ...] = ()
     clusters: tuple[TrueCluster, ...] = ()
     columns: Mapping[str, str] = field(default_factory=dict)
+    crop: bool = False

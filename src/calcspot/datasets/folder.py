@@ -1,0 +1,139 @@
+"""The dataset folder: images.csv, calcifications.csv and clusters.csv beside the images."""
+
+import os
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Mapping
+from pathlib import Path
+from typing import Any, TypeVar, get_args
+
+from calcspot.datasets.tables import Row, csv_text, read_table
+from calcspot.datasets.truth import LabelledImage, Marking, Pathology, TrueCalcification, TrueCluster
+from calcspot.errors import InputError
+from calcspot.mammogram import checked_spacing
+from calcspot.storage.atomic import write_atomically
+
+MAX_MARKS_PER_IMAGE = 20_000
+
+_CORNERS = ("x0", "y0", "x1", "y1")
+_MARKINGS: dict[str, Marking] = {word: word for word in get_args(Marking)}
+_PATHOLOGIES: dict[str, Pathology] = {word: word for word in get_args(Pathology)}
+
+Mark = TypeVar("Mark")
+
+
+def find_entry(folder: Path, name: str) -> Path | None:
+    """The file or folder of this name, in any letter case."""
+    if (folder / name).exists():
+        return folder / name
+    return min(folder.glob("".join(f"[{letter.lower()}{letter.upper()}]" for letter in name)), default=None)
+
+
+def read_folder(table: Path) -> list[LabelledImage]:
+    """The dataset whose images.csv is `table`."""
+    rows: dict[str, Row] = {}
+    for row in read_table(table, ("image", "patient")):
+        if (first := rows.setdefault(_name(row), row)) is not row:
+            raise row.error(f"image '{row.text('image')}' is already in row {first.position}; list each image once")
+    calcifications = _marks(find_entry(table.parent, "calcifications.csv"), ("x", "y"), _calcification, rows)
+    clusters = _marks(find_entry(table.parent, "clusters.csv"), _CORNERS, _cluster, rows)
+    images = []
+    for name, row in rows.items():
+        marking = row.choice("marking", _MARKINGS) or "partial"
+        if marking == "normal" and (name in calcifications or name in clusters):
+            raise row.error(f"'{name}' is 'normal' but has marks in the other tables; change its marking or the marks")
+        images.append(
+            LabelledImage(
+                name=name,
+                path=table.parent / _relative_path(row),
+                patient=row.text("patient"),
+                spacing_mm=_spacing(row),
+                marking=marking,
+                pathology=row.choice("pathology", _PATHOLOGIES),
+                calcifications=tuple(calcifications.get(name, ())),
+                clusters=tuple(clusters.get(name, ())),
+                columns=row.cells,
+                crop=bool(row.choice("crop", {"yes": True, "no": False})),
+            )
+        )
+    return images
+
+
+def write_dataset(folder: Path, images: Iterable[LabelledImage]) -> None:
+    """Write the three tables. They name each image by its path from `folder`; no image is copied."""
+    rows: list[dict[str, Any]] = []
+    calcifications: list[dict[str, Any]] = []
+    clusters: list[dict[str, Any]] = []
+    for image in images:
+        path = Path(os.path.relpath(image.path.parent.resolve() / image.path.name, folder.resolve())).as_posix()
+        own = {"image": path, "patient": image.patient, "spacing_mm": image.spacing_mm, "marking": image.marking}
+        rows.append(
+            {**own, **image.columns, **own, "pathology": image.pathology} | ({"crop": "yes"} if image.crop else {})
+        )
+        calcifications += [{"image": path, **vars(speck)} for speck in image.calcifications]
+        clusters += [
+            {"image": path, **dict(zip(_CORNERS, cluster.box, strict=True)), "pathology": cluster.pathology}
+            for cluster in image.clusters
+        ]
+    columns = list(dict.fromkeys(["image", "patient", *(column for row in rows for column in row)]))
+    write_atomically(folder / "calcifications.csv", csv_text(("image", "x", "y", "diameter_mm"), calcifications))
+    write_atomically(folder / "clusters.csv", csv_text(("image", *_CORNERS, "pathology"), clusters))
+    write_atomically(folder / "images.csv", csv_text(columns, rows))
+
+
+def _relative_path(row: Row) -> str:
+    return row.text("image").replace("\\", "/")
+
+
+def _name(row: Row) -> str:
+    """The image's path as a name that stays inside whatever folder it is put under."""
+    parts = _relative_path(row).split("/")
+    return "/".join("__" if part == ".." else part for part in parts if part not in ("", "."))
+
+
+def _marks(
+    table: Path | None, required: tuple[str, ...], make: Callable[[Row], Mark], images: Mapping[str, Row]
+) -> dict[str, list[Mark]]:
+    if table is None or table.stat().st_size == 0:
+        return {}
+    marks = defaultdict(list)
+    caseless = {name.lower(): name for name in images}
+    for row in read_table(table, ("image", *required)):
+        name = _name(row)
+        if name not in images and len(caseless) == len(images):
+            name = caseless.get(name.lower(), name)
+        if name not in images:
+            raise row.error(f"image '{row.text('image')}' is not in images.csv; list it there or correct its path")
+        marks[name].append(make(row))
+        if len(marks[name]) > MAX_MARKS_PER_IMAGE:
+            raise row.error(
+                f"'{name}' has more than {MAX_MARKS_PER_IMAGE:,} marks; give one row a finding, not a pixel"
+            )
+    return marks
+
+
+def _coordinate(row: Row, column: str) -> float:
+    if not -1 <= (value := row.number(column)) < 100_000:
+        raise row.error(f"'{column}' is {value:g}, outside any image; give pixels from the top left corner")
+    return value
+
+
+def _calcification(row: Row) -> TrueCalcification:
+    diameter_mm = row.optional_number("diameter_mm")
+    if diameter_mm is not None and not 0 <= diameter_mm <= 100:
+        raise row.error(f"'diameter_mm' is {diameter_mm:g}; give 0 to 100 millimetres, or leave it empty")
+    return TrueCalcification(_coordinate(row, "x"), _coordinate(row, "y"), diameter_mm)
+
+
+def _cluster(row: Row) -> TrueCluster:
+    x0, y0, x1, y1 = (_coordinate(row, corner) for corner in _CORNERS)
+    if x1 < x0 or y1 < y0:
+        raise row.error("x1 or y1 is less than x0 or y0; give the top left and bottom right corners, not a size")
+    return TrueCluster((x0, y0, x1, y1), row.choice("pathology", _PATHOLOGIES))
+
+
+def _spacing(row: Row) -> float | None:
+    spacing_mm = row.optional_number("spacing_mm")
+    try:
+        return spacing_mm if spacing_mm is None else checked_spacing(spacing_mm)[0]
+    except InputError as error:
+        raise row.error(str(error)) from None

@@ -1,0 +1,90 @@
+"""Opening datasets, whatever their layout, and their images."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import lru_cache
+from os import PathLike
+from pathlib import Path
+from statistics import fmean
+
+from calcspot.datasets.folder import find_entry, read_folder
+from calcspot.datasets.selection import names_one_person, select
+from calcspot.datasets.truth import LabelledImage
+from calcspot.errors import InputError
+from calcspot.mammogram import Mammogram
+
+_LAYOUTS = ((lambda folder: find_entry(folder, "images.csv"), read_folder),)
+
+
+def is_dataset(folder: Path) -> bool:
+    """Whether a folder has an images.csv, or is a public data set as downloaded."""
+    return folder.is_dir() and any(find(folder) for find, _ in _LAYOUTS)
+
+
+def load_dataset(path: str | PathLike[str], only: str | None = None) -> list[LabelledImage]:
+    """The images of a dataset folder, or of mini-MIAS, INbreast or CBIS-DDSM as downloaded.
+
+    Args:
+        path: The folder.
+        only: Keep the rows with these values, as in `fold=1,2` or `role=train,view=CC`.
+    """
+    return load_datasets([path], only)
+
+
+def load_datasets(
+    paths: Sequence[str | PathLike[str]], only: str | None = None, *, training: bool = False
+) -> list[LabelledImage]:
+    """Several datasets as one. For `training`, rows whose role is `test` stay out unless `only` names that role."""
+    return [image for images in load_each(paths, only, training=training) for image in images]
+
+
+def load_each(
+    paths: Sequence[str | PathLike[str]], only: str | None = None, *, training: bool = False
+) -> list[list[LabelledImage]]:
+    """Each dataset's chosen images. Names and counter-like patient ids are prefixed where there are several."""
+    folders = [Path(path) for path in paths]
+    if repeated := [folder for folder, count in Counter(map(Path.resolve, folders)).items() if count > 1]:
+        raise InputError(f"{repeated[0]}: the dataset is given twice; name it once")
+    datasets = select([_read(folder) for folder in folders], only, training=training)
+    if not any(datasets):
+        remedy = "rows whose role is test need --only role=test" if training else "check --only"
+        raise InputError(f"{', '.join(map(str, folders))}: no image is left to use; {remedy}")
+    if len(datasets) == 1:
+        return datasets
+    return [[_prefixed(image, f"{index}/") for image in images] for index, images in enumerate(datasets, 1)]
+
+
+def read_image(labelled: LabelledImage) -> Mammogram:
+    """The image's pixels. The dataset's spacing, where it gives one, overrides the file's."""
+    from calcspot.reading import read
+
+    return read(labelled.path, force_spacing_mm=labelled.spacing_mm)
+
+
+def spacing_of(labelled: LabelledImage) -> float:
+    """The size of a stored pixel in mm, from the dataset or else from the file."""
+    return labelled.spacing_mm or _file_spacing_mm(labelled.path)
+
+
+@lru_cache(maxsize=100_000)
+def _file_spacing_mm(path: Path) -> float:
+    return fmean(read_image(LabelledImage(path.name, path, "")).spacing_mm)
+
+
+def _read(folder: Path) -> list[LabelledImage]:
+    if not folder.is_dir():
+        raise InputError(f"{folder}: not a folder; give the folder that holds images.csv")
+    for find, read in _LAYOUTS:
+        if found := find(folder):
+            if images := read(found):
+                return images
+            raise InputError(f"{found}: it lists no image that is here; add the images and their rows")
+    raise InputError(
+        f"{folder}: not a dataset; it needs an images.csv, or to be mini-MIAS, INbreast or CBIS-DDSM as downloaded"
+    )
+
+
+def _prefixed(image: LabelledImage, prefix: str) -> LabelledImage:
+    patient = image.patient if names_one_person(image.patient) else prefix + image.patient
+    return replace(image, name=prefix + image.name, patient=patient)

@@ -1,0 +1,218 @@
+"""Tables as people and spreadsheets save them."""
+
+import csv
+import io
+import re
+import unicodedata
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import islice
+from pathlib import Path
+from typing import Any, TypeVar
+
+from calcspot.errors import InputError
+
+MAX_BYTES = 500_000_000
+MAX_WORKBOOK_BYTES = 20_000_000
+MAX_ROWS = 2_000_000
+MAX_ROW_CHARACTERS = 100_000
+MAX_TITLE_ROWS = 30
+
+_SEPARATORS = ",;\t|"
+_NO_VALUE = {"", "na", "n/a", "#n/a", "nan", "null", "-"}
+_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+_NUMBER = re.compile(r"[+-]?([0-9]{1,20}([.,][0-9]{0,30})?|[.,][0-9]{1,30})([eE][+-]?[0-9]{1,2})?")
+_GROUPED = re.compile(r"[+-]?[1-9][0-9]{0,2}([.,' ])[0-9]{3}(\1[0-9]{3}){0,3}((?!\1)[.,][0-9]{1,30})?")
+
+Meaning = TypeVar("Meaning")
+
+
+def read_table(path: Path, required: Collection[str] = (), *, one_of: Collection[str] = ()) -> "Table":
+    """Open a CSV or .xls table. Its header is the first row that has all of `required`, and any of `one_of`.
+
+    Column names are matched in lower case, with underscores for spaces and punctuation.
+    """
+    wanted = list(required)
+    nearest: list[str] = []
+    for separator in _SEPARATORS:
+        for number, cells in islice(_records(path, separator, strict=False), MAX_TITLE_ROWS):
+            names = [column_name(cell) for cell in cells]
+            if set(wanted) <= set(names) and (not one_of or set(one_of) & set(names)):
+                if repeated := [name for name in names if name and names.count(name) > 1]:
+                    raise row_error(path, number, f"two columns are named '{repeated[0]}'; rename or remove one")
+                return Table(path, separator, number, tuple(names))
+            nearest = max(nearest, names, key=lambda names: len({*wanted, *one_of} & set(names)))
+    missing = [f"'{name}'" for name in wanted if name not in nearest] or [f"one of {', '.join(one_of)}"]
+    raise InputError(f"{path}: no header row has the column {' and '.join(missing)}; name the columns in the first row")
+
+
+@dataclass(frozen=True)
+class Table:
+    """Iterating gives the rows below the header, without empty ones, straight from the file."""
+
+    path: Path
+    separator: str
+    header_row: int
+    names: tuple[str, ...]
+
+    def __iter__(self) -> Iterator["Row"]:
+        width = len(self.names)
+        named_width = max(index for index, name in enumerate(self.names) if name) + 1
+        for number, raw_cells in _records(self.path, self.separator, skip=self.header_row):
+            cells = [_cleaned(cell) for cell in raw_cells]
+            if not any(cells):
+                continue
+            if any(cells[named_width:]):
+                raise row_error(
+                    self.path,
+                    number,
+                    f"it has more cells than the header's {named_width}; "
+                    f"name every column, and quote values that hold {self.separator!r}",
+                )
+            if cells[0].lower() == self.names[0] and tuple(map(column_name, cells)) == self.names:
+                continue  # tables pasted one below another
+            named = dict(zip(self.names, cells + [""] * (width - len(cells)), strict=False))
+            named.pop("", None)
+            yield Row(self, number, named)
+
+    @cached_property
+    def decimal_marks(self) -> set[str]:
+        """The marks that this table's unambiguous numbers use, or else the one that its separator implies."""
+        plain = (cell for row in self for cell in row.cells.values() if _NUMBER.fullmatch(cell))
+        marks = {mark for cell in plain for mark in ".," if mark in cell and not _GROUPED.fullmatch(cell)}
+        return marks or ({"."} if self.separator == "," else set())
+
+
+@dataclass(frozen=True)
+class Row:
+    """One row's cells as text, by column name. Its errors name the file and the row."""
+
+    table: Table
+    position: int
+    cells: dict[str, str]
+
+    def error(self, problem: str) -> InputError:
+        return row_error(self.table.path, self.position, problem)
+
+    def text(self, column: str) -> str:
+        """A cell that must be filled."""
+        if not self.cells.get(column):
+            raise self.error(f"'{column}' is empty; fill it in or remove the row")
+        return self.cells[column]
+
+    def number(self, column: str) -> float:
+        text = unicodedata.normalize("NFKC", self.text(column)).replace("−", "-").replace("’", "'")
+        if grouped := _GROUPED.fullmatch(text):
+            if _NUMBER.fullmatch(text):  # 1,234 or 1.234
+                marks = self.table.decimal_marks
+                if marks != {grouped[1]}:
+                    raise self.error(
+                        f"'{column}' is '{text}', where '{grouped[1]}' could mark decimals or thousands; "
+                        "save the table without thousands separators"
+                    )
+            else:
+                text = text.replace(grouped[1], "")
+        if not _NUMBER.fullmatch(text):
+            raise self.error(f"'{column}' is {text[:40]!r}, which is not a number; write digits alone, as in 12.5")
+        return float(text.replace(",", "."))
+
+    def optional_number(self, column: str) -> float | None:
+        return None if self.lacks(column) else self.number(column)
+
+    def choice(self, column: str, meanings: Mapping[str, Meaning]) -> Meaning | None:
+        """What a cell's word means, whatever its letter case, or None for an empty cell."""
+        if self.lacks(column):
+            return None
+        if (word := plain_value(self.cells[column])) not in meanings:
+            raise self.error(f"'{column}' is {word[:40]!r}; write one of {', '.join(meanings)}, or leave it empty")
+        return meanings[word]
+
+    def lacks(self, column: str) -> bool:
+        return self.cells.get(column, "").lower() in _NO_VALUE
+
+
+def row_error(path: Path, number: int, problem: str) -> InputError:
+    return InputError(f"{path}, row {number}: {problem}")
+
+
+def column_name(text: str) -> str:
+    return re.sub(r"[\W_]+", "_", text.lower()).strip("_")
+
+
+def plain_value(text: str) -> str:
+    """A value as it is compared: `Test` is `test`, and a spreadsheet's `2.0` is `2`."""
+    return re.sub(r"^([0-9]+)[.,]0+$", r"\1", text.strip().lower())
+
+
+def as_text(value: Any) -> Any:
+    """Guard text that a spreadsheet would run as a formula. `read_table` takes the guard off again."""
+    return f"'{value}" if isinstance(value, str) and value.lstrip(" '").startswith(_FORMULA_STARTS) else value
+
+
+def csv_text(columns: Sequence[str], rows: Iterable[Mapping[str, Any]]) -> str:
+    """A CSV file's text. A missing value, or None, is an empty cell."""
+    stream = io.StringIO()
+    writer = csv.writer(stream)
+    writer.writerow(map(as_text, columns))
+    writer.writerows([as_text(row.get(column)) for column in columns] for row in rows)
+    return stream.getvalue()
+
+
+def _cleaned(cell: str) -> str:
+    cell = cell.strip()
+    return cell[1:] if cell.startswith("'") and as_text(cell) != cell else cell
+
+
+def _records(path: Path, separator: str, *, skip: int = 0, strict: bool = True) -> Iterator[tuple[int, list[str]]]:
+    """Each row's number, counted as a spreadsheet counts, and its cells."""
+    workbook = path.suffix.lower() == ".xls"
+    limit = MAX_WORKBOOK_BYTES if workbook else MAX_BYTES
+    number = 0
+    try:
+        if path.stat().st_size > limit:
+            raise InputError(f"{path}: the table is larger than {limit // 10**6} MB; split it")
+        rows = _workbook_rows(path) if workbook else _text_rows(path, separator)
+        for number, cells in enumerate(rows, 1):
+            if number > MAX_ROWS:
+                raise InputError(f"{path}: the table has more than {MAX_ROWS:,} rows; split it")
+            if number > skip:
+                if strict and any("\n" in cell.strip() and separator in cell.partition("\n")[2] for cell in cells):
+                    raise row_error(path, number, "a quoted cell runs on into the next rows; close its quotation mark")
+                yield number, cells
+    except OSError as error:
+        raise InputError(f"{path}: cannot read the table ({error.strerror}); check the path") from None
+    except csv.Error as error:
+        raise row_error(path, number + 1, f"{error}; save the table as CSV UTF-8") from None
+
+
+def _text_rows(path: Path, separator: str) -> Iterator[list[str]]:
+    row_characters = 0
+
+    def lines(file: io.TextIOBase) -> Iterator[str]:
+        nonlocal row_characters
+        while line := file.readline(MAX_ROW_CHARACTERS + 1):
+            row_characters += len(line)
+            if row_characters > MAX_ROW_CHARACTERS:
+                raise csv.Error(f"it is longer than {MAX_ROW_CHARACTERS:,} characters, or a quote is left open")
+            if "\0" in line:
+                raise csv.Error("this is not UTF-8 text, but perhaps UTF-16 or a workbook")
+            yield line
+
+    # Bytes that are not UTF-8, such as an accent in a comment, pass through unchanged.
+    with path.open(encoding="utf-8-sig", errors="surrogateescape") as file:
+        for cells in csv.reader(lines(file), delimiter=separator, skipinitialspace=True):
+            row_characters = 0
+            yield cells
+
+
+def _workbook_rows(path: Path) -> Iterator[list[str]]:
+    import xlrd
+
+    content = path.read_bytes()
+    try:
+        sheet = xlrd.open_workbook(file_contents=content, logfile=io.StringIO(), ragged_rows=True).sheet_by_index(0)
+    except Exception as error:  # xlrd lets struct, index and assertion errors through
+        raise InputError(f"{path}: cannot read the workbook ({error}); save it as CSV UTF-8") from None
+    for index in range(sheet.nrows):
+        yield [f"{cell:.15g}" if isinstance(cell, float) else str(cell) for cell in sheet.row_values(index)]
