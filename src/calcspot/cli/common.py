@@ -1,0 +1,73 @@
+"""What the commands share: options, and the progress display."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import timedelta
+from pathlib import Path
+from time import monotonic
+from typing import Annotated
+
+import typer
+
+from calcspot.progress import Progress
+
+LOG_EVERY_S = 15
+
+Out = Annotated[Path, typer.Option("--out", metavar="DIR", file_okay=False, help="The folder to write to.")]
+Method = Annotated[
+    str | None,
+    typer.Option("--method", metavar="texture|wavelet|network", help="The bundled model [default: network]."),
+]
+ModelFile = Annotated[Path | None, typer.Option("--model", metavar="FILE", help="A model made by `calcspot train`.")]
+Spacing = Annotated[
+    float | None, typer.Option("--spacing", metavar="MM", help="The pixel size of files that do not state one.")
+]
+Only = Annotated[
+    str | None, typer.Option("--only", metavar="COLUMN=VALUE,...", help="Use only these rows of a dataset.")
+]
+Jobs = Annotated[int | None, typer.Option("--jobs", metavar="N", min=1, help="The cores to use [default: all].")]
+Scheduler = Annotated[
+    str | None, typer.Option("--scheduler", metavar="ADDRESS", help="Run on the workers of this Dask scheduler.")
+]
+Seed = Annotated[int, typer.Option("--seed", metavar="N", min=0, help="The seed of every random choice.")]
+
+
+@contextmanager
+def progress_display() -> Iterator[Progress]:
+    """Show each stage and its time left on standard error: as bars on a terminal, and as occasional lines in a log."""
+    from rich import progress as rich
+    from rich.console import Console
+
+    console = Console(stderr=True)
+    bars = rich.Progress(
+        rich.TextColumn("{task.description}", markup=False),
+        rich.BarColumn(),
+        rich.MofNCompleteColumn(),
+        rich.TimeElapsedColumn(),
+        rich.TextColumn("left:"),
+        rich.TimeRemainingColumn(),
+        console=console,
+        disable=not console.is_terminal,
+        refresh_per_second=4,
+        speed_estimate_period=300,
+        redirect_stdout=False,
+    )
+    tasks: dict[str, rich.Task] = {}
+    logged = monotonic()
+
+    def report(stage: str, done: int, total: int) -> None:
+        nonlocal logged
+        if stage not in tasks:
+            bars.add_task(stage, total=total, completed=done)
+            tasks[stage] = bars.tasks[-1]
+        task = tasks[stage]
+        if done < task.completed:  # the same stage again, as in the next fold
+            bars.reset(task.id, total=total, completed=done)
+        bars.update(task.id, total=total, completed=done)
+        if bars.disable and (done >= total or monotonic() - logged >= LOG_EVERY_S):
+            logged = monotonic()
+            left = f", {timedelta(seconds=task.time_remaining)} left" if task.time_remaining else ""
+            typer.echo(f"{stage}: {done}/{total}{left}", err=True)
+
+    with bars:
+        yield report

@@ -1,0 +1,114 @@
+"""One process that runs calls for its parent, and may crash or hang without harming it.
+
+An executor can neither stop one call nor tell which call broke it, so each call has a process to itself.
+"""
+
+import faulthandler
+import os
+import pickle
+import signal
+import traceback
+from contextlib import suppress
+from multiprocessing.connection import Connection
+from typing import Any
+
+from loky.backend import get_context
+from loky.backend.reduction import dumps
+
+_THREAD_LIMITS = ("OMP", "OPENBLAS", "MKL", "NUMBA")
+_IDLE_S = 600  # a cluster's workers outlive a run, and should give its memory back
+_ORPHAN_GRACE_S = 10
+
+
+class WorkerError(RuntimeError):
+    """A call crashed its process, or overran its time."""
+
+
+class WorkerProcess:
+    """Starts when first needed, and again after a crash. One thread at a time may `run`; any may `close`."""
+
+    def __init__(self, threads: int = 1) -> None:
+        self._threads = threads
+        self._process: Any = None
+        self._function = b""
+        self._closed = False
+
+    def run(self, function: bytes, argument: bytes, timeout_s: float | None = None) -> bytes:
+        """Call a pickled function on a pickled argument. `unpack_reply` opens the answer.
+
+        A crash is tried once more, as the process may have been killed from outside or harmed by an earlier call.
+        """
+        for _ in range(2):
+            if self._process is None or not self._process.is_alive():
+                self._start()
+            if self._closed:
+                self._stop()
+                raise WorkerError("the run was stopped")
+            try:
+                # The process keeps its last function, with the model or data bound to it.
+                self._pipe.send((None if function == self._function else function, argument, timeout_s))
+                self._function = function
+                if self._pipe.poll(timeout_s):
+                    return self._pipe.recv_bytes()
+            except (EOFError, OSError):
+                self._process.join(1)
+                code = self._stop()
+                if self._closed:
+                    break
+            else:
+                self._stop()
+                raise WorkerError(f"it did not finish within {timeout_s:g} s")
+        cause = signal.strsignal(-code) if code < 0 else f"exit status {code}"
+        raise WorkerError(f"it crashed its process twice ({cause})")
+
+    def close(self) -> None:
+        """End the process at once, and any call in it."""
+        self._closed = True
+        if self._process is not None:
+            self._stop()
+
+    def _start(self) -> None:
+        context = get_context("loky")
+        self._pipe, far_end = context.Pipe()
+        limits = {f"{library}_NUM_THREADS": str(self._threads) for library in _THREAD_LIMITS}
+        process = context.Process(target=_serve, args=(far_end, self._threads), env=limits, daemon=True)
+        process.start()
+        far_end.close()
+        self._process, self._function = process, b""
+
+    def _stop(self) -> int:
+        if self._process.is_alive():
+            with suppress(ProcessLookupError):
+                os.kill(self._process.pid, signal.SIGKILL)
+        self._process.join()
+        return self._process.exitcode or 0
+
+
+def unpack_reply(reply: bytes) -> Any:
+    """What the call returned. If it raised an error, so does this."""
+    value, error = pickle.loads(reply)
+    if error is not None:
+        raise error
+    return value
+
+
+def _serve(pipe: Connection, threads: int) -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's to handle
+    import cv2
+
+    cv2.setNumThreads(threads)
+    with suppress(EOFError, OSError):  # the parent has gone
+        while pipe.poll(_IDLE_S):
+            packed, argument, timeout_s = pipe.recv()
+            if packed is not None:
+                pickled, function = packed, None
+            if timeout_s is not None:  # ends a hung call whose parent was killed
+                faulthandler.dump_traceback_later(timeout_s + _ORPHAN_GRACE_S, exit=True)
+            try:
+                function = function or pickle.loads(pickled)
+                reply = dumps((function(pickle.loads(argument)), None))
+            except Exception as error:
+                error.add_note(f"In the worker:\n{traceback.format_exc()}")
+                reply = dumps((None, error))
+            faulthandler.cancel_dump_traceback_later()
+            pipe.send_bytes(reply)
