@@ -1,0 +1,77 @@
+"""Which images make a case, and how they hang: right breast at the left, chest walls meeting, axilla up."""
+
+import hashlib
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import zip_longest
+
+import numpy as np
+
+from calcspot.mammogram import Header
+
+_VIEW_ORDER = ("CC", "MLO")
+
+
+@dataclass(frozen=True)
+class Hanging:
+    """From stored to hung: swap the axes if `transpose`, then mirror. `wall_right` is where the chest wall ends up."""
+
+    transpose: bool = False
+    flip_x: bool = False
+    flip_y: bool = False
+    wall_right: bool = False
+
+    def apply(self, pixels: np.ndarray) -> np.ndarray:
+        """An array indexed [y, x], as it hangs."""
+        pixels = pixels.swapaxes(0, 1) if self.transpose else pixels
+        return pixels[:: -1 if self.flip_y else 1, :: -1 if self.flip_x else 1]
+
+
+def case_key(name: str, header: Header) -> str:
+    """What the images of one case share: the study, else the patient and date. Failing both, an image stands alone."""
+    if header.study_uid or header.patient_id:
+        return f"{header.patient_id or ''}\n{header.study_uid or header.study_date or ''}"
+    return name
+
+
+def short_id(text: str) -> str:
+    """A stand-in for any text that is safe in an address or a file name."""
+    return hashlib.sha256(text.encode(errors="backslashreplace")).hexdigest()[:20]
+
+
+def view_label(header: Header) -> str:
+    """Such as "L MLO". It is empty if neither side nor view is known."""
+    return " ".join(filter(None, (header.laterality, header.view, header.raw and "(raw)")))
+
+
+def hanging_of(header: Header, breast: np.ndarray) -> Hanging:
+    """How to hang an image. `breast` is its mask, at any size; it decides only what the header leaves open."""
+    across, down = (direction[:1] for direction in header.orientation or ("", ""))
+    transpose = down in ("A", "P")
+    if transpose:
+        across, down = down, across
+    stored_wall_right = across == "P" if across in ("A", "P") else _tallest_at_right(breast)
+    wall_right = {"R": True, "L": False}.get(header.laterality or "", stored_wall_right)
+    # The outer side of a breast goes up, so rows must not run towards it.
+    return Hanging(transpose, wall_right != stored_wall_right, down in ("H", header.laterality), wall_right)
+
+
+def pairs(headers: Sequence[Header]) -> list[tuple[int, ...]]:
+    """The positions in `headers` of the images that hang together, right breast first: CC, MLO, then the rest."""
+    sides: dict[tuple[bool, str], dict[str | None, list[int]]] = defaultdict(lambda: defaultdict(list))
+    for position, header in enumerate(headers):
+        side = header.laterality if header.laterality in ("R", "L") else None
+        sides[header.raw, header.view or ""][side].append(position)
+    ranked = []
+    for (raw, view), of in sides.items():
+        order = _VIEW_ORDER.index(view) if view in _VIEW_ORDER else len(_VIEW_ORDER)
+        found = [*zip_longest(of["R"], of["L"]), *zip_longest(of[None][::2], of[None][1::2])]
+        for repeat, pair in enumerate(found):
+            ranked.append(((raw, repeat, order, view), tuple(position for position in pair if position is not None)))
+    return [pair for _, pair in sorted(ranked)]
+
+
+def _tallest_at_right(breast: np.ndarray) -> bool:
+    heights = np.trim_zeros(breast.sum(axis=0))
+    return bool((heights - heights[::-1]) @ np.arange(len(heights)) > 0)
