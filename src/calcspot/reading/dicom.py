@@ -1,0 +1,132 @@
+"""A DICOM file to a mammogram: decode, find the padding, rescale, then make dense tissue bright."""
+
+from dataclasses import replace
+from io import BytesIO
+from pathlib import Path
+
+import numpy as np
+from pydicom import Dataset, dcmread, uid
+from pydicom.encaps import get_frame
+from pydicom.pixels import apply_color_lut, apply_modality_lut, pixel_array
+
+from calcspot.errors import InputError
+from calcspot.mammogram import Mammogram, check_size
+from calcspot.reading import codecs
+from calcspot.reading.colour import to_grey
+from calcspot.reading.dicom_header import header_of, is_raw, number, numbers, stated_spacing, text, values
+from calcspot.reading.files import damaged, file_bytes
+from calcspot.reading.refusals import cautions, check_is_image, check_supported
+from calcspot.reading.spacing import choose_spacing
+
+_ALWAYS_LOSSY = (uid.JPEGBaseline8Bit, uid.JPEGExtended12Bit)
+
+
+def read_attributes(path: Path) -> Dataset:
+    """Everything that comes before the pixels of an image."""
+    dataset = dcmread(path, stop_before_pixels=True, force=True)
+    check_is_image(dataset)
+    return dataset
+
+
+def read_dicom(
+    path: Path, spacing_mm: float | tuple[float, float] | None, force_spacing_mm: float | tuple[float, float] | None
+) -> Mammogram:
+    """Read an image. All that its header can refuse it for is checked before its pixels are loaded."""
+    dataset = read_attributes(path)
+    if "Rows" not in dataset or "Columns" not in dataset:
+        raise damaged("its header ends before the image's size")
+    check_supported(dataset)
+    check_size(dataset.Columns, dataset.Rows)
+    spacing = choose_spacing(stated_spacing(dataset), spacing_mm, force_spacing_mm)
+
+    stored, colour_warnings = to_grey(_decode(dcmread(BytesIO(file_bytes(path)), force=True)))
+    lossy = (codecs.LOSSY,) if dataset.file_meta.get("TransferSyntaxUID") in _ALWAYS_LOSSY else ()
+    return Mammogram(
+        _tissue_bright(stored, dataset),
+        spacing.mm,
+        padding=_padding(stored, dataset),
+        header=replace(header_of(dataset), spacing_source=spacing.source),
+        warnings=tuple(dict.fromkeys(cautions(dataset) + lossy + colour_warnings)),
+    )
+
+
+def inversion_pivot(dataset: Dataset) -> int | None:
+    """For an image stored with tissue dark, the number from which each rescaled value is taken."""
+    if text(dataset, "PhotometricInterpretation") != "MONOCHROME1":
+        return None
+    return -1 if dataset.get("PixelRepresentation") else 2 ** int(number(dataset, "BitsStored", 16)) - 1
+
+
+def _decode(dataset: Dataset) -> np.ndarray:
+    if not dataset.get("PixelData"):  # pydicom gives an empty dataset for a file cut inside compressed pixels
+        raise damaged("its pixel data are missing or cut short")
+    if "TransferSyntaxUID" not in dataset.file_meta:
+        implicit = dataset.original_encoding[0]
+        dataset.file_meta.TransferSyntaxUID = uid.ImplicitVRLittleEndian if implicit else uid.ExplicitVRLittleEndian
+    syntax = dataset.file_meta.TransferSyntaxUID
+    if syntax in uid.UncompressedTransferSyntaxes:
+        pixels = pixel_array(dataset, index=0)
+    else:
+        pixels = _decompress(dataset, syntax)
+    if dataset.PhotometricInterpretation == "PALETTE COLOR":
+        return apply_color_lut(pixels, dataset)
+    return pixels.astype(pixels.dtype.newbyteorder("="), copy=False)
+
+
+def _decompress(dataset: Dataset, syntax: uid.UID) -> np.ndarray:
+    if syntax not in (
+        *uid.JPEGTransferSyntaxes,
+        *uid.JPEGLSTransferSyntaxes,
+        *uid.JPEG2000TransferSyntaxes,
+        uid.RLELossless,
+    ):
+        raise InputError(f"its compression ({syntax.name}) is not read; export it uncompressed or as lossless JPEG")
+    stream = get_frame(dataset.PixelData, 0, number_of_frames=1)
+    if syntax == uid.RLELossless:
+        pixels = codecs.decode_rle(
+            stream, dataset.Rows, dataset.Columns, dataset.SamplesPerPixel, dataset.BitsAllocated
+        )
+    elif syntax in uid.JPEG2000TransferSyntaxes:
+        pixels = codecs.decode_jpeg_2000(stream)
+    else:
+        pixels = codecs.decode_jpeg(stream)
+    if pixels.shape[:2] != (dataset.Rows, dataset.Columns):
+        raise damaged("its pixels are not of the size that its header states")
+    # Shifting up and back clears old overlays from the unused bits, and extends the sign.
+    pixels = pixels.view(f"{'i' if dataset.PixelRepresentation else 'u'}{pixels.itemsize}")
+    if (unused_bits := 8 * pixels.itemsize - dataset.BitsStored) > 0:
+        pixels <<= unused_bits
+        pixels >>= unused_bits
+    return pixels
+
+
+def _padding(stored: np.ndarray, dataset: Dataset) -> np.ndarray | None:
+    first = numbers(dataset, "PixelPaddingValue")
+    if not first:
+        return None
+    # Writers confuse US and SS here; the cast gives the number that the pixels' own type means.
+    limits = np.array(first + numbers(dataset, "PixelPaddingRangeLimit"), np.int64)
+    limits = limits.astype(stored.dtype) if stored.itemsize == 2 else limits
+    padding = (stored >= limits.min()) & (stored <= limits.max())
+    if padding.all():
+        raise InputError("the image is flat: every pixel is padding; export it again")
+    return padding if padding.any() else None
+
+
+def _tissue_bright(stored: np.ndarray, dataset: Dataset) -> np.ndarray:
+    pixels, pivot = stored, inversion_pivot(dataset)
+    slope, intercept = number(dataset, "RescaleSlope") or 1, number(dataset, "RescaleIntercept")
+    if values(dataset, "ModalityLUTSequence"):
+        pixels = apply_modality_lut(stored, dataset).astype(np.float32)
+    elif (slope, intercept) != (1, 0):
+        pixels = stored.astype(np.float32) * slope + intercept
+    if not is_raw(dataset):
+        return pixels if pivot is None else pivot - pixels
+
+    rises_with_intensity = number(dataset, "PixelIntensityRelationshipSign", -1 if pivot is None else 1) > 0
+    pixels = pixels.astype(np.float32)
+    if text(dataset, "PixelIntensityRelationship") == "LOG":
+        return -pixels if rises_with_intensity else pixels
+    # Attenuation multiplies intensity, so only in the logarithm has a speck one contrast in fat and in dense tissue.
+    intensity = pixels if rises_with_intensity else 2**dataset.BitsStored - 1 - pixels
+    return np.negative(np.log(intensity.clip(1, out=intensity), out=intensity), out=intensity)

@@ -1,0 +1,145 @@
+"""DICOM attributes as plain values: identity, side, view and spacing."""
+
+from collections.abc import Iterator, MutableSequence
+from contextlib import suppress
+from datetime import date
+from typing import Any
+
+import numpy as np
+from pydicom import Dataset, uid
+from pydicom.errors import BytesLengthException
+
+from calcspot.mammogram import MAX_SPACING_MM, MIN_SPACING_MM, Header
+from calcspot.reading.spacing import Spacing
+
+RAW_CLASSES = {uid.DigitalMammographyXRayImageStorageForProcessing, uid.DigitalXRayImageStorageForProcessing}
+
+# PS3.16 CID 4014: each view's SNOMED CT code, and the older one that most scanners still write.
+VIEW_CODES = {
+    "CC": ("399162004", "R-10242"),
+    "MLO": ("399368009", "R-10226"),
+    "ML": ("399260004", "R-10224"),
+    "LM": ("399352003", "R-10228"),
+    "LMO": ("399099002", "R-10230"),
+    "FB": ("399196006", "R-10244"),
+    "SIO": ("399188001", "R-102D0"),
+    "ISO": ("441555000", "R-40AAA"),
+    "XCCL": ("399192008", "R-1024A"),
+    "XCCM": ("399101009", "R-1024B"),
+}
+
+
+def values(dataset: Dataset, keyword: str) -> list[Any]:
+    """An attribute's values or items; none if it is absent, empty or malformed."""
+    try:
+        value = dataset.get(keyword)
+    except (ValueError, BytesLengthException):
+        return []
+    if isinstance(value, MutableSequence):
+        return list(value)
+    return [] if value is None or value == "" else [value]
+
+
+def text(dataset: Dataset, keyword: str) -> str:
+    """An attribute as text; empty if it is absent."""
+    return "\\".join(str(value).strip() for value in values(dataset, keyword))
+
+
+def numbers(dataset: Dataset, keyword: str) -> list[float]:
+    """An attribute's numbers; none unless all are finite."""
+    try:
+        found = [float(value) for value in values(dataset, keyword)]
+    except (TypeError, ValueError):
+        return []
+    return found if np.isfinite(found).all() else []
+
+
+def number(dataset: Dataset, keyword: str, default: float = 0) -> float:
+    """An attribute's first number."""
+    return next(iter(numbers(dataset, keyword)), default)
+
+
+def sop_class(dataset: Dataset) -> uid.UID:
+    """The kind of object. A DICOMDIR states it only in the file's own header."""
+    file_meta = getattr(dataset, "file_meta", Dataset())
+    return uid.UID(text(dataset, "SOPClassUID") or text(file_meta, "MediaStorageSOPClassUID"))
+
+
+def is_raw(dataset: Dataset) -> bool:
+    """Whether the image is "for processing"."""
+    return sop_class(dataset) in RAW_CLASSES or text(dataset, "PresentationIntentType") == "FOR PROCESSING"
+
+
+def view_codes(dataset: Dataset) -> set[str]:
+    """The code values of the view and of its modifiers."""
+    views = values(dataset, "ViewCodeSequence")
+    modifiers = [modifier for view in [dataset, *views] for modifier in values(view, "ViewModifierCodeSequence")]
+    return {text(code, "CodeValue") for code in views + modifiers}
+
+
+def header_of(dataset: Dataset) -> Header:
+    """What the dataset says about its image."""
+    sides = (text(dataset, keyword).upper() for keyword in ("ImageLaterality", "Laterality"))
+    directions = text(dataset, "PatientOrientation").split("\\")
+    spacing = stated_spacing(dataset)
+    return Header(
+        patient_id=text(dataset, "PatientID") or None,
+        accession_number=text(dataset, "AccessionNumber") or None,
+        study_uid=text(dataset, "StudyInstanceUID") or None,
+        image_uid=text(dataset, "SOPInstanceUID") or None,
+        study_date=_study_date(dataset),
+        laterality=next((side for side in sides if side in ("L", "R", "B")), None),
+        view=_view(dataset),
+        vendor=text(dataset, "Manufacturer") or None,
+        orientation=(directions[0], directions[1]) if len(directions) == 2 and all(directions) else None,
+        raw=is_raw(dataset),
+        source_uid=_raw_source_uid(dataset),
+        spacing_source=spacing.source if spacing else None,
+    )
+
+
+def stated_spacing(dataset: Dataset) -> Spacing | None:
+    """The best plausible size of a pixel in the breast (PS3.3 10.7.1)."""
+    for pair_mm, source in _spacing_candidates(dataset):
+        if len(pair_mm) in (1, 2) and all(MIN_SPACING_MM <= mm <= MAX_SPACING_MM for mm in pair_mm):
+            return Spacing((pair_mm[-1], pair_mm[0]), source)  # DICOM gives the step between rows first
+    return None
+
+
+def _spacing_candidates(dataset: Dataset) -> Iterator[tuple[list[float], str]]:
+    pixel_mm, imager_mm = numbers(dataset, "PixelSpacing"), numbers(dataset, "ImagerPixelSpacing")
+    differs = pixel_mm and imager_mm and not np.allclose(np.resize(pixel_mm, 2), np.resize(imager_mm, 2), rtol=1e-3)
+    if differs or text(dataset, "PixelSpacingCalibrationType"):
+        yield pixel_mm, "Pixel Spacing, calibrated"
+    factor = _magnification(dataset)
+    corrected = f" / magnification {factor:.4g}" if factor > 1 else ", at the detector"
+    yield [mm / factor for mm in imager_mm], "Imager Pixel Spacing" + corrected
+    yield pixel_mm, "Pixel Spacing"
+    yield numbers(dataset, "NominalScannedPixelSpacing"), "Nominal Scanned Pixel Spacing"
+
+
+def _magnification(dataset: Dataset) -> float:
+    to_patient_mm = number(dataset, "DistanceSourceToPatient")
+    by_distance = number(dataset, "DistanceSourceToDetector") / to_patient_mm if to_patient_mm else 0
+    stated = number(dataset, "EstimatedRadiographicMagnificationFactor")
+    return next((factor for factor in (stated, by_distance) if 1 <= factor <= 4), 1)
+
+
+def _view(dataset: Dataset) -> str | None:
+    codes = view_codes(dataset)
+    coded = next((view for view, known in VIEW_CODES.items() if codes.intersection(known)), None)
+    misplaced = text(dataset, "PatientOrientation")  # where CBIS-DDSM keeps the view
+    return coded or text(dataset, "ViewPosition").upper() or (misplaced if misplaced in ("CC", "MLO") else None)
+
+
+def _study_date(dataset: Dataset) -> str | None:
+    with suppress(ValueError):
+        return date.fromisoformat(text(dataset, "StudyDate")).isoformat()
+    return None
+
+
+def _raw_source_uid(dataset: Dataset) -> str | None:
+    for source in values(dataset, "SourceImageSequence"):
+        if text(source, "ReferencedSOPClassUID") in {*RAW_CLASSES, ""} and not is_raw(dataset):
+            return text(source, "ReferencedSOPInstanceUID") or None
+    return None
