@@ -65,10 +65,8 @@ def write_dataset(folder: Path, images: Iterable[LabelledImage]) -> None:
     clusters: list[dict[str, Any]] = []
     for image in images:
         path = Path(os.path.relpath(image.path.parent.resolve() / image.path.name, folder.resolve())).as_posix()
-        own = {"image": path, "patient": image.patient, "spacing_mm": image.spacing_mm, "marking": image.marking}
-        rows.append(
-            {**own, **image.columns, **own, "pathology": image.pathology} | ({"crop": "yes"} if image.crop else {})
-        )
+        own = image.own_columns() | {"image": path}
+        rows.append(own | dict(image.columns) | own)
         calcifications += [{"image": path, **vars(speck)} for speck in image.calcifications]
         clusters += [
             {"image": path, **dict(zip(_CORNERS, cluster.box, strict=True)), "pathology": cluster.pathology}

@@ -8,13 +8,21 @@ from os import PathLike
 from pathlib import Path
 from statistics import fmean
 
+from calcspot.datasets import cbis_ddsm, inbreast, mias
 from calcspot.datasets.folder import find_entry, read_folder
 from calcspot.datasets.selection import names_one_person, select
+from calcspot.datasets.sources import OWN_DATA, source_of
 from calcspot.datasets.truth import LabelledImage
 from calcspot.errors import InputError
 from calcspot.mammogram import Mammogram
 
-_LAYOUTS = ((lambda folder: find_entry(folder, "images.csv"), read_folder),)
+# How to find each layout's table, and how to read the dataset from there.
+_LAYOUTS = (
+    (lambda folder: find_entry(folder, "images.csv"), read_folder),
+    (mias.find_table, mias.read),
+    (inbreast.find_table, inbreast.read),
+    (cbis_ddsm.find_table, cbis_ddsm.read),
+)
 
 
 def is_dataset(folder: Path) -> bool:
@@ -35,14 +43,10 @@ def load_dataset(path: str | PathLike[str], only: str | None = None) -> list[Lab
 def load_datasets(
     paths: Sequence[str | PathLike[str]], only: str | None = None, *, training: bool = False
 ) -> list[LabelledImage]:
-    """Several datasets as one. For `training`, rows whose role is `test` stay out unless `only` names that role."""
-    return [image for images in load_each(paths, only, training=training) for image in images]
+    """Several datasets as one. Names and counter-like patient ids then start with the dataset's number.
 
-
-def load_each(
-    paths: Sequence[str | PathLike[str]], only: str | None = None, *, training: bool = False
-) -> list[list[LabelledImage]]:
-    """Each dataset's chosen images. Names and counter-like patient ids are prefixed where there are several."""
+    For `training`, rows whose role is `test` stay out unless `only` names that role.
+    """
     folders = [Path(path) for path in paths]
     if repeated := [folder for folder, count in Counter(map(Path.resolve, folders)).items() if count > 1]:
         raise InputError(f"{repeated[0]}: the dataset is given twice; name it once")
@@ -51,8 +55,8 @@ def load_each(
         remedy = "rows whose role is test need --only role=test" if training else "check --only"
         raise InputError(f"{', '.join(map(str, folders))}: no image is left to use; {remedy}")
     if len(datasets) == 1:
-        return datasets
-    return [[_prefixed(image, f"{index}/") for image in images] for index, images in enumerate(datasets, 1)]
+        return datasets[0]
+    return [_prefixed(image, f"{index}/") for index, images in enumerate(datasets, 1) for image in images]
 
 
 def read_image(labelled: LabelledImage) -> Mammogram:
@@ -78,13 +82,19 @@ def _read(folder: Path) -> list[LabelledImage]:
     for find, read in _LAYOUTS:
         if found := find(folder):
             if images := read(found):
-                return images
+                return [replace(image, columns=dict(image.columns) | _filled(image)) for image in images]
             raise InputError(f"{found}: it lists no image that is here; add the images and their rows")
     raise InputError(
         f"{folder}: not a dataset; it needs an images.csv, or to be mini-MIAS, INbreast or CBIS-DDSM as downloaded"
     )
 
 
+def _filled(image: LabelledImage) -> dict[str, str]:
+    """The columns that `--only` can choose by in any layout."""
+    return {column: value for column, value in image.own_columns().items() if value}
+
+
 def _prefixed(image: LabelledImage, prefix: str) -> LabelledImage:
-    patient = image.patient if names_one_person(image.patient) else prefix + image.patient
+    shared_id = names_one_person(image.patient) or source_of(image) is not OWN_DATA
+    patient = image.patient if shared_id else prefix + image.patient
     return replace(image, name=prefix + image.name, patient=patient)

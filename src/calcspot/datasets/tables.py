@@ -136,6 +136,17 @@ def row_error(path: Path, number: int, problem: str) -> InputError:
     return InputError(f"{path}, row {number}: {problem}")
 
 
+def read_small_file(path: Path, max_bytes: int) -> bytes:
+    try:
+        with path.open("rb") as file:
+            content = file.read(max_bytes + 1)
+    except OSError as error:
+        raise InputError(f"{path}: cannot read the file ({error.strerror}); check the path") from None
+    if len(content) > max_bytes:
+        raise InputError(f"{path}: the file is larger than {max_bytes // 10**6} MB; check that it is the right one")
+    return content
+
+
 def column_name(text: str) -> str:
     return re.sub(r"[\W_]+", "_", text.lower()).strip("_")
 
@@ -166,13 +177,11 @@ def _cleaned(cell: str) -> str:
 
 def _records(path: Path, separator: str, *, skip: int = 0, strict: bool = True) -> Iterator[tuple[int, list[str]]]:
     """Each row's number, counted as a spreadsheet counts, and its cells."""
-    workbook = path.suffix.lower() == ".xls"
-    limit = MAX_WORKBOOK_BYTES if workbook else MAX_BYTES
     number = 0
     try:
-        if path.stat().st_size > limit:
-            raise InputError(f"{path}: the table is larger than {limit // 10**6} MB; split it")
-        rows = _workbook_rows(path) if workbook else _text_rows(path, separator)
+        if path.stat().st_size > MAX_BYTES:
+            raise InputError(f"{path}: the table is larger than {MAX_BYTES // 10**6} MB; split it")
+        rows = _workbook_rows(path) if path.suffix.lower() == ".xls" else _text_rows(path, separator)
         for number, cells in enumerate(rows, 1):
             if number > MAX_ROWS:
                 raise InputError(f"{path}: the table has more than {MAX_ROWS:,} rows; split it")
@@ -209,7 +218,7 @@ def _text_rows(path: Path, separator: str) -> Iterator[list[str]]:
 def _workbook_rows(path: Path) -> Iterator[list[str]]:
     import xlrd
 
-    content = path.read_bytes()
+    content = read_small_file(path, MAX_WORKBOOK_BYTES)
     try:
         sheet = xlrd.open_workbook(file_contents=content, logfile=io.StringIO(), ragged_rows=True).sheet_by_index(0)
     except Exception as error:  # xlrd lets struct, index and assertion errors through

@@ -1,6 +1,6 @@
 """What is known about an image. Coordinates are in stored pixels."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
@@ -41,3 +41,19 @@ class LabelledImage:
     clusters: tuple[TrueCluster, ...] = ()
     columns: Mapping[str, str] = field(default_factory=dict)
     crop: bool = False
+
+    def own_columns(self) -> dict[str, str]:
+        """The columns of images.csv that the fields stand for."""
+        columns = {
+            "image": self.name,
+            "patient": self.patient,
+            "spacing_mm": str(self.spacing_mm or ""),
+            "marking": self.marking,
+            "pathology": self.pathology or "",
+        }
+        return columns | ({"crop": "yes"} if self.crop else {})
+
+
+def worst_pathology(pathologies: Iterable[Pathology | None]) -> Pathology | None:
+    known = set(pathologies)
+    return "malignant" if "malignant" in known else "benign" if "benign" in known else None

@@ -101,12 +101,11 @@ def measure(tally: Tally, resamples: int = 0, seed: int = 0) -> Evaluation:
     measurer = Measurer(tally.patients, resamples, seed)
     _measure_clusters(tally, measurer)
     _measure_calcifications(tally, measurer)
-    _measure_diagnosis(tally, measurer)
     evaluation, images = measurer.evaluation, tally["images"]
     evaluation.counts = {
         "images": len(images),
         "patients": images.patient_count,
-        "not_analysed": len(images) - np.count_nonzero(images.values),
+        "not_analysed": len(images) - int(np.count_nonzero(images.values)),
         "normal_images": len(tally["normal cluster images"]),
         "calcs": len(tally["calc found"]),
         "clusters": len(tally["cluster found"]),
@@ -163,14 +162,3 @@ def _measure_calcifications(tally: Tally, measurer: Measurer) -> None:
     measurer.roc("calc_auc_all", "Calcification AUC, over all true ones", found, false, nouns)
     measurer.mean("default_calc_sensitivity", "Calcifications marked", tally["calc marked"], noun, share=True)
     measurer.mean("default_calc_false", "False calcifications marked an image", images, "images")
-
-
-def _measure_diagnosis(tally: Tally, measurer: Measurer) -> None:
-    for step, no, yes in (("finding", "normal", "abnormal"), ("pathology", "benign", "malignant")):
-        positives, negatives = tally[f"{step} True"], tally[f"{step} False"]
-        name = f"{no.capitalize()} or {yes}"
-        right = np.concatenate([np.asarray(positives.values) > 0, np.asarray(negatives.values) <= 0])
-        regions = f"regions ({len(positives):,} {yes}, {len(negatives):,} {no})"
-        both = Sample(right, [*positives.patients, *negatives.patients])
-        measurer.mean(f"{step}_accuracy", f"{name}: accuracy", both, regions, share=True)
-        measurer.roc(f"{step}_auc", f"{name}: AUC", positives, negatives, (f"{yes} regions", f"{no} regions"))
