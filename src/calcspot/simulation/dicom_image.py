@@ -7,8 +7,8 @@ from pydicom import Dataset, FileMetaDataset, uid
 from pydicom.valuerep import DSfloat
 
 from calcspot.reading.dicom_header import VIEW_CODES
+from calcspot.simulation.phantom import ORIENTATIONS
 
-ORIENTATIONS = {("R", "CC"): ["P", "L"], ("L", "CC"): ["A", "R"], ("R", "MLO"): ["P", "FL"], ("L", "MLO"): ["A", "FR"]}
 _VIEW_MEANINGS = {"CC": "cranio-caudal", "MLO": "medio-lateral oblique"}
 
 
@@ -51,7 +51,7 @@ def mammography_dataset(
             "ImageLaterality": laterality,
             "ViewPosition": view,
             "ViewCodeSequence": [view_code],
-            "PatientOrientation": ORIENTATIONS[laterality, view],
+            "PatientOrientation": list(ORIENTATIONS[laterality, view]),
             "PositionerType": "MAMMOGRAPHIC",
             "DetectorType": "DIRECT",
             "AcquisitionContextSequence": [],
