@@ -1,12 +1,15 @@
 """A DICOM file to a mammogram: decode, find the padding, rescale, then make dense tissue bright."""
 
+import zlib
 from dataclasses import replace
 from io import BytesIO
 from pathlib import Path
+from typing import BinaryIO
 
 import numpy as np
 from pydicom import Dataset, dcmread, uid
 from pydicom.encaps import get_frame
+from pydicom.filereader import read_dataset, read_preamble
 from pydicom.pixels import apply_color_lut, apply_modality_lut, pixel_array
 
 from calcspot.errors import InputError
@@ -14,7 +17,7 @@ from calcspot.mammogram import Mammogram, check_size
 from calcspot.reading import codecs
 from calcspot.reading.colour import to_grey
 from calcspot.reading.dicom_header import header_of, is_raw, number, numbers, stated_spacing, text, values
-from calcspot.reading.files import damaged, file_bytes
+from calcspot.reading.files import check_file_size, damaged, file_bytes
 from calcspot.reading.refusals import cautions, check_is_image, check_supported
 from calcspot.reading.spacing import choose_spacing
 
@@ -23,7 +26,10 @@ _ALWAYS_LOSSY = (uid.JPEGBaseline8Bit, uid.JPEGExtended12Bit)
 
 def read_attributes(path: Path) -> Dataset:
     """Everything that comes before the pixels of an image."""
-    dataset = dcmread(path, stop_before_pixels=True, force=True)
+    with path.open("rb") as file:
+        _check_inflated_size(file)
+        file.seek(0)
+        dataset = dcmread(file, stop_before_pixels=True, force=True)
     check_is_image(dataset)
     return dataset
 
@@ -57,6 +63,17 @@ def inversion_pivot(dataset: Dataset) -> int | None:
     return -1 if dataset.get("PixelRepresentation") else 2 ** int(number(dataset, "BitsStored", 16)) - 1
 
 
+def _check_inflated_size(file: BinaryIO) -> None:
+    """pydicom inflates a deflated file whole, even to read its header, and a small file can hold gigabytes."""
+    read_preamble(file, force=True)
+    file_meta = read_dataset(file, False, True, stop_when=lambda tag, _vr, _length: tag.group != 2)
+    if file_meta.get("TransferSyntaxUID") == uid.DeflatedExplicitVRLittleEndian:
+        inflater, size = zlib.decompressobj(-zlib.MAX_WBITS), 0
+        while not inflater.eof and (chunk := file.read(2**14)):
+            size += len(inflater.decompress(chunk))
+            check_file_size(size)
+
+
 def _decode(dataset: Dataset) -> np.ndarray:
     if not dataset.get("PixelData"):  # pydicom gives an empty dataset for a file cut inside compressed pixels
         raise damaged("its pixel data are missing or cut short")
@@ -74,22 +91,17 @@ def _decode(dataset: Dataset) -> np.ndarray:
 
 
 def _decompress(dataset: Dataset, syntax: uid.UID) -> np.ndarray:
-    if syntax not in (
-        *uid.JPEGTransferSyntaxes,
-        *uid.JPEGLSTransferSyntaxes,
-        *uid.JPEG2000TransferSyntaxes,
-        uid.RLELossless,
-    ):
-        raise InputError(f"its compression ({syntax.name}) is not read; export it uncompressed or as lossless JPEG")
     stream = get_frame(dataset.PixelData, 0, number_of_frames=1)
-    if syntax == uid.RLELossless:
+    if syntax in uid.JPEGTransferSyntaxes or syntax in uid.JPEGLSTransferSyntaxes:
+        pixels = codecs.decode_jpeg(stream)
+    elif syntax in uid.JPEG2000TransferSyntaxes:
+        pixels = codecs.decode_jpeg_2000(stream)
+    elif syntax == uid.RLELossless:
         pixels = codecs.decode_rle(
             stream, dataset.Rows, dataset.Columns, dataset.SamplesPerPixel, dataset.BitsAllocated
         )
-    elif syntax in uid.JPEG2000TransferSyntaxes:
-        pixels = codecs.decode_jpeg_2000(stream)
     else:
-        pixels = codecs.decode_jpeg(stream)
+        raise InputError(f"its compression ({syntax.name}) is not read; export it uncompressed or as lossless JPEG")
     if pixels.shape[:2] != (dataset.Rows, dataset.Columns):
         raise damaged("its pixels are not of the size that its header states")
     # Shifting up and back clears old overlays from the unused bits, and extends the sign.

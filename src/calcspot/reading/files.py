@@ -10,7 +10,7 @@ from calcspot.errors import InputError, NotAnImageError
 from calcspot.mammogram import Header, Mammogram
 from calcspot.reading.spacing import choose_spacing
 
-MAX_FILE_BYTES = 10**9
+MAX_FILE_BYTES = 800_000_000
 IMAGE_SUFFIXES = {".dcm", ".dicom", ".png", ".tif", ".tiff", ".pgm", ".ppm", ".jpg", ".jpeg", ".ljpeg"}
 OTHER_IMAGE_SUFFIXES = {".bmp", ".gif", ".webp", ".jp2", ".j2k", ".jxl", ".heic", ".avif", ".nii", ".mha", ".nrrd"}
 
@@ -89,10 +89,17 @@ def damaged(detail: str) -> InputError:
     return InputError(f"the file is damaged or truncated ({detail}); copy or export it again")
 
 
+def check_file_size(size_bytes: int) -> None:
+    """Refuse a file that is too large to be one mammogram."""
+    if size_bytes > MAX_FILE_BYTES:
+        raise InputError(
+            f"the file holds over {MAX_FILE_BYTES // 10**6} MB, which is the limit; crop or reduce the image"
+        )
+
+
 def file_bytes(path: Path) -> bytes:
     """The whole file, if it is within the limit."""
-    if path.stat().st_size > MAX_FILE_BYTES:
-        raise InputError(f"the file is over the limit of {MAX_FILE_BYTES // 10**9} GB; crop or reduce the image")
+    check_file_size(path.stat().st_size)
     return path.read_bytes()
 
 

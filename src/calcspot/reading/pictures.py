@@ -1,5 +1,6 @@
 """PNG, TIFF, PGM and JPEG files to grey values, in stored order and at their full depth."""
 
+import logging
 import struct
 from io import BytesIO
 
@@ -17,6 +18,10 @@ Picture = tuple[np.ndarray, tuple[str, ...]]
 
 TURNED = "the file asks viewers to turn or mirror it; coordinates refer to the pixels as stored"
 _ORIENTATION_TAG = 274
+
+# Without a handler, their remarks on harmless quirks would be printed among the progress bars.
+for _library in ("imagecodecs", "tifffile"):
+    logging.getLogger(_library).addHandler(logging.NullHandler())
 
 
 def read_picture(content: bytes, kind: str) -> Picture:
@@ -61,12 +66,16 @@ def _tiff(content: bytes) -> Picture:
 
     with TiffFile(BytesIO(content)) as tiff:
         pages = [page.aspage() for page in tiff.pages[:32]]
-        pages = [page for page in pages if not (page.is_reduced or page.is_mask)]
         if not pages:
             raise damaged("it holds no image")
-        page = pages[0]
-        if len(pages) > 1 or page.imagedepth > 1 or page.samplesperpixel > 4:
+        page = max(pages, key=lambda page: page.size)  # any smaller ones are previews
+        if sum(other.size == page.size for other in pages) > 1 or page.imagedepth > 1 or page.samplesperpixel > 4:
             raise InputError("the file holds a stack of images; save each mammogram in a file of its own")
+        if not all(
+            0 < count <= len(content) - start
+            for start, count in zip(page.dataoffsets, page.databytecounts, strict=True)
+        ):
+            raise damaged("part of its pixel data is missing")  # tifffile would fill it with zeros
         check_size(page.imagewidth, page.imagelength)
         if page.is_tiled:
             check_size(max(page.tilewidth, 32), max(page.tilelength, 32))

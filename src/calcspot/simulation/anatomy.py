@@ -17,10 +17,12 @@ FIELD_MM = (140, 220)
 _OUTLINES_MM = {
     "CC": [(-30, 12), (2, 21), (36, 28), (72, 47), (97, 78), (106, 112),
            (95, 146), (69, 175), (32, 191), (2, 196), (-30, 206)],
-    "MLO": [(56, -30), (52, 0), (54, 26), (71, 60), (98, 98), (115, 140),
-            (100, 178), (62, 198), (22, 195), (3, 194), (5, 260)],
+    "MLO": [(56, -30), (52, 0), (54, 26), (68, 60), (100, 98), (115, 140),
+            (102, 179), (62, 202), (20, 194), (2, 184), (5, 260)],
 }  # fmt: skip
 _SLABS = 7
+_TILE = (640, 640)
+_LOBULE_PIXELS = 30
 
 
 @dataclass(frozen=True)
@@ -104,14 +106,20 @@ def _gland_share(
     return under_skin * _step((70 - reach_mm + 2 * ragged_mm) / 20)
 
 
-def _lobule_walls(rng: np.random.Generator, side: int = 640) -> np.ndarray:
+def _lobule_walls(rng: np.random.Generator) -> np.ndarray:
     """A tile that is 0 in the walls between fat lobules and rises inside them. The lobules have round corners."""
-    seeds = (rng.random((side, side), np.float32) > 1 / 30**2).astype(np.uint8)
+    seeds = (rng.random(_TILE, np.float32) > 1 / _LOBULE_PIXELS**2).astype(np.uint8)
     cells = cv2.distanceTransformWithLabels(seeds, cv2.DIST_L2, 5)[1].astype(np.float32)
     walls = cv2.morphologyEx(cells, cv2.MORPH_GRADIENT, np.ones((2, 2), np.uint8)) > 0
     nearness = cv2.GaussianBlur(walls.astype(np.float32), (0, 0), 3) / 0.14
     distance = cv2.distanceTransform((~walls).astype(np.uint8), cv2.DIST_L2, 5)
     return cv2.GaussianBlur((distance + 3 * (1 - nearness).clip(-1, 0.3)).clip(0), (0, 0), 0.8)
+
+
+def _laid(rng: np.random.Generator, tile: np.ndarray, u: np.ndarray, v: np.ndarray, scale: float) -> np.ndarray:
+    """A tile laid along curved coordinates, from a random place in it."""
+    u0, v0 = rng.uniform(0, _TILE, 2).tolist()
+    return cv2.remap(tile, u * scale + u0, v * scale + v0, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REFLECT)
 
 
 def _parenchyma(rng: np.random.Generator, behind_mm: np.ndarray, aside_mm: np.ndarray, gland: np.ndarray) -> np.ndarray:
@@ -120,10 +128,8 @@ def _parenchyma(rng: np.random.Generator, behind_mm: np.ndarray, aside_mm: np.nd
     # In these coordinates tissue fans out from the nipple.
     radius_mm = np.hypot(behind_mm + 14, aside_mm)
     across_mm = np.arctan2(aside_mm, behind_mm + 14) * (28 + 0.45 * radius_mm)
-    walls, mottle = (
-        _lobule_walls(rng),
-        sum(grain_mm**0.55 * _noise(rng, (640, 640), grain_mm) for grain_mm in (0.4, 0.8, 1.6, 3.2)),
-    )
+    walls = _lobule_walls(rng)
+    mottle = np.sum([grain_mm**0.55 * _noise(rng, _TILE, grain_mm) for grain_mm in (0.4, 0.8, 1.6, 3.2)], axis=0)
     bends_mm = [
         2 * _noise(rng, shape, 14) + 0.45 * _noise(rng, shape, 4) + 0.1 * _noise(rng, shape, 1.2) for _ in range(3)
     ]
@@ -132,14 +138,8 @@ def _parenchyma(rng: np.random.Generator, behind_mm: np.ndarray, aside_mm: np.nd
         lobule_mm, shear = 3.5 * 1.23**slab, rng.uniform(-0.45, 0.45)
         along = (radius_mm + bends_mm[slab % 3]) / rng.uniform(1.3, 2.4)
         across = across_mm + shear * radius_mm + (-1) ** slab * bends_mm[(slab + 1) % 3]
-
-        def sample(tile: np.ndarray, per_mm: float) -> np.ndarray:
-            x, y = rng.uniform(0, 640, 2).tolist()
-            return cv2.remap(
-                tile, along * per_mm + x, across * per_mm + y, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REFLECT
-            )
-
-        from_wall_mm, grain = sample(walls, 30 / lobule_mm) * (lobule_mm / 30), sample(mottle, 6)
+        from_wall_mm = _laid(rng, walls, along, across, _LOBULE_PIXELS / lobule_mm) * (lobule_mm / _LOBULE_PIXELS)
+        grain = _laid(rng, mottle, along, across, 6)
         patchy = _noise(rng, shape, 4 + lobule_mm)
         swelling = gland * _step(patchy + 0.25 * grain)
         ligaments = np.exp(-from_wall_mm / 0.22) * _step(patchy - 0.7 + 0.3 * grain)
@@ -197,6 +197,6 @@ def _add_curve(layer: np.ndarray, path_mm: np.ndarray, strength: float) -> None:
 def _pectoral_muscle(rng: np.random.Generator, x_mm: np.ndarray, y_mm: np.ndarray) -> np.ndarray:
     """A wedge in the upper corner, with fibres that run along its edge."""
     inside_mm = rng.uniform(39, 44) * (1 - (y_mm / rng.uniform(120, 135)) ** 1.35) - x_mm
-    fibres = _noise(rng, (640, 640), 2.5) + 0.6 * _noise(rng, (640, 640), 0.8)
-    streaks = cv2.remap(fibres, inside_mm * 5 + 300, y_mm * 0.35, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REFLECT)
+    fibres = _noise(rng, _TILE, 2.5) + 0.6 * _noise(rng, _TILE, 0.8)
+    streaks = _laid(rng, fibres, inside_mm, 0.07 * y_mm, 5)
     return _step(inside_mm / 1.2 + 0.2 * streaks) * (0.11 + 0.32 * np.tanh(inside_mm.clip(0) / 24) + 0.01 * streaks)
