@@ -36,7 +36,7 @@ def read_table(path: Path, required: Collection[str] = (), *, one_of: Collection
     wanted = list(required)
     nearest: list[str] = []
     for separator in _SEPARATORS:
-        for number, cells in islice(_records(path, separator, strict=False), MAX_TITLE_ROWS):
+        for number, cells in islice(_records(path, separator), MAX_TITLE_ROWS):
             names = [column_name(cell) for cell in cells]
             if set(wanted) <= set(names) and (not one_of or set(one_of) & set(names)):
                 if repeated := [name for name in names if name and names.count(name) > 1]:
@@ -175,7 +175,7 @@ def _cleaned(cell: str) -> str:
     return cell[1:] if cell.startswith("'") and as_text(cell) != cell else cell
 
 
-def _records(path: Path, separator: str, *, skip: int = 0, strict: bool = True) -> Iterator[tuple[int, list[str]]]:
+def _records(path: Path, separator: str, skip: int = 0) -> Iterator[tuple[int, list[str]]]:
     """Each row's number, counted as a spreadsheet counts, and its cells."""
     number = 0
     try:
@@ -186,13 +186,11 @@ def _records(path: Path, separator: str, *, skip: int = 0, strict: bool = True) 
             if number > MAX_ROWS:
                 raise InputError(f"{path}: the table has more than {MAX_ROWS:,} rows; split it")
             if number > skip:
-                if strict and any("\n" in cell.strip() and separator in cell.partition("\n")[2] for cell in cells):
-                    raise row_error(path, number, "a quoted cell runs on into the next rows; close its quotation mark")
                 yield number, cells
     except OSError as error:
         raise InputError(f"{path}: cannot read the table ({error.strerror}); check the path") from None
     except csv.Error as error:
-        raise row_error(path, number + 1, f"{error}; save the table as CSV UTF-8") from None
+        raise row_error(path, number + 1, f"{error}; mend that, or save the table as CSV UTF-8") from None
 
 
 def _text_rows(path: Path, separator: str) -> Iterator[list[str]]:
@@ -207,6 +205,8 @@ def _text_rows(path: Path, separator: str) -> Iterator[list[str]]:
             if "\0" in line:
                 raise csv.Error("this is not UTF-8 text, but perhaps UTF-16 or a workbook")
             yield line
+        if row_characters:  # the parser still waits for the end of a row
+            raise csv.Error("a quotation mark is never closed")
 
     # Bytes that are not UTF-8, such as an accent in a comment, pass through unchanged.
     with path.open(encoding="utf-8-sig", errors="surrogateescape") as file:

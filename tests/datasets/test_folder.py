@@ -1,0 +1,135 @@
+from collections import Counter
+from dataclasses import replace
+from pathlib import Path
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from calcspot import InputError
+from calcspot.datasets import (
+    LabelledImage,
+    TrueCalcification,
+    TrueCluster,
+    load_dataset,
+    load_datasets,
+    patient_folds,
+    write_dataset,
+)
+
+IMAGES = "image,patient,marking,fold,role\na.png,1,complete,0,train\nb.png,2,normal,1,test\nc.png,3,,2,\n"
+
+
+def dataset(folder, images=IMAGES, **others):
+    folder.mkdir(exist_ok=True)
+    for name, text in {"images": images, **others}.items():
+        (folder / f"{name}.csv").write_text(text)
+    return folder
+
+
+def names(images):
+    return [image.name for image in images]
+
+
+def test_a_spreadsheet_s_dataset_is_read(tmp_path):
+    dataset(
+        tmp_path,
+        "Image;Patient;Spacing mm;Marking;Pathology;Site\nscans\\a.png;7;0,07;Complete;MALIGNANT;north\n",
+        Calcifications="image;x;y;diameter_mm\n./scans/A.png;10,5;20;\nscans/a.png;1;2;0,3\n",
+        clusters="image,x0,y0,x1,y1\nscans/a.png,1,2,3,4\n",
+    )
+    [image] = load_dataset(tmp_path)
+    assert (image.name, image.path, image.spacing_mm) == ("scans/a.png", tmp_path / "scans" / "a.png", 0.07)
+    assert (image.marking, image.pathology, image.columns["site"]) == ("complete", "malignant", "north")
+    assert image.calcifications == (TrueCalcification(10.5, 20), TrueCalcification(1, 2, 0.3))
+    assert image.clusters == (TrueCluster((1, 2, 3, 4)),)
+
+
+def test_an_image_without_a_marking_is_partial(tmp_path):
+    assert load_dataset(dataset(tmp_path))[2].marking == "partial"
+
+
+@pytest.mark.parametrize(
+    ("tables", "message"),
+    [
+        ({"images": "image,patient\na,1\n./a,2\n"}, "images.csv, row 3: .*already in row 2"),
+        ({"images": "image,patient\na,\n"}, "images.csv, row 2: 'patient' is empty"),
+        ({"images": "image,patient,marking\na,1,full\n"}, "row 2: 'marking' is 'full'; write one of normal"),
+        ({"images": "image,patient,spacing_mm\na,1,70\n"}, "row 2: a spacing of 70.0 mm is outside"),
+        ({"images": "image,patient\n"}, "lists no image"),
+        ({"calcifications": "image,x,y\nd.png,1,1\n"}, "calcifications.csv, row 2: image 'd.png' is not in"),
+        ({"calcifications": "image,x,y\nb.png,1,1\n"}, "images.csv, row 3: 'b.png' is 'normal' but has marks"),
+        ({"calcifications": "image,x,y\na.png,-40,1\n"}, "row 2: 'x' is -40"),
+        ({"clusters": "image,x0,y0,x1,y1\na.png,500,600,40,40\n"}, "clusters.csv, row 2: .*not a size"),
+    ],
+)
+def test_contradictory_truth_is_refused(tmp_path, tables, message):
+    with pytest.raises(InputError, match=message):
+        load_dataset(dataset(tmp_path, **tables))
+
+
+def test_a_folder_that_is_no_dataset_is_refused(tmp_path):
+    with pytest.raises(InputError, match=r"it needs an images\.csv"):
+        load_dataset(tmp_path)
+
+
+def test_a_written_dataset_reads_back_and_its_names_stay_inside(tmp_path):
+    marks = (TrueCalcification(1.5, 2, 0.2),), (TrueCluster((1, 2, 3, 4), "benign"),)
+    image = LabelledImage("a", tmp_path / "archive/a.dcm", "=2+2", 0.1, "complete", "benign", *marks, {"site": "x"})
+    write_dataset(tmp_path / "export", [image])
+    [read] = load_dataset(tmp_path / "export")
+    assert (read.name, read.path.resolve(), read.columns["site"]) == ("__/archive/a.dcm", image.path, "x")
+    assert replace(read, name="a", path=image.path, columns=image.columns) == image
+
+
+@pytest.mark.parametrize(
+    ("only", "training", "chosen"),
+    [
+        (None, False, "abc"),
+        (None, True, "ac"),
+        ("fold=1,2", True, "c"),
+        ("ROLE=Train,test", True, "ab"),
+        ("fold=0,1,role=test", True, "b"),
+        ("marking=partial", False, "c"),
+    ],
+)
+def test_only_chooses_rows_and_test_rows_train_only_when_named(tmp_path, only, training, chosen):
+    assert names(load_datasets([dataset(tmp_path)], only, training=training)) == [f"{name}.png" for name in chosen]
+
+
+@pytest.mark.parametrize(
+    ("only", "message"),
+    [("site=x", "no dataset has"), ("fold=1,7", "fold=7, which no row has"), ("1", "write COLUMN=VALUE")],
+)
+def test_a_mistyped_only_is_refused(tmp_path, only, message):
+    with pytest.raises(InputError, match=message):
+        load_dataset(dataset(tmp_path), only)
+
+
+def test_a_column_that_one_dataset_lacks_does_not_filter_it(tmp_path):
+    folders = dataset(tmp_path / "one"), dataset(tmp_path / "two", "image,patient,role\na.png,1,train\nb.png,2,test\n")
+    assert names(load_datasets(folders, "fold=0", training=True)) == ["1/a.png", "2/a.png"]
+
+
+@pytest.mark.parametrize(
+    ("patient", "people"), [("7", 2), ("patient_00007", 2), ("fd746d25eb40b3dc", 1), ("4711042", 1)]
+)
+def test_counters_belong_to_their_dataset_and_long_ids_to_their_patient(tmp_path, patient, people):
+    folders = [dataset(tmp_path / name, f"image,patient\na.png,{patient}\n") for name in "xy"]
+    assert len({image.patient for image in load_datasets(folders)}) == people
+
+
+@given(st.lists(st.integers(0, 30), min_size=5, unique=True), st.integers(2, 5), st.integers(0, 9))
+def test_folds_keep_each_patient_whole_and_share_out_the_clusters(patients, k, seed):
+    cluster = (TrueCluster((0, 0, 1, 1)),)
+    images = [LabelledImage(view, Path(), str(p), clusters=cluster * (p % 3 == 0)) for view in "ab" for p in patients]
+    folds = patient_folds(images, k, seed).tolist()
+    assert folds[: len(patients)] == folds[len(patients) :]
+    assert set(folds) == set(range(k))
+    with_clusters = Counter(fold for fold, image in zip(folds, images, strict=True) if image.clusters)
+    assert max(with_clusters.values(), default=0) - min(with_clusters[fold] for fold in range(k)) <= 2
+
+
+def test_more_folds_than_patients_are_refused(tmp_path):
+    with pytest.raises(InputError, match="3 patients into 4 folds"):
+        patient_folds(load_dataset(dataset(tmp_path)), 4)

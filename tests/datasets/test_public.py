@@ -1,0 +1,137 @@
+import csv
+import shutil
+
+import numpy as np
+import pytest
+from helpers.public_layouts import add_cbis_finding, add_inbreast_image
+
+from calcspot import InputError
+from calcspot.datasets import TrueCalcification, TrueCluster, load_dataset, read_image
+from calcspot.datasets.sources import source_of
+
+INFO = """The table:
+mdb001 G CIRC B 535 425 197
+mdb002 D NORM
+mdb003 D CALC B 100 1000 30
+mdb003 D CALC M 500 23 10
+mdb004 F CALC M *NOTE 3*
+mdb005 F NORM
+"""
+PATIENT = "0123456789abcdef"
+
+
+def noise(height, width, seed=0):
+    return np.random.default_rng(seed).integers(20_000, 60_000, (height, width), np.uint16)
+
+
+def test_mias_counts_y_from_the_bottom_and_pairs_the_films(tmp_path):
+    (tmp_path / "Info.txt").write_text(INFO)
+    for number in range(1, 5):
+        (tmp_path / f"mdb00{number}.pgm").touch()
+    images = load_dataset(tmp_path)
+    assert [image.marking for image in images] == ["partial", "normal", "clusters", "partial"]
+    assert [image.patient for image in images] == ["mias001", "mias001", "mias002", "mias002"]
+    assert [image.pathology for image in images] == [None, None, "malignant", "malignant"]
+    assert images[2].clusters == (
+        TrueCluster((70, 0, 130, 53), "benign"),
+        TrueCluster((490, 990, 510, 1010), "malignant"),
+    )
+    assert source_of(images[0]).name == "mini-MIAS"
+
+
+def test_the_real_mias_table_gives_the_same_truth_as_its_folder_form(shared, tmp_path):
+    shutil.copy(shared / "data/originals/Info.txt", tmp_path)
+    for number in range(1, 323):
+        (tmp_path / f"mdb{number:03}.pgm").touch()
+    imported = {image.path.stem: image for image in load_dataset(tmp_path)}
+    assert len(imported) == 322
+    for image in load_dataset(shared / "data/mias"):
+        for field in ("patient", "marking", "pathology", "clusters", "spacing_mm"):
+            assert getattr(imported[image.path.stem], field) == getattr(image, field)
+
+
+def test_inbreast_outlines_become_points_and_boxes(tmp_path):
+    regions = [
+        ("Calcification", [(100.5, 200.5)]),
+        ("Unnamed", [(10.5, 10.5), (20.5, 12.5), (15.5, 14.5)]),
+        ("Cluster", [(300.5, 300.5), (400.5, 350.5), (320.5, 420.5)]),
+        ("Mass", [(0, 0), (900, 900)]),
+        ("Assymetry", [(5, 5)]),
+    ]
+    add_inbreast_image(tmp_path, 20000001, PATIENT, regions, "4c")
+    [image] = load_dataset(tmp_path)
+    assert image.calcifications == (TrueCalcification(100, 200), TrueCalcification(15, 12, 0.7))
+    assert image.clusters == (TrueCluster((300, 300, 400, 420)),)
+    assert (image.patient, image.marking, image.spacing_mm) == (PATIENT, "complete", 0.07)
+    assert [image.columns[column] for column in ("laterality", "view", "birads")] == ["R", "MLO", "4c"]
+    assert source_of(image).name == "INbreast"
+
+
+@pytest.mark.parametrize(
+    ("regions", "birads", "marking"),
+    [
+        (None, "1", "normal"),
+        ([("Mass", [(0, 0), (90, 90)])], "5", "normal"),
+        (None, "4a", "partial"),
+        ([("Point 1", [(9, 9)])], "2", "partial"),
+        ([("Unnamed", [(0, 0), (300, 300)])], "2", "partial"),
+    ],
+)
+def test_an_inbreast_image_is_normal_only_where_that_is_sure(tmp_path, regions, birads, marking):
+    add_inbreast_image(tmp_path, 20000001, PATIENT, regions, birads)
+    assert load_dataset(tmp_path)[0].marking == marking
+
+
+def test_inbreast_without_its_outlines_is_refused(tmp_path):
+    add_inbreast_image(tmp_path, 20000001, PATIENT)
+    (tmp_path / "AllXML").rmdir()
+    with pytest.raises(InputError, match="AllXML is missing"):
+        load_dataset(tmp_path)
+
+
+def test_the_real_inbreast_table_gives_the_readings(shared, tmp_path):
+    expected = load_dataset(shared / "data/inbreast")
+    for image in expected:
+        add_inbreast_image(tmp_path, image.path.stem, image.patient)
+    shutil.copy(shared / "data/originals/INbreast.csv", tmp_path)
+    readings = {image.path.name[:8]: image.columns["birads"] for image in load_dataset(tmp_path)}
+    assert readings == {image.path.stem: image.columns["birads"] for image in expected}
+    assert {source_of(image).name for image in expected} == {"INbreast"}
+
+
+def test_cbis_masks_give_boxes_whichever_file_comes_first(tmp_path):
+    for patient in (1, 2):
+        for number, (pathology, box) in enumerate(
+            [("BENIGN_WITHOUT_CALLBACK", (5, 9, 40, 60)), ("MALIGNANT", (70, 1, 73, 4))], 1
+        ):
+            add_cbis_finding(
+                tmp_path,
+                patient,
+                pathology,
+                crop=noise(50, 40),
+                whole=noise(120, 90),
+                box=box,
+                number=number,
+                test=patient == 2,
+            )
+    images = sorted(load_dataset(tmp_path), key=lambda image: image.patient)
+    assert [(image.patient, image.columns["role"]) for image in images] == [("P_00001", "train"), ("P_00002", "test")]
+    for image in images:
+        assert image.clusters == (TrueCluster((5, 9, 40, 60), "benign"), TrueCluster((70, 1, 73, 4), "malignant"))
+        assert (image.marking, image.pathology, image.crop) == ("partial", "malignant", False)
+        assert read_image(image).pixels.shape == (120, 90)
+        assert source_of(image).name == "CBIS-DDSM"
+
+
+def test_the_real_cbis_tables_find_the_crops_that_are_there(shared, tmp_path):
+    originals = shared / "data/originals"
+    for table in originals.glob("calc_case*.csv"):
+        with (tmp_path / table.name).open("w") as copy:
+            copy.write(table.read_text())
+        first = next(csv.DictReader(table.read_text().splitlines(keepends=True)))["cropped image file path"].strip()
+        (tmp_path / first).parent.mkdir(parents=True)
+        shutil.copy(originals / f"{first.split('/')[0]}.dcm", tmp_path / first)
+    benign, malignant = load_dataset(tmp_path)
+    assert (benign.crop, benign.pathology, malignant.pathology) == (True, "benign", "malignant")
+    assert malignant.clusters == (TrueCluster((0, 0, 676, 588), "malignant"),)
+    assert read_image(malignant).spacing_mm == (0.05, 0.05)
