@@ -1,6 +1,6 @@
 """What the commands share: options, and the progress display."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from datetime import timedelta
 from pathlib import Path
@@ -71,3 +71,29 @@ def progress_display() -> Iterator[Progress]:
 
     with bars:
         yield report
+
+
+def say(text: str, *, err: bool = False) -> None:
+    """Print one line. Control characters, which a file's name or header may hold, are shown and not obeyed."""
+    typer.echo(_printable(text), err=err)
+
+
+def print_table(headings: Sequence[str], rows: Iterable[Sequence[str]], *, left: Collection[int] = (0,)) -> None:
+    """Print a table of plain text. Columns are set right, as numbers are, but for those in `left`."""
+    from rich import box
+    from rich.console import Console
+    from rich.table import Table
+
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False)
+    for position, heading in enumerate(headings):
+        table.add_column(heading, justify="left" if position in left else "right", overflow="fold")
+    for row in rows:
+        table.add_row(*map(_printable, row))
+    console = Console(markup=False, highlight=False, emoji=False)
+    if not console.is_terminal:
+        console.width = 160
+    console.print(table, "")
+
+
+def _printable(text: str) -> str:
+    return "".join(letter if letter.isprintable() else ascii(letter)[1:-1] for letter in text)

@@ -1,2 +1,110 @@
-def detect() -> None:
-    raise NotImplementedError
+"""`calcspot detect`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from calcspot.cli.common import (
+    Jobs,
+    Method,
+    ModelFile,
+    Only,
+    Out,
+    Scheduler,
+    Spacing,
+    print_table,
+    progress_display,
+    say,
+)
+
+if TYPE_CHECKING:
+    from calcspot.workflows.archive import Run
+
+_MAX_LINES = 12
+_RESUME = "What was done is kept: run the same command again to go on."
+
+
+def detect(
+    paths: Annotated[list[Path], typer.Argument(metavar="PATH...", help="Files, folders or dataset folders.")],
+    out: Out,
+    method: Method = None,
+    model: ModelFile = None,
+    spacing: Spacing = None,
+    force_spacing: Annotated[
+        float | None, typer.Option(metavar="MM", help="The pixel size of every file, whatever it states.")
+    ] = None,
+    formats: Annotated[
+        str, typer.Option("--format", metavar="LIST", help="Any of json,png,html,sr,gsps,tid1500,sc.")
+    ] = "json,png",
+    only: Only = None,
+    names: Annotated[bool, typer.Option("--names", help="Show patients' names in HTML reports.")] = False,
+    jobs: Jobs = None,
+    scheduler: Scheduler = None,
+    timeout: Annotated[
+        float, typer.Option(metavar="SECONDS", min=0.1, max=86400, help="An image that takes longer has failed.")
+    ] = 120,
+) -> None:
+    """Find calcifications and their clusters in mammograms.
+
+    Run again with the same --out, it skips what is done. The exit status is 0 if every image was analysed, 1 if some
+    were refused or failed, and 2 for a wrong call.
+    """
+    from calcspot.methods import load_model
+    from calcspot.workflows.archive import detect_archive
+
+    try:
+        with progress_display() as progress:
+            run = detect_archive(
+                paths,
+                out,
+                load_model(model, method=method),
+                formats=formats.lower().replace(",", " ").split(),
+                spacing_mm=spacing,
+                force_spacing_mm=force_spacing,
+                only=only,
+                names=names,
+                jobs=jobs,
+                scheduler=scheduler,
+                timeout_s=timeout,
+                progress=progress,
+            )
+    except KeyboardInterrupt:
+        say(f"Stopped. {_RESUME}", err=True)
+        raise typer.Exit(130) from None
+    except OSError as error:
+        say(f"Error: cannot write to {out} ({error.strerror or error}). {_RESUME}", err=True)
+        raise typer.Exit(1) from None
+    _print_summary(run, out)
+    raise typer.Exit(0 if run.complete else 1)
+
+
+def _print_summary(run: "Run", out: Path) -> None:
+    from calcspot.findings import NOTHING_MARKED, RESEARCH_NOTICE
+
+    rows, problems, warnings = [], [], []
+    for name, vendor in run.vendors.items():
+        analysed = vendor.statuses["analysed"]
+        rates = ["", "", ""]
+        if analysed:
+            share = vendor.images_with_clusters / analysed
+            rates = [f"{vendor.clusters / analysed:.2f}", f"{vendor.calcifications / analysed:.1f}", f"{share:.0%}"]
+        rows.append([name, *(f"{vendor.statuses[status]:,}" for status in ("analysed", "refused", "failed")), *rates])
+        for (status, cause), count in vendor.causes.most_common():
+            example = vendor.examples[status, cause].result
+            problems.append(f"{name}, {count:,} {status}: {'such as ' * (count > 1)}{example.image}: {example.reason}")
+        warnings += [f"{name}, {count:,} with a warning: {warning}" for warning, count in vendor.warnings.most_common()]
+    headings = "Analysed", "Refused", "Failed", "Clusters\nan image", "Specks\nan image", "With a\ncluster"
+    print_table(["Vendor", *headings], rows)
+    for lines in (problems, warnings, run.problems):
+        for line in lines[:_MAX_LINES]:
+            say(line, err=True)
+        if len(lines) > _MAX_LINES:
+            say(f"... and {len(lines) - _MAX_LINES:,} more.", err=True)
+    if run.complete and not any(vendor.clusters for vendor in run.vendors.values()):
+        say(f"{NOTHING_MARKED}.")
+    if run.reused:
+        say(f"Done before, and kept: {run.reused:,}.")
+    if run.skipped:
+        say(f"Files skipped as they are not images: {run.skipped:,}.")
+    say(f"Each image has a row in {out / 'summary.csv'}. {RESEARCH_NOTICE}")

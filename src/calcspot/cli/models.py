@@ -1,2 +1,68 @@
-def models() -> None:
-    raise NotImplementedError
+"""`calcspot models`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from calcspot.cli.common import print_table, say
+
+if TYPE_CHECKING:
+    from calcspot.storage.model_file import Figure, Model
+
+_MAX_POINTS = 12
+
+
+def models(
+    file: Annotated[
+        Path | None, typer.Argument(metavar="[FILE]", help="A model file, or a bundled model's method.")
+    ] = None,
+) -> None:
+    """Show the cards of the bundled models, or of one model."""
+    from calcspot.findings import RESEARCH_NOTICE
+    from calcspot.methods import DEFAULT_METHOD, METHODS, bundled_path, load_model
+
+    if file is None:
+        for method in METHODS:
+            if bundled_path(method).exists():
+                _print_card(load_model(method=method), default=method == DEFAULT_METHOD)
+    else:
+        bundled = str(file) in METHODS and not file.is_file()
+        _print_card(load_model(method=str(file)) if bundled else load_model(file))
+    say(RESEARCH_NOTICE)
+
+
+def _print_card(model: "Model", *, default: bool = False) -> None:
+    description, card = model.description, model.description.card
+    say(f"{description.name}{' (the default)' * default}")
+    facts = [
+        ("Method", description.method),
+        ("SHA-256", model.sha256),
+        *(("Trained on", data) for data in card.training_data),
+        ("Seed", card.seed),
+        ("Terms", card.terms or "not stated"),
+        ("Marks from", f"a cluster score of {description.threshold:.4g}"),
+        *(("Note", note) for note in card.notes),
+    ]
+    for label, value in facts:
+        say(f"  {label + ':':<12}{value}")
+    say("")
+    if card.figures:
+        rows = [[figure.name, f"{figure.value:.3g}", _interval(figure), figure.sample] for figure in card.figures]
+        print_table(["Figure", "Value", "95% interval", "Measured on"], rows, left=(0, 3))
+    if points := description.operating_points:
+        every = -(-len(points) // _MAX_POINTS)
+        rows = [
+            [
+                f"{'default  ' * (point.threshold == description.threshold)}{point.threshold:.4g}",
+                "not measured" if point.sensitivity is None else f"{point.sensitivity:.0%}",
+                "not measured" if point.false_per_image is None else f"{point.false_per_image:.2f}",
+            ]
+            for position, point in enumerate(points)
+            if position % every == 0 or point.threshold == description.threshold
+        ]
+        print_table(["Threshold", "Clusters found", "False clusters an image"], rows, left=())
+
+
+def _interval(figure: "Figure") -> str:
+    return "" if figure.low is None or figure.high is None else f"{figure.low:.3g} to {figure.high:.3g}"

@@ -12,6 +12,7 @@ from calcspot.findings import Box, Calcification, Cluster, Findings
 from calcspot.imaging.breast import stored_breast_mask
 from calcspot.imaging.filters import resize
 from calcspot.mammogram import Mammogram
+from calcspot.reading.display import Voi, Window, default_window
 
 Colour = tuple[int, int, int]
 
@@ -31,20 +32,22 @@ class Painter:
         image: The mammogram.
         findings: Its findings. The marked ones are drawn, and clusters are numbered from 1.
         blank: Show nothing outside the breast, where names are burned in.
+        voi: How the overview shows grey values; by default, as for a file that brings no window.
     """
 
-    def __init__(self, image: Mammogram, findings: Findings, *, blank: bool = True) -> None:
+    def __init__(self, image: Mammogram, findings: Findings, *, blank: bool = True, voi: Voi | None = None) -> None:
         self.image, self.findings, self._blank = image, findings, blank
         self._mask = stored_breast_mask(image)
-        self._window = np.percentile(image.pixels[::6, ::6][self._mask[::6, ::6]], (1, 99.8))
+        if image.padding is not None:
+            self._mask &= ~image.padding
+        self._voi = voi or default_window(image)
         self._members = {speck for cluster in findings.clusters for speck in cluster.calcifications}
         self._specks = [*findings.calcifications, *(speck for speck in self._members if not speck.marked)]
 
     def overview(self, long_side_px: int, *, marks: bool = True, box: Box | None = None) -> np.ndarray:
         """The whole image, or a box of it, with a frame round each cluster and a ring round each other speck."""
         view = _View(self.image, box or (0, 0, self.image.width - 1, self.image.height - 1), long_side_px)
-        low, high = self._window
-        plain = self._render(view, low, high + 0.12 * (high - low))
+        plain = self._render(view, self._voi)
         if not marks:
             return plain
         drawn = plain.copy()
@@ -52,18 +55,14 @@ class Painter:
         for number, cluster in enumerate(self.findings.clusters, 1):
             (left, top), (right, bottom) = view.place(cluster.box).round().astype(int) + np.array([[-4], [4]])
             cv2.rectangle(drawn, (left, top), (right, bottom), CLUSTER_COLOUR, 1 + long_side_px // 1000)
-            size = max(14, long_side_px // 70)
-            write(
-                drawn, str(number), max(left, 2), top - size - 5 if top > size + 5 else bottom + 3, size, CLUSTER_COLOUR
-            )
+            _number(drawn, number, left, top, bottom, max(14, long_side_px // 70))
         return view.uncover(drawn, plain, self._specks)
 
     def inset(self, cluster: Cluster, side_px: int, *, marks: bool = True) -> np.ndarray:
         """A cluster magnified, in a window of its own, with rings round its members and a scale bar."""
         view = _View(self.image, self.inset_box(cluster), side_px)
         tissue = self.image.pixels[view.area][self._mask[view.area]]
-        low, high = np.percentile(tissue, (1, 99.97)) if tissue.size else self._window
-        plain = self._render(view, low - 0.15 * (high - low), high + 0.1 * (high - low))
+        plain = self._render(view, _close_window(tissue) if tissue.size else self._voi)
         if not marks:
             return plain
         drawn = plain.copy()
@@ -85,13 +84,20 @@ class Painter:
         dx, dy = (margin_mm / spacing for spacing in self.image.spacing_mm)
         return x - dx, y - dy, x + width + dx, y + height + dy
 
-    def _render(self, view: "_View", black: float, white: float) -> np.ndarray:
+    def _render(self, view: "_View", voi: Voi) -> np.ndarray:
         values = reduce_keeping_specks(self.image.pixels[view.area], *view.size)
-        values = (values - np.float32(black)) * np.float32(255 / max(white - black, 1e-12))
-        grey = values.clip(0, 255).astype(np.uint8)
+        grey = cv2.convertScaleAbs(voi.brightness(values), alpha=255)
         if self._blank:
             grey *= cv2.resize(self._mask[view.area].view(np.uint8), view.size, interpolation=cv2.INTER_NEAREST)
         return cv2.cvtColor(grey, cv2.COLOR_GRAY2RGB)
+
+
+def _close_window(tissue: np.ndarray) -> Window:
+    """Tissue in dark grey, with room above it for specks. Air in a corner does not widen it."""
+    darkest, middle, light, brightest = np.percentile(tissue, (1, 50, 84, 99.97)).tolist()
+    black = max(darkest, middle - 4 * (light - middle)) - 0.25 * (brightest - middle)
+    white = brightest + 0.15 * (brightest - black)
+    return Window("Cluster", (black + white) / 2, white - black or 1)
 
 
 def reduce_keeping_specks(pixels: np.ndarray, width: int, height: int) -> np.ndarray:
@@ -113,6 +119,14 @@ def write(picture: np.ndarray, text: str, x: int, y: int, size_px: int, colour: 
         patch = Image.fromarray(area)
         ImageDraw.Draw(patch).text((0, 0), text, colour, _font(size_px))
         area[:] = np.asarray(patch)
+
+
+def _number(picture: np.ndarray, number: int, left: int, top: int, bottom: int, size_px: int) -> None:
+    """A cluster's number on a dark tab, above its frame or else below it."""
+    width, height = text_width(str(number), size_px) + 10, size_px + 6
+    x, y = max(left, 0), top - height - 1 if top > height else bottom + 2
+    picture[y : y + height, x : x + width] //= 4
+    write(picture, str(number), x + 5, y + 1, size_px, CLUSTER_COLOUR)
 
 
 def text_width(text: str, size_px: int) -> int:

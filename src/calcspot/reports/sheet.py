@@ -8,6 +8,8 @@ import numpy as np
 
 from calcspot.findings import NOTHING_MARKED, RESEARCH_NOTICE, Cluster
 from calcspot.mammogram import Mammogram
+from calcspot.reading.display import Voi
+from calcspot.reports.hanging import view_label
 from calcspot.reports.picture import CLUSTER_COLOUR, Painter, write
 from calcspot.storage.results import Result
 
@@ -23,16 +25,16 @@ _LINE_PX = 24
 _MIN_WIDTH_PX = 760
 
 
-def sheet_png(image: Mammogram, result: Result) -> bytes:
+def sheet_png(image: Mammogram, result: Result, voi: Voi | None = None) -> bytes:
     """The sheet as a PNG file."""
-    return cv2.imencode(".png", cv2.cvtColor(sheet(image, result), cv2.COLOR_RGB2BGR))[1].tobytes()
+    return cv2.imencode(".png", cv2.cvtColor(sheet(image, result, voi), cv2.COLOR_RGB2BGR))[1].tobytes()
 
 
-def sheet(image: Mammogram, result: Result) -> np.ndarray:
+def sheet(image: Mammogram, result: Result, voi: Voi | None = None) -> np.ndarray:
     """The sheet of an analysed image, as RGB. It shows nothing outside the breast, and no name or id."""
     if result.findings is None:
         raise ValueError(f"{result.image} was not analysed, so it has no sheet")
-    painter = Painter(image, result.findings)
+    painter = Painter(image, result.findings, voi=voi)
     overview = painter.overview(OVERVIEW_PX, box=painter.breast_box())
     clusters = result.findings.clusters[:MAX_INSETS]
 
@@ -52,8 +54,7 @@ def sheet(image: Mammogram, result: Result) -> np.ndarray:
     page = _blank(width, bottom + _LINE_PX * len(notes) + _MARGIN_PX // 2)
     for part, x, y in placed:
         page[y : y + len(part), x : x + part.shape[1]] = part
-    title = " ".join(filter(None, (result.header.laterality, result.header.view))) or "Mammogram"
-    write(page, title[:40], _MARGIN_PX, 14, 28)
+    write(page, view_label(result.header)[:40] or "Mammogram", _MARGIN_PX, 14, 28)
     write(page, _headline(len(result.findings.clusters), len(result.findings.calcifications)), _MARGIN_PX, 52, 18)
     for index, line in enumerate(notes):
         write(page, line, _MARGIN_PX, bottom + index * _LINE_PX, 16, _QUIET_COLOUR)

@@ -2,7 +2,7 @@
 
 import json
 from dataclasses import dataclass, field
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
@@ -40,12 +40,17 @@ class Result:
     header: Header = field(default_factory=Header)
     warnings: tuple[str, ...] = ()
     model: ModelIdentity | None = None
+    unsupported: bool = False  # refused as no ordinary mammogram: tomosynthesis, a specimen, another modality
 
 
 def result_path(folder: Path, name: str, suffix: str = ".json") -> Path:
-    """Where an image's result lies. It is inside `folder` even if a dataset names an image outside its own."""
-    parts = ["%2E%2E" if part == ".." else part.replace("/", "%2F") for part in PurePosixPath(name + suffix).parts]
-    return folder.joinpath(*parts)
+    """Where an image's result lies. It is inside `folder` whatever the name."""
+    return folder / (result_name(name) + suffix)
+
+
+def result_name(name: str) -> str:
+    """An image's name, made safe to put under a folder."""
+    return "/".join("__" if part == ".." else part for part in name.split("/") if part)
 
 
 def write_result(path: Path, result: Result) -> None:
@@ -64,6 +69,7 @@ def result_to_dict(result: Result) -> dict[str, Any]:
         "image": result.image,
         "status": result.status,
         "reason": result.reason,
+        "unsupported": result.unsupported,
         "width": result.width,
         "height": result.height,
         "spacing_mm": result.spacing_mm,
@@ -158,6 +164,7 @@ class _Document(_Checked):
     header: Header
     warnings: tuple[str, ...] = Field((), fail_fast=True)
     model: ModelIdentity | None = None
+    unsupported: bool = False
     calcifications: list[_Speck] = Field([], fail_fast=True)
     clusters: list[_ListedCluster] = Field([], fail_fast=True)
 

@@ -12,6 +12,8 @@ from calcspot.storage.model_file import Model
 from calcspot.storage.results import ModelIdentity, Result, Status
 from calcspot.workflows.inputs import Input
 
+DATASET_COLUMNS = ("patient", "laterality", "view")
+
 
 def analyse(
     source: Input | Path, model: Model, *, spacing_mm: float | None = None, force_spacing_mm: float | None = None
@@ -41,7 +43,10 @@ def examine(
     except InputError as error:
         if source.found and isinstance(error, NotAnImageError):
             raise
-        return unanalysed(source, model, "refused", str(error)), None
+        from calcspot.reading.refusals import UnsupportedImageError
+
+        refusal = unanalysed(source, model, "refused", str(error))
+        return replace(refusal, unsupported=isinstance(error, UnsupportedImageError)), None
     except Exception as error:  # one odd file must not end a batch
         return unanalysed(source, model, "failed", f"{type(error).__name__}: {error}"), None
     result = Result(
@@ -76,12 +81,12 @@ def unanalysed(source: Input, model: Model, status: Status, reason: str, *, open
 
 def with_columns(header: Header, source: Input) -> Header:
     """The header, with what the image's dataset says in place of what the file does."""
-    columns = source.columns
+    patient, side, view = (source.columns.get(column, "") for column in DATASET_COLUMNS)
     return replace(
         header,
-        patient_id=columns.get("patient") or header.patient_id,
-        laterality=columns.get("laterality", "").upper()[:1] or header.laterality,
-        view=columns.get("view", "").upper() or header.view,
+        patient_id=patient or header.patient_id,
+        laterality={"L": "L", "R": "R", "B": "B"}.get(side.upper()[:1]) or header.laterality,
+        view=view.upper() or header.view,
     )
 
 

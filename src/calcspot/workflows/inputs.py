@@ -5,9 +5,8 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
+from calcspot.datasets import is_dataset, load_dataset
 from calcspot.errors import InputError
-
-DATASET_TABLE = "images.csv"
 
 
 @dataclass(frozen=True, slots=True)
@@ -45,18 +44,16 @@ def list_inputs(paths: Iterable[Path], *, only: str | None = None, exclude: Path
         only: `COLUMN=VALUE,...`, to choose among a dataset's rows.
         exclude: A folder to leave out of searches.
     """
-    places = [_absolute(path) for path in paths]
+    places = [absolute(path) for path in paths]
     root = Path(os.path.commonpath([place if place.is_dir() else place.parent for place in places]))
     inputs: dict[str, Input] = {}
     for place in places:
         name = place.relative_to(root).as_posix()
         prefix = "" if place == root else f"{name}/"
-        if (place / DATASET_TABLE).is_file():
+        if is_dataset(place):
             inputs.update((image.name, image) for image in _dataset_images(place, prefix, only))
         elif only:
-            raise InputError(
-                f"{place}: --only chooses rows of {DATASET_TABLE}, and there is none; give a dataset folder"
-            )
+            raise InputError(f"{place}: --only chooses rows of images.csv, and there is none; give a dataset folder")
         elif place.is_dir():
             visited = {_identity(exclude)} if exclude and exclude.is_dir() else set()
             for image in _search(str(place), prefix, visited):
@@ -66,7 +63,7 @@ def list_inputs(paths: Iterable[Path], *, only: str | None = None, exclude: Path
     return [inputs[name] for name in sorted(inputs)]
 
 
-def _absolute(path: Path) -> Path:
+def absolute(path: Path) -> Path:
     """The path without `..`, and under the name that was given if it is a link."""
     if not os.path.lexists(path):
         raise InputError(f"{path}: no such file or folder; check the path")
@@ -78,10 +75,9 @@ def _absolute(path: Path) -> Path:
 
 
 def _dataset_images(folder: Path, prefix: str, only: str | None) -> Iterator[Input]:
-    from calcspot.datasets import load_dataset
-
     for image in load_dataset(folder, only):
-        yield Input(prefix + image.name, str(image.path.absolute()), image.spacing_mm, dict(image.columns))
+        row = {**image.columns, "patient": image.patient}
+        yield Input(prefix + image.name, str(image.path.absolute()), image.spacing_mm, row)
 
 
 def _search(folder: str, prefix: str, visited: set[tuple[int, int]]) -> Iterator[Input]:
