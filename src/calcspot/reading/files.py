@@ -20,7 +20,7 @@ _SIGNATURES = {
     "PNG": rb"\x89PNG",
     "TIFF": rb"II[*+]\x00|MM\x00[*+]",
     "JPEG": rb"\xff\xd8\xff",
-    "PGM": rb"P[2356]\s+[#\d]",
+    "PGM": rb"P[2356]\s+(?:#|\d+\s+\d)",
 }
 _MACOS_SIDECAR = b"\x00\x05\x16\x07"  # "._scan.dcm", left beside each file on a shared drive
 

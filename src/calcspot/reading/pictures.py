@@ -17,6 +17,7 @@ Picture = tuple[np.ndarray, tuple[str, ...]]
 """Pixels, and warnings about them."""
 
 TURNED = "the file asks viewers to turn or mirror it; coordinates refer to the pixels as stored"
+NEGATIVE = "the air was white, so the image was taken for a negative and inverted"
 _ORIENTATION_TAG = 274
 
 # Without a handler, their remarks on harmless quirks would be printed among the progress bars.
@@ -27,8 +28,27 @@ for _library in ("imagecodecs", "tifffile"):
 def read_picture(content: bytes, kind: str) -> Picture:
     """Decode a file of this kind."""
     pixels, file_warnings = {"PNG": _png, "TIFF": _tiff, "PGM": _pgm, "JPEG": _jpeg}[kind](content)
+    if pixels.dtype.kind not in "uif":
+        raise InputError("the image is only black and white, like a mask; give the grey mammogram")
     grey, colour_warnings = to_grey(pixels)
+    if _is_negative(grey):
+        return _inverted(grey), (*file_warnings, *colour_warnings, NEGATIVE)
     return grey, file_warnings + colour_warnings
+
+
+def _is_negative(pixels: np.ndarray) -> bool:
+    """Whether the air, a large and even area, is white. Exports of MONOCHROME1 images often are, and cannot say so."""
+    every = slice(None, None, max(1, min(pixels.shape) // 128))
+    sample = pixels[every, every].astype(np.float32)
+    darkest, brightest = np.percentile(sample, (1, 99))
+    sample = (sample - darkest) / (brightest - darkest or 1)
+    even = np.hypot(*np.gradient(sample)) < 0.01
+    white, black = np.mean(even & (sample > 0.85)), np.mean(even & (sample < 0.15))
+    return bool(white > 0.25 and white > 2 * black)
+
+
+def _inverted(pixels: np.ndarray) -> np.ndarray:
+    return -pixels if pixels.dtype.kind == "f" else ~pixels
 
 
 def _png(content: bytes) -> Picture:
@@ -36,16 +56,24 @@ def _png(content: bytes) -> Picture:
     if chunk != b"IHDR":
         raise damaged("its PNG header is missing")
     check_size(width, height)
-    return imagecodecs.png_decode(content), ()
+    head = content[: content.index(b"IDAT")]
+    return imagecodecs.png_decode(content), _exif_warnings(head.partition(b"eXIf")[2])
 
 
 def _jpeg(content: bytes) -> Picture:
+    frame = jpeg_frame(content)
+    exif = content[: frame.scan_offset].partition(b"Exif\0\0")[2]
+    return decode_jpeg(content), (LOSSY,) * frame.lossy + _exif_warnings(exif)
+
+
+def _exif_warnings(block: bytes) -> tuple[str, ...]:
+    if not block.startswith((b"II*\0", b"MM\0*")):
+        return ()
     from PIL.Image import Exif
 
-    frame, exif = jpeg_frame(content), Exif()
-    if (start := content.find(b"Exif\0\0", 0, frame.scan_offset)) >= 0:
-        exif.load(content[start : frame.scan_offset])
-    return decode_jpeg(content), (LOSSY,) * frame.lossy + (TURNED,) * (exif.get(_ORIENTATION_TAG, 1) > 1)
+    exif = Exif()
+    exif.load(block)
+    return (TURNED,) * (exif.get(_ORIENTATION_TAG) in range(2, 9))
 
 
 def _pgm(content: bytes) -> Picture:
@@ -83,7 +111,7 @@ def _tiff(content: bytes) -> Picture:
         if page.axes.startswith("S"):
             pixels = np.moveaxis(pixels, 0, -1)
         if page.photometric == PHOTOMETRIC.MINISWHITE:
-            pixels = (2**page.bitspersample - 1 if pixels.dtype.kind == "u" else 0) - pixels
+            pixels = _inverted(pixels)
         elif page.photometric == PHOTOMETRIC.PALETTE and page.colormap is not None:
             pixels = page.colormap.T[pixels]
         lossy = page.compression in (COMPRESSION.JPEG, COMPRESSION.OJPEG)

@@ -66,6 +66,10 @@ def cautions(dataset: Dataset) -> tuple[str, ...]:
             text(dataset, "BreastImplantPresent") == "YES" or codes & _IMPLANT_DISPLACED
         ),
         LOSSY: text(dataset, "LossyImageCompression") == "01",
+        "the header contradicts itself on polarity: check that tissue is shown bright": (
+            (text(dataset, "PhotometricInterpretation"), text(dataset, "PresentationLUTShape"))
+            == ("MONOCHROME2", "INVERSE")
+        ),
         "the header does not say that this is a mammogram": not _says_breast(dataset),
     }
     return tuple(caution for caution, applies in rules.items() if applies)

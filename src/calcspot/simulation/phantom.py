@@ -53,7 +53,7 @@ class _Plan:
 
 _PLANS = {
     "L": _Plan((60, 22), "pleomorphic", 22, 11, "malignant", lone_mm=((16, -4), (72, -38))),
-    "R": _Plan((58, -24), "punctate", 13, 9, "benign", lone_mm=((14, 4),), artery_mm=((125, 48), (42, 28))),
+    "R": _Plan((58, -24), "punctate", 13, 9, "benign", lone_mm=((14, 4),), artery_mm=((145, 52), (42, 28))),
 }
 
 
