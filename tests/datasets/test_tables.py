@@ -25,6 +25,7 @@ def points(tmp_path):
         "Marks, read in March\n\nx_mm\timage\t\n1234.5\ta\t\n7.0\tb",
         'sep=;\n"image"; "x_mm"\n a ;1.234,5\nimage;x_mm\nb;7e0\n',
         'image,x_mm\ra,"1,234.5"\rb,7\r',
+        'image;x_mm;path\na;1234,5;"one\n"\nb;7;"two\n";\n',
         "image;x_mm\na;1\u00a0234,5\nb;7\n",
         "image,x_mm,note\na,1234.5,K\xf6ln\nb,7\n".encode("cp1252"),
         'image,x_mm,note\na,1234.5,"seen twice,\nfaint, round"\nb,7,\n',

@@ -1,2 +1,82 @@
-def evaluate() -> None:
-    raise NotImplementedError
+"""`calcspot evaluate`."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from calcspot.cli.common import Jobs, Method, ModelFile, Only, Out, Scheduler, Seed, progress_display, say
+from calcspot.cli.train import Settings, Start, parse_settings
+from calcspot.errors import InputError
+
+
+def evaluate(
+    dataset: Annotated[Path, typer.Argument(metavar="DATASET", help="Labelled images; with --outcomes, any archive.")],
+    out: Out,
+    method: Method = None,
+    model_file: ModelFile = None,
+    results: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Score an earlier run, or another detector's output.")
+    ] = None,
+    only: Only = None,
+    folds: Annotated[
+        int | None, typer.Option(metavar="K", min=2, help="Train and test --method on K folds, split by patient.")
+    ] = None,
+    outcomes: Annotated[
+        Path | None, typer.Option(metavar="TABLE", help="Score against an outcome for each study or breast.")
+    ] = None,
+    record: Annotated[bool, typer.Option("--record", help="Put held-out figures on the card of --model.")] = False,
+    start: Start = None,
+    settings: Settings = None,
+    seed: Seed = 0,
+    jobs: Jobs = None,
+    scheduler: Scheduler = None,
+) -> None:
+    """Measure a detector: FROC, ROC and the default point, with intervals by patient.
+
+    Writes a table, JSON and plots. The exit status is 1 if some images were not analysed.
+    """
+    _check_options(
+        (
+            folds and (model_file or results or outcomes),
+            "--folds trains its own models; give --method, and no --model, --results or --outcomes",
+        ),
+        ((start or settings) and not folds, "--from and --set are for training; add --folds K, or leave them out"),
+        (
+            record and (not model_file or outcomes),
+            "--record needs --model FILE, and labelled images rather than --outcomes",
+        ),
+    )
+    from calcspot.datasets import load_dataset
+    from calcspot.methods import DEFAULT_METHOD, load_model
+    from calcspot.reports.evaluation import assessment_lines, write_assessment
+    from calcspot.workflows import evaluate as workflow
+    from calcspot.workflows.outcomes import evaluate_outcomes
+    from calcspot.workflows.train import Recipe, check_writable
+
+    check_writable(out)
+    model = load_model(model_file, method=method) if (model_file or method) and not folds else None
+    with progress_display() as progress:
+        common: dict[str, Any] = {"only": only, "jobs": jobs, "scheduler": scheduler, "progress": progress}
+        if folds:
+            recipe = Recipe(
+                method or DEFAULT_METHOD, seed, parse_settings(settings), load_model(start) if start else None
+            )
+            assessment = workflow.cross_validate(dataset, recipe, folds, out, **common)
+        elif outcomes:
+            assessment = evaluate_outcomes(dataset, outcomes, out, results=results, model=model, seed=seed, **common)
+        else:
+            assessment = workflow.evaluate_dataset(dataset, out, results=results, model=model, seed=seed, **common)
+    write_assessment(assessment, out)
+    for line in (*assessment_lines(assessment), f"The table, JSON and plots are in {out}."):
+        say(line)
+    if record and model_file:
+        workflow.record(assessment, load_dataset(dataset, only), model_file)
+        say(f"The figures are now on the card of {model_file}.")
+    raise typer.Exit(1 if assessment.problems["not_analysed"] else 0)
+
+
+def _check_options(*rules: tuple[object, str]) -> None:
+    for broken, message in rules:
+        if broken:
+            raise InputError(message)

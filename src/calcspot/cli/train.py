@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from calcspot.cli.common import Jobs, Only, Scheduler, Seed, progress_display
+from calcspot.cli.common import Jobs, Only, Scheduler, Seed, progress_display, say
 from calcspot.errors import InputError
 
 Settings = Annotated[
@@ -44,18 +44,19 @@ def train(
 
     def left_out(image: str, reason: str) -> None:
         unusable.append(image)
-        typer.echo(f"Left out {image}: {reason}", err=True)
+        say(f"Left out {image}: {reason}", err=True)
 
     with progress_display() as progress:
         model = workflow.train(
             images, recipe, out, name=name, jobs=jobs, scheduler=scheduler, progress=progress, left_out=left_out
         )
     card = model.description.card
-    typer.echo("\n".join([*card.training_data, "", *figure_lines(card.figures), "", f"Model: {out}"]))
+    for line in (*card.training_data, "", *figure_lines(card.figures), "", f"Model: {out}"):
+        say(line)
     if workflow.documents_folder(out).is_dir():
-        typer.echo(f"Tables and plots: {workflow.documents_folder(out)}")
+        say(f"Tables and plots: {workflow.documents_folder(out)}")
     if unusable:
-        typer.echo(f"{len(unusable)} of {len(images)} images were left out; the causes are above.", err=True)
+        say(f"{len(unusable)} of {len(images)} images were left out; the causes are above.", err=True)
         raise typer.Exit(1)
 
 

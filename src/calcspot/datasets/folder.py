@@ -91,7 +91,7 @@ def _name(row: Row) -> str:
 def _marks(
     table: Path | None, required: tuple[str, ...], make: Callable[[Row], Mark], images: Mapping[str, Row]
 ) -> dict[str, list[Mark]]:
-    if table is None or table.stat().st_size == 0:
+    if table is None:
         return {}
     marks = defaultdict(list)
     caseless = {name.lower(): name for name in images}

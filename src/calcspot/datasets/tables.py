@@ -4,6 +4,7 @@ import csv
 import io
 import re
 import unicodedata
+from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -33,17 +34,14 @@ def read_table(path: Path, required: Collection[str] = (), *, one_of: Collection
 
     Column names are matched in lower case, with underscores for spaces and punctuation.
     """
-    wanted = list(required)
     nearest: list[str] = []
-    for separator in _SEPARATORS:
-        for number, cells in islice(_records(path, separator), MAX_TITLE_ROWS):
-            names = [column_name(cell) for cell in cells]
-            if set(wanted) <= set(names) and (not one_of or set(one_of) & set(names)):
-                if repeated := [name for name in names if name and names.count(name) > 1]:
-                    raise row_error(path, number, f"two columns are named '{repeated[0]}'; rename or remove one")
-                return Table(path, separator, number, tuple(names))
-            nearest = max(nearest, names, key=lambda names: len({*wanted, *one_of} & set(names)))
-    missing = [f"'{name}'" for name in wanted if name not in nearest] or [f"one of {', '.join(one_of)}"]
+    for separator, number, names in _top_rows(path):
+        if set(required) <= set(names) and (not one_of or set(one_of) & set(names)):
+            if repeated := [name for name, count in Counter(names).items() if name and count > 1]:
+                raise row_error(path, number, f"two columns are named '{repeated[0]}'; rename or remove one")
+            return Table(path, separator, number, tuple(names))
+        nearest = max(nearest, names, key=lambda names: len({*required, *one_of} & set(names)))
+    missing = [f"'{name}'" for name in required if name not in nearest] or [" or ".join(map(repr, one_of))]
     raise InputError(f"{path}: no header row has the column {' and '.join(missing)}; name the columns in the first row")
 
 
@@ -58,7 +56,7 @@ class Table:
 
     def __iter__(self) -> Iterator["Row"]:
         width = len(self.names)
-        named_width = max(index for index, name in enumerate(self.names) if name) + 1
+        named_width = max((index for index, name in enumerate(self.names, 1) if name), default=0)
         for number, raw_cells in _records(self.path, self.separator, skip=self.header_row):
             cells = [_cleaned(cell) for cell in raw_cells]
             if not any(cells):
@@ -173,6 +171,19 @@ def csv_text(columns: Sequence[str], rows: Iterable[Mapping[str, Any]]) -> str:
 def _cleaned(cell: str) -> str:
     cell = cell.strip()
     return cell[1:] if cell.startswith("'") and as_text(cell) != cell else cell
+
+
+def _top_rows(path: Path) -> Iterator[tuple[str, int, list[str]]]:
+    """Each possible header: its separator, row number and names. A fault counts only if no separator avoids it."""
+    faults = []
+    for separator in _SEPARATORS:
+        try:
+            for number, cells in islice(_records(path, separator), MAX_TITLE_ROWS):
+                yield separator, number, [column_name(cell) for cell in cells]
+        except InputError as fault:
+            faults.append(fault)
+    if len(faults) == len(_SEPARATORS):
+        raise faults[0]
 
 
 def _records(path: Path, separator: str, skip: int = 0) -> Iterator[tuple[int, list[str]]]:

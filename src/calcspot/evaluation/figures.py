@@ -98,10 +98,11 @@ def evaluate(pairs: Iterable[Pair], *, resamples: int = 0, seed: int = 0) -> Eva
 
 def measure(tally: Tally, resamples: int = 0, seed: int = 0) -> Evaluation:
     """Every figure that the tally's samples allow."""
-    measurer = Measurer(tally.patients, resamples, seed)
+    images = tally["images"]
+    measurer = Measurer(images.patients, resamples, seed)
     _measure_clusters(tally, measurer)
     _measure_calcifications(tally, measurer)
-    evaluation, images = measurer.evaluation, tally["images"]
+    evaluation = measurer.evaluation
     evaluation.counts = {
         "images": len(images),
         "patients": images.patient_count,

@@ -1,7 +1,7 @@
 """Each image's marks, set against its truth, and pooled into the samples that figures are made from."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import replace
 
 import numpy as np
@@ -30,34 +30,37 @@ class Tally:
     """
 
     def __init__(self, pairs: Iterable[Pair] = ()) -> None:
-        self._values: dict[str, list[np.ndarray]] = defaultdict(list)
-        self._patients: dict[str, list[str]] = defaultdict(list)
+        self._records: dict[str, list[tuple[str, np.ndarray]]] = defaultdict(list)
         for labelled, findings in pairs:
             self.add(labelled, findings)
 
     def add(self, labelled: LabelledImage, findings: Findings | None) -> None:
         # Without findings, nothing is measured in millimetres and the file need not be readable.
         spacing_mm = 1.0 if findings is None else spacing_of(labelled)
-        self.record(labelled.patient, {"images": [findings is not None]})
-        self.record(labelled.patient, _calcifications(labelled, findings, spacing_mm))
-        self.record(labelled.patient, _clusters(labelled, findings, spacing_mm))
-
-    def record(self, patient: str, observations: Observations) -> None:
+        self.count(labelled, analysed=findings is not None)
+        observations = _calcifications(labelled, findings, spacing_mm) | _clusters(labelled, findings, spacing_mm)
         for name, values in observations.items():
-            self._values[name].append(array := np.asarray(values, float))
-            self._patients[name] += [patient] * len(array)
+            self._records[name].append((labelled.patient, np.asarray(values, float)))
+
+    def count(self, labelled: LabelledImage, *, analysed: bool) -> None:
+        """Note an image without scoring it."""
+        self._records["images"].append((labelled.patient, np.array([analysed], float)))
 
     def __getitem__(self, name: str) -> Sample:
-        return Sample(np.concatenate([np.empty(0), *self._values[name]]), self._patients[name])
+        records = self._records[name]
+        patients = [patient for patient, values in records for _ in range(len(values))]
+        return Sample(np.concatenate([np.empty(0), *(values for _, values in records)]), patients)
 
-    @property
-    def patients(self) -> set[str]:
-        return {patient for patients in self._patients.values() for patient in patients}
+    def without(self, patients: Collection[str]) -> "Tally":
+        rest = Tally()
+        for name, records in self._records.items():
+            rest._records[name] = [record for record in records if record[0] not in patients]
+        return rest
 
     @property
     def ground(self) -> str:
         """The kind of image that false marks are counted on: "normal" or "marked"."""
-        return "normal" if self._patients["normal cluster images"] else "marked"
+        return "normal" if self._records["normal cluster images"] else "marked"
 
     def false_marks(self, kind: str) -> tuple[Sample, Sample]:
         """The scores of a kind's false marks, and the number marked on each image that they were counted on."""

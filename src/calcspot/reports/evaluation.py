@@ -11,6 +11,7 @@ from calcspot.evaluation import Evaluation
 from calcspot.findings import RESEARCH_NOTICE
 from calcspot.storage.atomic import write_atomically
 from calcspot.storage.model_file import Figure
+from calcspot.storage.results import ModelIdentity
 
 FORMAT = 1
 MAX_PRINTED_PROBLEMS = 10
@@ -43,6 +44,12 @@ class Assessment:
         return f"trained on {self.seen_patients} of these {patients} patients" if self.seen_patients else ""
 
 
+def subject_of(models: Iterable[ModelIdentity | None]) -> str:
+    """The models behind some results, in words."""
+    names = sorted(f"'{model.name}' (method {model.method}, {model.sha256[:12]})" for model in models if model)
+    return f"Model{'s' * (len(names) > 1)} {', '.join(names)}" if names else "Results of an unnamed detector"
+
+
 def write_assessment(assessment: Assessment, folder: Path) -> None:
     """Write evaluation.txt, .json and .csv, and a PNG for each kind of curve."""
     from calcspot.reports.evaluation_plots import write_plots
@@ -52,11 +59,11 @@ def write_assessment(assessment: Assessment, folder: Path) -> None:
     write_atomically(
         folder / "evaluation.csv", csv_text(_COLUMNS, ({"figure": key} | row for key, row in rows.items()))
     )
-    write_atomically(folder / "evaluation.txt", assessment_text(assessment) + "\n")
+    write_atomically(folder / "evaluation.txt", "\n".join(assessment_lines(assessment)) + "\n")
     write_plots(assessment.evaluation, folder, assessment.subject, assessment.caution)
 
 
-def assessment_text(assessment: Assessment) -> str:
+def assessment_lines(assessment: Assessment) -> list[str]:
     evaluation = assessment.evaluation
     counts = ", ".join(f"{name.replace('_', ' ')}: {count:,}" for name, count in evaluation.counts.items())
     lines = [
@@ -78,7 +85,7 @@ def assessment_text(assessment: Assessment) -> str:
             lines += [f"  {name}: {reason}" for name, reason in list(problems.items())[:MAX_PRINTED_PROBLEMS]]
             lines += ["  ... evaluation.json lists them all"] * (len(problems) > MAX_PRINTED_PROBLEMS)
     lines += ["", *evaluation.notes, f"Intervals are 95%, from resampling patients. {RESEARCH_NOTICE}"]
-    return "\n".join(lines).encode(errors="backslashreplace").decode()
+    return lines
 
 
 def figure_lines(figures: Iterable[Figure], caution: str = "") -> list[str]:

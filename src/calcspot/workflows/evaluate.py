@@ -1,0 +1,235 @@
+"""A model, an earlier run or a method's cross-validation, scored against a dataset."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
+from pathlib import Path
+from statistics import fmean
+from typing import Any
+
+from calcspot.datasets import LabelledImage, load_dataset, patient_folds, read_image
+from calcspot.datasets.selection import select
+from calcspot.datasets.sources import by_source
+from calcspot.datasets.tables import column_name
+from calcspot.errors import InputError
+from calcspot.evaluation import Evaluation
+from calcspot.evaluation.card import headline_figures
+from calcspot.evaluation.figures import measure
+from calcspot.evaluation.fingerprints import fingerprint, recognised
+from calcspot.evaluation.intervals import RESAMPLES
+from calcspot.evaluation.tally import Tally
+from calcspot.methods import METHODS, bundled_path, detector_for, load_model
+from calcspot.progress import Progress, silent
+from calcspot.reports.evaluation import Assessment, subject_of
+from calcspot.storage.model_file import Model
+from calcspot.storage.results import ModelIdentity, Result, result_path, write_result
+from calcspot.workflows.detect import analyse, file_sha256, identity, unanalysed
+from calcspot.workflows.inputs import Input
+from calcspot.workflows.stored_results import read_entries, read_or_fail
+from calcspot.workflows.survey import TIMEOUT_S, check_marks, survey
+from calcspot.workflows.train import DIAGNOSING_METHOD, Recipe, train_surveyed
+from calcspot.workflows.workers import Pool, open_pool
+
+
+def evaluate_dataset(
+    dataset: Path,
+    out: Path,
+    *,
+    model: Model | None = None,
+    results: Path | None = None,
+    only: str | None = None,
+    seed: int = 0,
+    jobs: int | None = None,
+    scheduler: str | None = None,
+    progress: Progress = silent,
+) -> Assessment:
+    """Score the findings in `results`, or else run `model` (by default the bundled one) into `out`/results.
+
+    With `results`, a `model` serves only to tell which patients it was trained on.
+    """
+    everything = load_dataset(dataset)
+    [images] = select([everything], only)
+    if not images:
+        raise InputError(f"{dataset}: no row has all the values that --only asks for; ask for fewer")
+    with open_pool(jobs, scheduler) as pool:
+        scoring = _Scoring(pool, progress)
+        if results is None:
+            scoring.run(images, model := model or load_model(), out / "results")
+        else:
+            scoring.read(images, results)
+            model = _model_behind(scoring.models, model)
+        # A patient is seen if any of her images was, chosen now or not.
+        patients = {image.patient for image in images}
+        seen = model and _seen([image for image in everything if image.patient in patients], model, pool, progress)
+    evaluation = scoring.evaluation(seed)
+    if seen is None:
+        evaluation.notes.append(
+            "It is not known whether the detector was trained on these patients. To check, have the images in place "
+            "and add --model FILE."
+        )
+    unseen = scoring.evaluation(seed, without=seen) if seen and seen != patients else None
+    seen_count = None if seen is None else len(seen)
+    return Assessment(subject_of(scoring.models), evaluation, seen_count, unseen, {"not_analysed": scoring.lost})
+
+
+def cross_validate(
+    dataset: Path,
+    recipe: Recipe,
+    folds: int,
+    out: Path,
+    *,
+    only: str | None = None,
+    jobs: int | None = None,
+    scheduler: str | None = None,
+    progress: Progress = silent,
+) -> Assessment:
+    """Split by patient, score each fold with a model trained on the others, and pool the folds.
+
+    The models are kept in `out`/folds, so that an interrupted run goes on where it stopped.
+    """
+    images = load_dataset(dataset, only)
+    fold_of = dict(zip((image.patient for image in images), patient_folds(images, folds, recipe.seed), strict=True))
+    with open_pool(jobs, scheduler) as pool:
+        scoring, usable = _Scoring(pool, progress), survey(images, pool, progress).usable
+        for fold in range(folds):
+            name = f"{recipe.method}-fold-{fold + 1}"
+            training = [one for one in usable if fold_of[one.image.patient] != fold]
+            path = out / "folds" / f"{name}-{recipe.key(training)}.calcspot"
+            if not path.exists():
+                train_surveyed(training, recipe, path, name, pool.map, partial(_of_fold, progress, fold, folds))
+            scoring.run(
+                [image for image in images if fold_of[image.patient] == fold], load_model(path), out / "results"
+            )
+        seen = _seen(images, recipe.start, pool, progress) if recipe.start else set()
+    evaluation = scoring.evaluation(recipe.seed)
+    evaluation.notes.append("Each fold is marked at its own model's threshold. The curves pool the folds' scores.")
+    subject = f"Method {recipe.method}, {folds}-fold cross-validation by patient, seed {recipe.seed}"
+    return Assessment(subject, evaluation, len(seen or ()), problems={"not_analysed": scoring.lost})
+
+
+def record(assessment: Assessment, images: Sequence[LabelledImage], path: Path) -> None:
+    """Put an assessment's headline figures on a model's card, in place of earlier ones from the same source."""
+    if assessment.seen_patients != 0:
+        cause = f"the model was {assessment.caution}" if assessment.caution else "the images could not be checked"
+        raise InputError(f"{path}: nothing was recorded, as {cause}; choose patients that it has not seen with --only")
+    model = load_model(path)
+    figures = headline_figures(
+        assessment.evaluation, " and ".join(source.name for source in by_source(images)) + ", held out"
+    )
+    names, card = {figure.name for figure in figures}, model.description.card
+    card = card.model_copy(update={"figures": figures + [old for old in card.figures if old.name not in names]})
+    Model(model.description.model_copy(update={"card": card}), model.arrays).save(path)
+
+
+@dataclass
+class _Scoring:
+    """Results as they come in. None is kept, so memory holds scores alone."""
+
+    pool: Pool
+    progress: Progress
+    tally: Tally = field(default_factory=Tally)
+    lost: dict[str, str] = field(default_factory=dict)
+    models: set[ModelIdentity | None] = field(default_factory=set)
+    regions: list[Any] = field(default_factory=list)
+
+    def run(self, images: Sequence[LabelledImage], model: Model, folder: Path) -> None:
+        """Detect on whole images and, if the model can, diagnose their regions and the crops."""
+        detector_for(model)  # a model that cannot run is a wrong call, not a fault of each image
+        whole = {image.name: image for image in images if not image.crop}
+        if not whole and model.description.method != DIAGNOSING_METHOD:
+            raise InputError(f"the images are all crops, which only method {DIAGNOSING_METHOD} reads; add whole ones")
+        sources = [
+            Input(name, str(image.path.absolute()), image.spacing_mm, image.columns) for name, image in whole.items()
+        ]
+        attempts = self.pool.attempts(partial(analyse, model=model), sources, timeout_s=TIMEOUT_S)
+        for done, (source, result) in enumerate(attempts, 1):
+            if not isinstance(result, Result):
+                result = unanalysed(source, model, "failed", str(result), open_file=False)
+            write_result(result_path(folder, source.name), result)
+            self._add(whole[source.name], result)
+            self.progress("Analysing", done, len(sources))
+        self.models.add(identity(model))
+        if model.description.method == DIAGNOSING_METHOD:
+            self._diagnose(images, model)
+
+    def read(self, images: Sequence[LabelledImage], folder: Path) -> None:
+        """Find each whole image's result by its name, or else by the hash of its file."""
+        if not folder.is_dir():
+            raise InputError(f"{folder}: not a folder; give --results the folder that `calcspot detect` wrote")
+        paths = {image.name: result_path(folder, image.name) for image in images if not image.crop}
+        if misplaced := [image for image in images if not image.crop and not paths[image.name].exists()]:
+            paths |= _found_by_hash(misplaced, folder, self.pool, self.progress)
+        if not any(path.exists() for path in paths.values()):
+            raise InputError(f"{folder}: it holds no result of these images; run `calcspot detect` on the dataset")
+        for done, image in enumerate((image for image in images if not image.crop), 1):
+            self._add(image, read_or_fail(paths[image.name], image.name))
+            self.progress("Scoring", done, len(paths))
+
+    def evaluation(self, seed: int, without: Collection[str] = ()) -> Evaluation:
+        evaluation = measure(self.tally.without(without), RESAMPLES, seed)
+        if regions := [region for region in self.regions if region.patient not in without]:
+            from calcspot.workflows.diagnose import diagnosis_figures
+
+            evaluation.figures |= {column_name(figure.name): figure for figure in diagnosis_figures(regions)}
+        return evaluation
+
+    def _add(self, image: LabelledImage, result: Result) -> None:
+        if result.findings is None:
+            self.lost[image.name] = result.reason or result.status
+        else:
+            self.models.add(result.model)
+        if result.width and result.height:
+            try:
+                check_marks(image, result.width, result.height)
+            except InputError as error:
+                raise InputError(f"{image.path}: {error}") from None
+        if image.spacing_mm is None and result.spacing_mm:
+            image = replace(image, spacing_mm=fmean(result.spacing_mm))
+        self.tally.add(image, result.findings)
+
+    def _diagnose(self, images: Sequence[LabelledImage], model: Model) -> None:
+        from calcspot.workflows.diagnose import region_outcomes
+
+        crops = [image for image in images if image.crop]
+        self.lost |= survey(crops, self.pool, self.progress).unusable
+        for crop in crops:
+            self.tally.count(crop, analysed=crop.name not in self.lost)
+        readable = [image for image in images if image.name not in self.lost]
+        self.regions += region_outcomes(model, readable, map=self.pool.map, progress=self.progress)
+
+
+def _found_by_hash(images: Sequence[LabelledImage], folder: Path, pool: Pool, progress: Progress) -> dict[str, Path]:
+    by_hash = {entry.result.input_sha256: path for path, entry in read_entries(folder, pool, progress).items()}
+    hashes = ((image.name, file_sha256(image.path)) for image in images if image.path.is_file())
+    return {name: Path(by_hash[digest]) for name, digest in hashes if digest in by_hash}
+
+
+def _model_behind(makers: set[ModelIdentity | None], given: Model | None) -> Model | None:
+    """The model that made some results: the one given, or a bundled one."""
+    hashes = {maker.sha256 for maker in makers if maker and maker.sha256}
+    if given and hashes - {given.sha256}:
+        raise InputError("the results were made by another model file; leave out --model, or --results")
+    bundled = (path for path in map(bundled_path, METHODS) if path.exists() and {file_sha256(path)} == hashes)
+    return given or next(map(load_model, bundled), None)
+
+
+def _seen(images: Sequence[LabelledImage], model: Model, pool: Pool, progress: Progress) -> set[str] | None:
+    """The patients with an image that the model was trained on; None if no image could be read."""
+    prints = {}
+    for done, (image, outcome) in enumerate(pool.attempts(_fingerprint, images, timeout_s=TIMEOUT_S), 1):
+        if isinstance(outcome, str):
+            prints[image.patient, image.name] = outcome
+        progress("Looking for training images", done, len(images))
+    known = recognised(list(prints.values()), model.description.card.image_hashes)
+    return {patient for (patient, _), is_known in zip(prints, known, strict=True) if is_known} if prints else None
+
+
+def _fingerprint(image: LabelledImage) -> str | None:
+    try:
+        return fingerprint(read_image(image))
+    except InputError:
+        return None
+
+
+def _of_fold(progress: Progress, fold: int, folds: int, stage: str, done: int, total: int) -> None:
+    progress(f"Fold {fold + 1} of {folds}: {stage}", done, total)
