@@ -1,7 +1,7 @@
 """A detector's figures and curves on labelled images."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -44,7 +44,7 @@ class Evaluation:
 class Measurer:
     """Adds figures to an evaluation, and leaves out those whose sample is empty."""
 
-    def __init__(self, patients: Iterable[str], resamples: int, seed: int = 0) -> None:
+    def __init__(self, patients: Iterable[Hashable], resamples: int, seed: int = 0) -> None:
         self.evaluation = Evaluation()
         self._bootstrap = Bootstrap(patients, resamples, seed)
         self._with_curves = resamples > 0

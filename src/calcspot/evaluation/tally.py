@@ -102,7 +102,7 @@ def _clusters(labelled: LabelledImage, findings: Findings | None, spacing_mm: fl
         matching.in_mm([cluster.box for cluster in clusters], 4, spacing_mm),
     )
     located, covered = matching.location_hits(truth, marks), matching.kallergi_hits(truth, marks)
-    stray = ~located.any(axis=1)
+    stray, wide = (hits.sum(axis=1) == 0 for hits in (located, covered))
     best, birads = [scores.max(initial=MISSED)], plain_value(labelled.columns.get("birads", ""))
     observations: Observations = {}
     if labelled.clusters:
@@ -124,9 +124,9 @@ def _clusters(labelled: LabelledImage, findings: Findings | None, spacing_mm: fl
         markable = np.array([cluster.type is None for cluster in clusters], bool)
         observations |= _false(labelled, "cluster", scores, marked, stray)
         observations |= _false(labelled, "markable", scores, marked, stray & markable)
-        observations |= _false(labelled, "kallergi", scores, marked, ~covered.any(axis=1))
+        observations |= _false(labelled, "kallergi", scores, marked, wide)
         if labelled.clusters:  # under Kallergi's rule a near miss is a false mark too
-            observations |= _false(labelled, "kallergi", scores, marked, ~covered.any(axis=1), ground="normal")
+            observations |= _false(labelled, "kallergi", scores, marked, wide, ground="normal")
     return observations
 
 

@@ -60,7 +60,8 @@ def evaluate_dataset(
             model = _model_behind(scoring.models, model)
         # A patient is seen if any of her images was, chosen now or not.
         patients = {image.patient for image in images}
-        seen = model and _seen([image for image in everything if image.patient in patients], model, pool, progress)
+        theirs = [image for image in everything if image.patient in patients]
+        seen = _seen(theirs, model, pool, progress) if model else None
     evaluation = scoring.evaluation(seed)
     if seen is None:
         evaluation.notes.append(

@@ -132,7 +132,8 @@ def _join(table: Path, outcomes: Outcomes, images: Sequence[Entry]) -> tuple[lis
     for entry in images:
         if (key := getattr(entry.result.header, outcomes.fact)) and not entry.result.unsupported:
             studies[_join_key(key)].append(entry)
-    units, not_joined, reached = [], {}, set()
+    units, not_joined = [], {}
+    reached: set[str] = set()
     first_rows: dict[tuple[str, str | None], OutcomeRow] = {}
     for row in outcomes.rows:
         key = _join_key(row.key)

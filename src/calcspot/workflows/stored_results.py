@@ -6,7 +6,7 @@ from pathlib import Path
 
 from calcspot.errors import InputError
 from calcspot.progress import Progress
-from calcspot.storage.index import FOLDER, Entry, read_index
+from calcspot.storage.index import INDEX_FOLDER, Entry, read_index
 from calcspot.storage.results import Result, read_result, result_name
 from calcspot.workflows.workers import Pool
 
@@ -29,7 +29,7 @@ def result_files(folder: Path | str) -> Iterator[os.DirEntry[str]]:
 def read_entries(folder: Path, pool: Pool, progress: Progress) -> dict[str, Entry]:
     """Each result in brief, by its file's path. The folder's index stands in for the files that are older than it."""
     indexed = {f"{result_name(entry.result.image)}.json": entry for entry in read_index(folder)}
-    indexed_ns = max((file.stat().st_mtime_ns for file in (folder / FOLDER).glob("*.sqlite*")), default=0)
+    indexed_ns = max((file.stat().st_mtime_ns for file in (folder / INDEX_FOLDER).glob("*.sqlite*")), default=0)
     entries, unread, root = {}, [], os.path.join(folder, "")  # noqa: PTH118
     for file in result_files(folder):
         if (entry := indexed.get(file.path.removeprefix(root))) and file.stat().st_mtime_ns <= indexed_ns:
