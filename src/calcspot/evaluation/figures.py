@@ -14,8 +14,9 @@ from calcspot.storage.model_file import Figure
 CALCIFICATION_RATES = (1, 10, 50)
 CLUSTER_RATES = (0.2, 0.65, 1.85)
 
-_CALCIFICATION_AXIS = np.geomspace(0.1, 100, 61)
-_CLUSTER_AXIS = np.geomspace(0.02, 5, 61)
+# Results list findings down to 50 false calcifications and 3 false clusters an image.
+_CALCIFICATION_AXIS = np.geomspace(0.1, 50, 100)
+_CLUSTER_AXIS = np.geomspace(0.02, 3, 100)
 _ROC_AXIS = np.union1d(np.linspace(0, 1, 101), np.geomspace(0.001, 0.1, 21))
 
 

@@ -129,10 +129,7 @@ def _with_interval(value: float, resampled: np.ndarray, patients: int, share: bo
     if patients < 2 or not len(resampled):
         return Estimate(value)
     low, high = np.percentile(resampled, (2.5, 97.5)).tolist()
-    # Resampling cannot show an event that never happened. The exact binomial bound on that many patients does.
+    # Resampling cannot show a kind of patient that the sample lacks. So no bound is tighter than the exact binomial
+    # one for a perfect score on this many patients.
     unseen = 1 - 0.025 ** (1 / patients)
-    if value == 0:
-        high = max(high, unseen)
-    if share and value == 1:
-        low = min(low, 1 - unseen)
-    return Estimate(value, min(low, value), max(high, value))
+    return Estimate(value, min(low, value, 1 - unseen if share else value), max(high, value, unseen))

@@ -74,7 +74,7 @@ def _draw(axes: Axes, evaluation: Evaluation, plot: _Plot, *, froc: bool) -> str
         value, low, high = np.array(curve.sensitivities, float).T
         label += "" if froc else f", AUC {figure.value:.3f}"
         axes.fill_between(curve.false_rates, low, high, step="post", color=colour, alpha=0.15, linewidth=0)
-        axes.step(curve.false_rates, value, where="post", color=colour, label=label)
+        axes.step(curve.false_rates, value, where="post", color=colour, label=label, zorder=3 - len(samples) / 10)
         axes.set_xlim(curve.false_rates[0] if froc else -0.01, curve.false_rates[-1])
         if key in _DEFAULT_POINTS:
             false, found = (evaluation[name] for name in _DEFAULT_POINTS[key])
