@@ -2,7 +2,7 @@
 
 import zlib
 from dataclasses import replace
-from io import BytesIO
+from io import BufferedReader, FileIO
 from pathlib import Path
 from typing import BinaryIO
 
@@ -17,16 +17,27 @@ from calcspot.mammogram import Mammogram, check_size
 from calcspot.reading import codecs
 from calcspot.reading.colour import to_grey
 from calcspot.reading.dicom_header import header_of, is_raw, number, numbers, stated_spacing, text, values
-from calcspot.reading.files import check_file_size, damaged, file_bytes
+from calcspot.reading.files import check_file_size, damaged
 from calcspot.reading.refusals import cautions, check_is_image, check_supported
 from calcspot.reading.spacing import choose_spacing
 
 _ALWAYS_LOSSY = (uid.JPEGBaseline8Bit, uid.JPEGExtended12Bit)
 
 
+class _BoundedFile(BufferedReader):
+    """A file that sets aside no more memory than its own size, though a damaged length may ask for gigabytes."""
+
+    def __init__(self, path: Path) -> None:
+        super().__init__(FileIO(str(path)))
+        self._size = path.stat().st_size
+
+    def read(self, size: int | None = -1) -> bytes:
+        return super().read(size and min(size, self._size))
+
+
 def read_attributes(path: Path) -> Dataset:
     """Everything that comes before the pixels of an image."""
-    with path.open("rb") as file:
+    with _BoundedFile(path) as file:
         _check_inflated_size(file)
         file.seek(0)
         dataset = dcmread(file, stop_before_pixels=True, force=True)
@@ -45,7 +56,9 @@ def read_dicom(
     check_size(dataset.Columns, dataset.Rows)
     spacing = choose_spacing(stated_spacing(dataset), spacing_mm, force_spacing_mm)
 
-    stored, colour_warnings = to_grey(_decode(dcmread(BytesIO(file_bytes(path)), force=True)))
+    check_file_size(path.stat().st_size)
+    with _BoundedFile(path) as file:
+        stored, colour_warnings = to_grey(_decode(dcmread(file, force=True)))
     lossy = (codecs.LOSSY,) if dataset.file_meta.get("TransferSyntaxUID") in _ALWAYS_LOSSY else ()
     return Mammogram(
         _tissue_bright(stored, dataset),

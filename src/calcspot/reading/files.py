@@ -50,7 +50,8 @@ def read(
 
         from calcspot.reading.pictures import read_picture
 
-        pixels, cautions = read_picture(file_bytes(Path(path)), kind)
+        check_file_size(Path(path).stat().st_size)
+        pixels, cautions = read_picture(Path(path).read_bytes(), kind)
         spacing = choose_spacing(None, spacing_mm, force_spacing_mm)
         return Mammogram(pixels, spacing.mm, header=Header(spacing_source=spacing.source), warnings=cautions)
 
@@ -95,12 +96,6 @@ def check_file_size(size_bytes: int) -> None:
         raise InputError(
             f"the file holds over {MAX_FILE_BYTES // 10**6} MB, which is the limit; crop or reduce the image"
         )
-
-
-def file_bytes(path: Path) -> bytes:
-    """The whole file, if it is within the limit."""
-    check_file_size(path.stat().st_size)
-    return path.read_bytes()
 
 
 def _kind_of(path: Path) -> str:

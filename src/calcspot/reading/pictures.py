@@ -43,8 +43,10 @@ def _is_negative(pixels: np.ndarray) -> bool:
     darkest, brightest = np.percentile(sample, (1, 99))
     sample = (sample - darkest) / (brightest - darkest or 1)
     even = np.hypot(*np.gradient(sample)) < 0.01
-    white, black = np.mean(even & (sample > 0.85)), np.mean(even & (sample < 0.15))
-    return bool(white > 0.25 and white > 2 * black)
+    white, black = even & (sample > 0.85), even & (sample < 0.15)
+    rim = np.ones_like(even)
+    rim[len(rim) // 8 : -len(rim) // 8, rim.shape[1] // 8 : -rim.shape[1] // 8] = False
+    return bool(white.mean() > 0.25 and white[rim].sum() > 2 * black[rim].sum())
 
 
 def _inverted(pixels: np.ndarray) -> np.ndarray:
@@ -107,7 +109,12 @@ def _tiff(content: bytes) -> Picture:
         check_size(page.imagewidth, page.imagelength)
         if page.is_tiled:
             check_size(max(page.tilewidth, 32), max(page.tilelength, 32))
-        pixels = page.asarray(maxworkers=1)
+        if (
+            page.compression == COMPRESSION.LZW
+        ):  # tifffile's decoder crashes on some damaged data, and libtiff's does not
+            pixels = imagecodecs.tiff_decode(content, page.index, out=np.empty(page.shape, page.dtype))
+        else:
+            pixels = page.asarray(maxworkers=1)
         if page.axes.startswith("S"):
             pixels = np.moveaxis(pixels, 0, -1)
         if page.photometric == PHOTOMETRIC.MINISWHITE:

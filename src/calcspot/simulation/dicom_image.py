@@ -1,6 +1,7 @@
 """Pixels as a valid Digital Mammography X-Ray Image (PS3.3 A.27)."""
 
 from io import BytesIO
+from typing import Any
 
 import numpy as np
 from pydicom import Dataset, FileMetaDataset, uid
@@ -23,52 +24,51 @@ def mammography_dataset(
     dataset.set_pixel_data(pixels, "MONOCHROME2", bits, generate_instance_uid=False)
     view_code = code_item(VIEW_CODES[view][0], _VIEW_MEANINGS[view])
     view_code.ViewModifierCodeSequence = []
-    dataset.update(
-        {
-            "SpecificCharacterSet": "ISO_IR 192",
-            "SOPClassUID": uid.DigitalMammographyXRayImageStorageForPresentation,
-            "SOPInstanceUID": uid.generate_uid(entropy_srcs=[uid_seed, "image"]),
-            "SeriesInstanceUID": uid.generate_uid(entropy_srcs=[uid_seed, "series"]),
-            "StudyInstanceUID": study_uid,
-            "PatientName": "Phantom^Breast",
-            "PatientID": patient_id,
-            "PatientBirthDate": "",
-            "PatientSex": "F",
-            "StudyDate": "20000101",
-            "StudyTime": "120000",
-            "StudyID": "1",
-            "AccessionNumber": "",
-            "ReferringPhysicianName": "",
-            "Modality": "MG",
-            "Manufacturer": "calcspot phantom",
-            "SeriesNumber": 1 + list(ORIENTATIONS).index((laterality, view)),
-            "InstanceNumber": 1,
-            "ImageType": ["ORIGINAL", "PRIMARY", ""],
-            "PresentationIntentType": "FOR PRESENTATION",
-            "BodyPartExamined": "BREAST",
-            "OrganExposed": "BREAST",
-            "AnatomicRegionSequence": [code_item("76752008", "Breast")],
-            "ImageLaterality": laterality,
-            "ViewPosition": view,
-            "ViewCodeSequence": [view_code],
-            "PatientOrientation": list(ORIENTATIONS[laterality, view]),
-            "PositionerType": "MAMMOGRAPHIC",
-            "DetectorType": "DIRECT",
-            "AcquisitionContextSequence": [],
-            "ImagerPixelSpacing": [DSfloat(spacing_mm, auto_format=True)] * 2,
-            "PixelIntensityRelationship": "LOG",
-            "PixelIntensityRelationshipSign": -1,
-            "RescaleIntercept": 0,
-            "RescaleSlope": 1,
-            "RescaleType": "US",
-            "WindowCenter": 2 ** (bits - 1),
-            "WindowWidth": 2**bits,
-            "PresentationLUTShape": "IDENTITY",
-            "LossyImageCompression": "00",
-            "BurnedInAnnotation": "NO",
-            "BreastImplantPresent": "NO",
-        }
-    )
+    attributes: dict[Any, Any] = {
+        "SpecificCharacterSet": "ISO_IR 192",
+        "SOPClassUID": uid.DigitalMammographyXRayImageStorageForPresentation,
+        "SOPInstanceUID": uid.generate_uid(entropy_srcs=[uid_seed, "image"]),
+        "SeriesInstanceUID": uid.generate_uid(entropy_srcs=[uid_seed, "series"]),
+        "StudyInstanceUID": study_uid,
+        "PatientName": "Phantom^Breast",
+        "PatientID": patient_id,
+        "PatientBirthDate": "",
+        "PatientSex": "F",
+        "StudyDate": "20000101",
+        "StudyTime": "120000",
+        "StudyID": "1",
+        "AccessionNumber": "",
+        "ReferringPhysicianName": "",
+        "Modality": "MG",
+        "Manufacturer": "calcspot phantom",
+        "SeriesNumber": 1 + list(ORIENTATIONS).index((laterality, view)),
+        "InstanceNumber": 1,
+        "ImageType": ["ORIGINAL", "PRIMARY", ""],
+        "PresentationIntentType": "FOR PRESENTATION",
+        "BodyPartExamined": "BREAST",
+        "OrganExposed": "BREAST",
+        "AnatomicRegionSequence": [code_item("76752008", "Breast")],
+        "ImageLaterality": laterality,
+        "ViewPosition": view,
+        "ViewCodeSequence": [view_code],
+        "PatientOrientation": list(ORIENTATIONS[laterality, view]),
+        "PositionerType": "MAMMOGRAPHIC",
+        "DetectorType": "DIRECT",
+        "AcquisitionContextSequence": [],
+        "ImagerPixelSpacing": [DSfloat(spacing_mm, auto_format=True)] * 2,
+        "PixelIntensityRelationship": "LOG",
+        "PixelIntensityRelationshipSign": -1,
+        "RescaleIntercept": 0,
+        "RescaleSlope": 1,
+        "RescaleType": "US",
+        "WindowCenter": 2 ** (bits - 1),
+        "WindowWidth": 2**bits,
+        "PresentationLUTShape": "IDENTITY",
+        "LossyImageCompression": "00",
+        "BurnedInAnnotation": "NO",
+        "BreastImplantPresent": "NO",
+    }
+    dataset.update(attributes)
     return dataset
 
 

@@ -1,5 +1,6 @@
 """Phantom cases as a dataset folder, and what a detector makes of them."""
 
+from dataclasses import dataclass
 from pathlib import Path
 
 from pydicom.uid import generate_uid
@@ -7,13 +8,46 @@ from pydicom.uid import generate_uid
 from calcspot import __version__
 from calcspot.datasets import LabelledImage, write_dataset
 from calcspot.errors import InputError
+from calcspot.evaluation.matching import in_mm, location_hits
+from calcspot.progress import Progress, silent
 from calcspot.simulation.dicom_image import encoded, mammography_dataset
 from calcspot.simulation.phantom import SPACING_MM, phantom_case
 from calcspot.storage.atomic import write_atomically
+from calcspot.storage.model_file import Model
+from calcspot.storage.results import read_result, result_path
+from calcspot.workflows.archive import Run, detect_archive
+
+RESULTS = "results"
+
+
+@dataclass(frozen=True)
+class Tally:
+    """One image's marked clusters against its known ones, by the location rule."""
+
+    image: str
+    known: int
+    found: int
+    false: int
+
+
+def run_demo(
+    folder: Path, model: Model, *, cases: int = 1, small: bool = False, seed: int = 0, progress: Progress = silent
+) -> tuple[Run, list[Tally]]:
+    """Write phantoms to `folder`, detect in them as `calcspot detect` does, and tally each analysed image."""
+    images = write_phantom_dataset(folder, cases, small=small, seed=seed, progress=progress)
+    run = detect_archive([folder], folder / RESULTS, model, formats=("json", "png", "html"), progress=progress)
+    tallies = []
+    for image in images:
+        result = read_result(result_path(folder / RESULTS, image.name))
+        if result.status == "analysed":
+            known = in_mm([cluster.box for cluster in image.clusters], 4, SPACING_MM)
+            hits = location_hits(known, in_mm([cluster.box for cluster in result.findings.clusters], 4, SPACING_MM))
+            tallies.append(Tally(image.name, len(known), int(hits.any(axis=0).sum()), int((~hits.any(axis=1)).sum())))
+    return run, tallies
 
 
 def write_phantom_dataset(
-    folder: str | Path, cases: int = 1, *, small: bool = False, seed: int = 0
+    folder: str | Path, cases: int = 1, *, small: bool = False, seed: int = 0, progress: Progress = silent
 ) -> list[LabelledImage]:
     """Write four DICOM views for each case, as `images/phantom-1/L-CC.dcm` and so on, and the tables of their truth.
 
@@ -22,11 +56,10 @@ def write_phantom_dataset(
         cases: How many women. Every third has no calcifications, and the `fold` column alternates between 0 and 1.
         small: Make small breasts, which are quick.
         seed: Equal seeds give equal files.
+        progress: Told of each case.
     """
     folder = Path(folder)
-    taken = [
-        name for name in ("images.csv", "calcifications.csv", "clusters.csv", "results") if (folder / name).exists()
-    ]
+    taken = [name for name in ("images.csv", "calcifications.csv", "clusters.csv", RESULTS) if (folder / name).exists()]
     if taken and not (folder / "images" / "phantom-1").is_dir():
         raise InputError(f"{folder / taken[0]} is not a phantom's, and would be overwritten; choose another folder")
     images = []
@@ -58,5 +91,6 @@ def write_phantom_dataset(
                     columns={"laterality": side, "view": projection, "fold": str(index % 2)},
                 )
             )
+        progress("Generating", index + 1, cases)
     write_dataset(folder, images)
     return images
