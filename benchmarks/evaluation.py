@@ -107,9 +107,8 @@ def compare_bootstraps(patients=USUAL_IMAGES // 4):
         aucs.append(np.trapezoid(y, x))
     baseline_s = perf_counter() - middle
     plain = roc_auc_score(labels, np.concatenate([true.ravel(), false.ravel()])), *np.percentile(aucs, (2.5, 97.5))
-    print(
-        f"Bootstrap of an ROC: {middle - start:.3f} s, scikit-learn {baseline_s:.2f} s, {baseline_s / (middle - start):.0f}x"
-    )
+    ours_s = middle - start
+    print(f"Bootstrap of an ROC: {ours_s:.3f} s, scikit-learn {baseline_s:.2f} s, {baseline_s / ours_s:.0f}x")
     print(f"  AUC and interval: {np.round(ours, 4)}, scikit-learn {np.round(plain, 4)}")
 
 
