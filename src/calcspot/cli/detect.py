@@ -75,11 +75,11 @@ def detect(
     except OSError as error:
         say(f"Error: cannot write to {out} ({error.strerror or error}). {_RESUME}", err=True)
         raise typer.Exit(1) from None
-    _print_summary(run, out)
+    print_summary(run, out)
     raise typer.Exit(0 if run.complete else 1)
 
 
-def _print_summary(run: "Run", out: Path) -> None:
+def print_summary(run: "Run", out: Path) -> None:
     from calcspot.findings import NOTHING_MARKED, RESEARCH_NOTICE
 
     rows, problems, warnings = [], [], []

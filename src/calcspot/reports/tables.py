@@ -94,8 +94,8 @@ def _group_cells(group: Sequence[Entry]) -> Row:
     views = sorted(f"{entry.result.header.laterality or ''}{entry.result.header.view or ''}" for entry in analysed)
     images = len(group), len(analysed), statuses.count("refused"), statuses.count("failed"), len(group) - len(statuses)
     counts = _counts(analysed)
-    best = next((entry for entry in analysed if entry.tally.best_score == counts[-1]), group[0])
-    return " ".join(filter(None, views)), status, *images, *counts, best.result.image, _models(group)
+    best = next((entry.result.image for entry in analysed if entry.tally.best_score == counts[-1]), None)
+    return " ".join(filter(None, views)), status, *images, *counts, best, _models(group)
 
 
 def _counts(analysed: Sequence[Entry]) -> Row:

@@ -21,7 +21,7 @@ from calcspot.mammogram import Header
 from calcspot.storage.results import ModelIdentity, Result
 
 FORMAT = 1
-FOLDER = ".calcspot"
+INDEX_FOLDER = ".calcspot"
 
 _DATABASE = "index.sqlite"
 _COMMIT_EVERY_S = 0.2
@@ -147,8 +147,8 @@ def open_index(folder: Path) -> Iterator[Index]:
     """The folder's index, to change. One run at a time may hold it."""
     with ExitStack() as stack:
         try:
-            (folder / FOLDER).mkdir(parents=True, exist_ok=True)
-            lock = stack.enter_context((folder / FOLDER / "lock").open("a"))
+            (folder / INDEX_FOLDER).mkdir(parents=True, exist_ok=True)
+            lock = stack.enter_context((folder / INDEX_FOLDER / "lock").open("a"))
             fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
             raise InputError(f"{folder}: another run is writing there; wait for it, or give another --out") from None
@@ -167,7 +167,7 @@ def open_index(folder: Path) -> Iterator[Index]:
 
 
 def has_index(folder: Path) -> bool:
-    return (folder / FOLDER / _DATABASE).is_file()
+    return (folder / INDEX_FOLDER / _DATABASE).is_file()
 
 
 def read_index(folder: Path) -> list[Entry]:
@@ -180,7 +180,7 @@ def read_index(folder: Path) -> list[Entry]:
 
 @contextmanager
 def _connected(folder: Path) -> Iterator[tuple[sqlite3.Connection, int]]:
-    path = folder / FOLDER / _DATABASE
+    path = folder / INDEX_FOLDER / _DATABASE
     try:
         with closing(sqlite3.connect(path, timeout=60)) as database:
             (version,) = database.execute("PRAGMA user_version").fetchone()

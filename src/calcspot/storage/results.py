@@ -1,6 +1,7 @@
 """The result file: what became of one image."""
 
 import json
+import re
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -14,6 +15,8 @@ from calcspot.storage.atomic import write_atomically
 
 FORMAT = 1
 MAX_BYTES = 50_000_000
+
+DICOM_FOLDER = "dicom-reports"
 
 Status = Literal["analysed", "refused", "failed"]
 
@@ -116,6 +119,15 @@ def read_result(path: Path) -> Result:
         raise InputError(f"{path}: the result is wrong at '{key}' ({first['msg']}); {remedy}") from None
     except ValueError as error:
         raise InputError(f"{path}: {error}; {remedy}") from None
+
+
+def is_result(path: Path) -> bool:
+    """Whether a file starts as those that we write do."""
+    try:
+        with path.open("rb") as file:
+            return re.match(rb'{"format":\d+,"image":', file.read(30)) is not None
+    except OSError:
+        return False
 
 
 def _known(values: dict[str, Any]) -> dict[str, Any]:

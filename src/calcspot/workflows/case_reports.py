@@ -12,7 +12,7 @@ from calcspot.errors import InputError
 from calcspot.progress import Progress
 from calcspot.storage.index import Entry, Index
 from calcspot.storage.model_file import Model
-from calcspot.storage.results import Result, read_result, result_path
+from calcspot.storage.results import DICOM_FOLDER, Result, read_result, result_path
 from calcspot.workflows.workers import Pool, WorkerError
 
 DICOM_FORMATS = ("sr", "gsps", "tid1500", "sc")
@@ -73,7 +73,9 @@ class CaseReports:
             if set(self.formats) & set(DICOM_FORMATS):
                 from calcspot.reports.dicom import write_study_reports
 
-                files += write_study_reports(images, self.out / "dicom" / _folder_name(case), self.formats, self.model)
+                files += write_study_reports(
+                    images, self.out / DICOM_FOLDER / _folder_name(case), self.formats, self.model
+                )
         except InputError as error:
             problem = str(error)
         except OSError:

@@ -7,6 +7,8 @@ from pathlib import Path
 
 from calcspot.datasets import is_dataset, load_dataset
 from calcspot.errors import InputError
+from calcspot.storage.index import INDEX_FOLDER
+from calcspot.storage.results import DICOM_FOLDER, is_result
 
 
 @dataclass(frozen=True, slots=True)
@@ -67,11 +69,9 @@ def absolute(path: Path) -> Path:
     """The path without `..`, and under the name that was given if it is a link."""
     if not os.path.lexists(path):
         raise InputError(f"{path}: no such file or folder; check the path")
-    return (
-        path.resolve()
-        if path.name == ".."
-        else (path.parent.resolve() / path.name if ".." in path.parts else path.absolute())
-    )
+    if ".." not in path.parts:
+        return path.absolute()
+    return path.resolve() if path.name == ".." else path.parent.resolve() / path.name
 
 
 def _dataset_images(folder: Path, prefix: str, only: str | None) -> Iterator[Input]:
@@ -91,6 +91,8 @@ def _search(folder: str, prefix: str, visited: set[tuple[int, int]]) -> Iterator
         return
     names = {entry.name for entry in entries}
     for entry in entries:
+        if _is_ours(entry, names):
+            continue
         try:
             is_folder, is_file = entry.is_dir(), entry.is_file()
         except OSError:  # a link to itself, or to where we may not look
@@ -98,20 +100,15 @@ def _search(folder: str, prefix: str, visited: set[tuple[int, int]]) -> Iterator
         if is_folder:
             if _identity(entry) not in visited:
                 yield from _search(entry.path, f"{prefix}{entry.name}/", visited)
-        elif (is_file or entry.is_symlink()) and not _is_our_picture(entry, names):
+        elif is_file or entry.is_symlink():
             yield Input(prefix + entry.name, entry.path, found=True)
 
 
-def _is_our_picture(entry: os.DirEntry[str], names: set[str]) -> bool:
-    """Whether it is the picture beside a result, left by an earlier run into another folder."""
-    if not entry.name.endswith(".png") or f"{entry.name[:-4]}.json" not in names:
-        return False
-    try:
-        with open(f"{entry.path[:-4]}.json", "rb") as result:  # noqa: PTH123
-            start = result.read(24)
-    except OSError:
-        return False
-    return start.startswith(b'{"format":') and b',"image":' in start
+def _is_ours(entry: os.DirEntry[str], neighbours: set[str]) -> bool:
+    """Whether an earlier run, into another folder, made it."""
+    if entry.name.endswith(".png"):
+        return f"{entry.name[:-4]}.json" in neighbours and is_result(Path(f"{entry.path[:-4]}.json"))
+    return entry.name in (INDEX_FOLDER, DICOM_FOLDER) and INDEX_FOLDER in neighbours
 
 
 def _identity(folder: str | os.PathLike[str]) -> tuple[int, int]:

@@ -12,12 +12,13 @@ from calcspot import __version__
 from calcspot.datasets import is_dataset
 from calcspot.errors import InputError
 from calcspot.progress import Progress
+from calcspot.reading.files import IMAGE_SUFFIXES
 from calcspot.reports.hanging import case_key, short_id
 from calcspot.reports.tables import COLUMNS
 from calcspot.storage.atomic import write_atomically
 from calcspot.storage.index import Entry, Index, Receipt, has_index
 from calcspot.storage.model_file import Model
-from calcspot.storage.results import Result, result_name, result_to_json
+from calcspot.storage.results import Result, is_result, result_name, result_to_json
 from calcspot.workflows.detect import DATASET_COLUMNS, file_sha256, unanalysed
 from calcspot.workflows.inputs import Input, absolute
 
@@ -76,6 +77,10 @@ class ResultsFolder:
                 self.reused += 1
             if len(inputs) > _CHECKS_PER_REPORT and (checked % _CHECKS_PER_REPORT == 0 or checked == len(inputs)):
                 progress("Checking", checked, len(inputs))
+        own = {source.location for source in inputs if source.location.endswith(".png")}
+        for source in pending if own and self._settings.pictures else ():
+            if (picture := f"{self._stem(source.name)}.png") in own:
+                raise InputError(f"{picture}: the picture of {source.name} would replace it; give another --out")
         return pending
 
     def forget_vanished(self, given: set[str], paths: Sequence[Path]) -> None:
@@ -111,12 +116,12 @@ class ResultsFolder:
     def _write(self, source: Input, output: Output) -> None:
         document, picture = (Path(self._stem(source.name) + suffix) for suffix in (".json", ".png"))
         if self._index.receipt(source.name):
-            document.unlink(missing_ok=True)  # so that a kill leaves no old result beside a new picture
+            document.unlink(missing_ok=True)  # so that no old file stays beside a new one
             picture.unlink(missing_ok=True)
-        if output.picture:
-            write_atomically(picture, output.picture)
         if output.entry:
             write_atomically(document, output.document)
+        if output.picture:
+            write_atomically(picture, output.picture)
 
     def _note(self, source: Input, output: Output) -> None:
         # A file that changed while it was read, as during a copy, gets no stamp and is read again.
@@ -159,11 +164,15 @@ class ResultsFolder:
         return False
 
     def _check_nothing_is_lost(self, receipt: Receipt | None, source: Input) -> None:
-        if receipt is None or receipt.location == source.location or not receipt.input_sha256:
-            return
-        other_file = stamp_of(receipt.location) not in ("", stamp_of(source.location))
         result = f"{self._stem(source.name)}.json"
-        if other_file and stamp_of(result) and not _has_hash(source.location, receipt.input_sha256):
+        if not stamp_of(result):
+            return
+        if receipt is None:
+            if Path(result).is_file() and not is_result(Path(result)):
+                raise InputError(f"{result}: it is not ours, and would be replaced; move it, or give another --out")
+            return
+        other_file = receipt.location != source.location and stamp_of(receipt.location)
+        if other_file and receipt.input_sha256 and not _has_hash(source.location, receipt.input_sha256):
             raise InputError(
                 f"{source.location}: its result would replace {result}, which is that of {receipt.location}; "
                 "give another --out, or give both paths in one call"
@@ -177,15 +186,20 @@ def check_out_folder(out: Path, paths: Sequence[Path]) -> None:
     """Refuse a folder in which results would replace a user's files, or be taken for images."""
     if not out.is_dir():
         return
-    if is_dataset(out) or any(path.is_dir() and path.samefile(out) for path in paths):
-        raise InputError(
-            f"{out}: it holds the images or their dataset; give --out a folder of its own, as {out}/results"
-        )
-    for name, columns in () if has_index(out) else COLUMNS.items():
-        if (out / name).is_file():
-            with (out / name).open("rb") as table:
-                if not table.readline(1000).startswith(",".join(columns).encode()):
-                    raise InputError(f"{out / name}: this file would be replaced; move it, or give another --out")
+    remedy = f"give --out a folder of its own, such as {out / 'results'}"
+    searched = [path.resolve() for path in paths if path.is_dir()]
+    if is_dataset(out) or out.resolve() in searched:
+        raise InputError(f"{out}: it holds the images or their dataset; {remedy}")
+    if has_index(out):
+        return
+    tables = [name for name in COLUMNS if (out / name).is_file()]
+    for name in tables:
+        with (out / name).open("rb") as table:
+            if not table.readline(1000).startswith(",".join(COLUMNS[name]).encode()):
+                raise InputError(f"{out / name}: it is not ours, and would be replaced; {remedy}")
+    left_out_of_search = not tables and any(map(out.resolve().is_relative_to, searched))
+    if left_out_of_search and any(file.suffix.lower() in IMAGE_SUFFIXES for file in out.rglob("*")):
+        raise InputError(f"{out}: it holds images, which would not be analysed; {remedy}")
 
 
 def stamp_of(location: str) -> str:

@@ -3,10 +3,11 @@
 An executor can neither stop one call nor tell which call broke it, so each call has a process to itself.
 """
 
-import faulthandler
 import os
 import pickle
 import signal
+import threading
+import time
 import traceback
 from contextlib import suppress
 from multiprocessing.connection import Connection
@@ -71,7 +72,7 @@ class WorkerProcess:
         context = get_context("loky")
         self._pipe, far_end = context.Pipe()
         limits = {f"{library}_NUM_THREADS": str(self._threads) for library in _THREAD_LIMITS}
-        process = context.Process(target=_serve, args=(far_end, self._threads), env=limits, daemon=True)
+        process = context.Process(target=_serve, args=(far_end, self._threads, os.getpid()), env=limits, daemon=True)
         process.start()
         far_end.close()
         self._process, self._function = process, b""
@@ -92,8 +93,9 @@ def unpack_reply(reply: bytes) -> Any:
     return value
 
 
-def _serve(pipe: Connection, threads: int) -> None:
+def _serve(pipe: Connection, threads: int, parent: int) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's to handle
+    threading.Thread(target=_exit_after, args=(parent,), daemon=True).start()
     import cv2
 
     cv2.setNumThreads(threads)
@@ -102,13 +104,19 @@ def _serve(pipe: Connection, threads: int) -> None:
             packed, argument, timeout_s = pipe.recv()
             if packed is not None:
                 pickled, function = packed, None
-            if timeout_s is not None:  # ends a hung call whose parent was killed
-                faulthandler.dump_traceback_later(timeout_s + _ORPHAN_GRACE_S, exit=True)
+            # If the parent is killed while a hung decoder holds the interpreter, only a signal can end it.
+            signal.alarm(int(timeout_s) + _ORPHAN_GRACE_S if timeout_s else 0)
             try:
                 function = function or pickle.loads(pickled)
                 reply = dumps((function(pickle.loads(argument)), None))
             except Exception as error:
                 error.add_note(f"In the worker:\n{traceback.format_exc()}")
                 reply = dumps((None, error))
-            faulthandler.cancel_dump_traceback_later()
+            signal.alarm(0)
             pipe.send_bytes(reply)
+
+
+def _exit_after(parent: int) -> None:
+    while os.getppid() == parent:
+        time.sleep(0.5)
+    os._exit(1)

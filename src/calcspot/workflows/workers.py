@@ -38,10 +38,11 @@ class Pool:
     executor: Executor
     window: int
     share: Callable[[bytes], Any] = bytes
+    fatal_to_workers: tuple[type[Exception], ...] = ()
 
     def call(self, function: Callable[[Item], Value], item: Item, *, timeout_s: float | None = None) -> Value:
         """One call, from any thread. Raises WorkerError if it crashes or overruns."""
-        return _value(self._submitter(function, timeout_s)(item))
+        return self._value(self._submitter(function, timeout_s)(item))
 
     def map(self, function: Callable[[Item], Value], items: Iterable[Item]) -> Iterator[Value]:
         """The results in order, as the built-in `map` gives them."""
@@ -49,7 +50,7 @@ class Pool:
         running = deque(islice(futures, self.window))
         try:
             while running:
-                value = _value(running.popleft())
+                value = self._value(running.popleft())
                 running.extend(islice(futures, 1))
                 yield value
         finally:
@@ -65,13 +66,28 @@ class Pool:
         running = dict(islice(futures, self.window))
         while running:
             for future in wait(running, return_when=FIRST_COMPLETED).done:
-                running.update(islice(futures, 1))
                 outcome: Value | WorkerError
                 try:
-                    outcome = _value(future)
+                    outcome = self._value(future)
                 except WorkerError as error:
                     outcome = error
+                running.update(islice(futures, 1))
                 yield running.pop(future), outcome
+
+    def _value(self, future: Future[bytes]) -> Any:
+        try:
+            reply = future.result()
+        except self.fatal_to_workers as error:
+            raise WorkerError("several workers died while they ran it") from error
+        except WorkerError:
+            raise
+        except CancelledError:
+            raise InputError("the work was cancelled, or its scheduler went away; run the command again") from None
+        except Exception as error:  # not the call's own error, which comes in its reply
+            raise InputError(
+                f"the workers cannot run ({error}); check their limits, and that all have this release of calcspot"
+            ) from error
+        return unpack_reply(reply)
 
     def _submitter(self, function: Callable[[Any], Any], timeout_s: float | None) -> Callable[[Any], Future[bytes]]:
         shared = self.share(bytes(dumps(function)))
@@ -116,7 +132,7 @@ def _local_pool(cores: int, calls: int | None) -> Iterator[Pool]:
 @contextmanager
 def _cluster_pool(address: str) -> Iterator[Pool]:
     try:
-        from distributed import Client
+        from distributed import Client, KilledWorker
     except ImportError:
         raise InputError("--scheduler needs Dask; install it with: pip install 'calcspot[dask]'") from None
     try:
@@ -133,6 +149,7 @@ def _cluster_pool(address: str) -> Iterator[Pool]:
             window=64 + 4 * sum(client.nthreads().values()),
             # A task's result is made again if its worker dies; scattered data would be lost.
             share=lambda function: client.submit(bytes, function, pure=False),
+            fatal_to_workers=(KilledWorker,),
         )
 
 
@@ -141,11 +158,3 @@ def _run_in_process(function: bytes, argument: bytes, timeout_s: float | None) -
         multiprocessing.current_process().daemon = False  # Dask's default, under which Python forbids children
         _this_thread.process = WorkerProcess()
     return _this_thread.process.run(function, argument, timeout_s)
-
-
-def _value(future: Future[bytes]) -> Any:
-    try:
-        reply = future.result()
-    except CancelledError:
-        raise InputError("the work was cancelled, or its Dask scheduler went away; run the command again") from None
-    return unpack_reply(reply)

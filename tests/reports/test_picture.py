@@ -1,0 +1,72 @@
+import numpy as np
+import pytest
+from helpers.dicom_files import plain_breast
+
+from calcspot import Calcification, Findings, Mammogram
+from calcspot.imaging.clusters import make_cluster
+from calcspot.reports.picture import Painter, reduce_keeping_specks
+from calcspot.reports.sheet import sheet
+from calcspot.storage.results import Result
+
+# Close enough that the ring of each crosses the next.
+POINTS = [(300, 500), (304, 500), (304, 505), (309, 503), (340, 530)]
+SPECKS = tuple(Calcification(x, y, 0.9, True, 0.2) for x, y in POINTS)
+CLUSTER = make_cluster(SPECKS, 0.9, 0.5, 0.1)
+FINDINGS = Findings(SPECKS, (CLUSTER,))
+
+
+def mammogram(spacing_mm=0.1, label=0):
+    pixels = plain_breast(1000, 800)
+    for x, y in POINTS:
+        pixels[y, x] += 400
+    pixels[20:40, 700:780:4] = label
+    return Mammogram(pixels, spacing_mm)
+
+
+def coloured(picture):
+    return picture[..., 0].astype(int) - picture[..., 2] > 30
+
+
+def test_a_one_pixel_speck_survives_an_eightfold_reduction():
+    pixels = np.random.default_rng(0).normal(100, 1, (800, 800))
+    places = np.array([(50 + 90 * step + step % 2, 57 + 91 * step) for step in range(8)])
+    pixels[tuple(places.T)] += 30
+    reduced = reduce_keeping_specks(pixels, 100, 100)
+    assert reduced[tuple(places.T // 8)].min() > 118
+    assert np.percentile(reduced, 99) < 101
+
+
+@pytest.mark.parametrize("spacing_mm", [0.1, (0.1, 0.05)])
+def test_rings_stand_round_the_specks_and_cover_none(spacing_mm):
+    painter = Painter(mammogram(spacing_mm), FINDINGS)
+    plain, marked = painter.inset(CLUSTER, 560, marks=False), painter.inset(CLUSTER, 560)
+    specks = plain[..., 0] > 235
+    assert specks.sum() >= 4 * len(POINTS)
+    assert (marked[specks] == plain[specks]).all()
+    rows, columns = np.nonzero(specks)
+    last = rows > rows.max() - 10
+    y, x = int(rows[last].mean()), int(columns[last].mean())
+    ring = np.argwhere(coloured(marked)[y - 25 : y + 26, x - 25 : x + 26])
+    assert ring.mean(axis=0) == pytest.approx([25, 25], abs=2)
+
+
+def test_the_overview_has_square_pixels_and_frames_the_cluster():
+    overview = Painter(mammogram((0.1, 0.05)), FINDINGS).overview(400)
+    assert overview.shape == (250, 400, 3)
+    rows, columns = np.nonzero(coloured(overview))
+    assert (columns.min(), columns.max(), rows.max()) == pytest.approx((290 / 2 - 4, 350 / 2 + 4, 540 / 4 + 4), abs=2)
+
+
+def test_a_label_beside_the_breast_is_shown_only_on_request():
+    image = mammogram(label=3000)
+    assert not Painter(image, FINDINGS).overview(1000)[:60, 680:].any()
+    assert Painter(image, FINDINGS, blank=False).overview(1000)[:60, 680:].any()
+
+
+def test_the_sheet_makes_room_for_each_cluster():
+    sheets = [
+        sheet(mammogram(), Result("a", "analysed", findings=Findings(SPECKS, (CLUSTER,) * count)))
+        for count in (0, 1, 4, 9)
+    ]
+    widths, marks = [page.shape[1] for page in sheets], [coloured(page).sum() for page in sheets]
+    assert widths == sorted(set(widths)) and marks[0] == 0 < marks[1] < marks[2] < marks[3]
