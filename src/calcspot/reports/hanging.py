@@ -7,8 +7,11 @@ from dataclasses import dataclass
 from itertools import zip_longest
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from calcspot.mammogram import Header
+from calcspot.errors import InputError
+from calcspot.imaging.breast import stored_breast_mask
+from calcspot.mammogram import MAX_SPACING_MM, MIN_SIDE_PIXELS, Header, Mammogram
 
 _VIEW_ORDER = ("CC", "MLO")
 
@@ -26,6 +29,12 @@ class Hanging:
         """An array indexed [y, x], as it hangs."""
         pixels = pixels.swapaxes(0, 1) if self.transpose else pixels
         return pixels[:: -1 if self.flip_y else 1, :: -1 if self.flip_x else 1]
+
+    def place(self, points: ArrayLike, width: int, height: int) -> np.ndarray:
+        """Stored (x, y) points of an image of this stored size, as hung ones."""
+        axes = np.s_[:: -1 if self.transpose else 1]
+        placed = np.reshape(points, (-1, 2))[:, axes]
+        return np.where((self.flip_x, self.flip_y), np.array((width, height))[axes] - 1 - placed, placed)
 
 
 def case_key(name: str, header: Header) -> str:
@@ -45,8 +54,22 @@ def view_label(header: Header) -> str:
     return " ".join(filter(None, (header.laterality, header.view, header.raw and "(raw)")))
 
 
+def breast_outline(image: Mammogram) -> np.ndarray:
+    """The breast's mask, made quickly at a small size. It is all true where no breast can be told."""
+    stride = max(1, min(int(MAX_SPACING_MM / max(image.spacing_mm)), min(image.pixels.shape) // MIN_SIDE_PIXELS))
+    pixels, padding = image.pixels[::stride, ::stride], image.padding
+    try:
+        spacing_mm = image.spacing_mm[0] * stride, image.spacing_mm[1] * stride
+        mask = stored_breast_mask(
+            Mammogram(pixels, spacing_mm, padding=None if padding is None else padding[::stride, ::stride])
+        )
+    except InputError:
+        return np.ones(pixels.shape, bool)
+    return mask | (not mask.any())
+
+
 def hanging_of(header: Header, breast: np.ndarray) -> Hanging:
-    """How to hang an image. `breast` is its mask, at any size; it decides only what the header leaves open."""
+    """How to hang an image. `breast` is its outline, which decides only what the header leaves open."""
     across, down = (direction[:1] for direction in header.orientation or ("", ""))
     transpose = down in ("A", "P")
     if transpose:
