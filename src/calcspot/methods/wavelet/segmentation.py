@@ -1,0 +1,99 @@
+"""The paper's segmentation: what both a difference image's edges and a wavelet reconstruction call bright."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+import cv2
+import numpy as np
+
+from calcspot.imaging import dtcwt
+from calcspot.imaging.filters import local_deviation
+
+LEVELS = 4
+NOISE_SIGMA_MM = 2.5
+
+# The paper's f1 - f2 as one filter: the image sharpened with the Laplacian, less its 3 x 3 mean.
+_DIFFERENCE = (np.array([[0, -1, 0], [-1, 5, -1], [0, -1, 0]]) - 1 / 9).astype(np.float32)
+_RING = ((0, 0), (0, 1), (0, 2), (1, 2), (2, 2), (2, 1), (2, 0), (1, 0))
+
+
+@dataclass(frozen=True)
+class Segmentation:
+    """The stages, each of the image's shape. `edges` and `heights` are multiples of their own local deviation."""
+
+    difference: np.ndarray
+    edges: np.ndarray
+    edge_mask: np.ndarray
+    heights: np.ndarray
+    noise: np.ndarray
+    wavelet_mask: np.ndarray
+    specks: np.ndarray
+
+
+@dataclass(frozen=True)
+class Segmenter:
+    """A pixel size, a band-pass filter and the two thresholds, as multiples of the local deviation."""
+
+    spacing_mm: float
+    band_pass: Callable[[np.ndarray], np.ndarray]
+    edge_threshold: float
+    wavelet_threshold: float
+
+    def segment(self, pixels: np.ndarray, mask: np.ndarray) -> Segmentation:
+        """Segment the float32 `pixels` that lie in `mask`."""
+        sigma = NOISE_SIGMA_MM / self.spacing_mm
+        difference = cv2.filter2D(pixels, -1, _DIFFERENCE)
+        edges = kirsch(difference)
+        edges /= local_deviation(edges, mask, sigma)
+        edge_mask = filled(edges > self.edge_threshold)
+        heights = self.band_pass(pixels)
+        noise = local_deviation(heights, mask, sigma)
+        heights /= noise
+        wavelet_mask = heights > self.wavelet_threshold
+        return Segmentation(difference, edges, edge_mask, heights, noise, wavelet_mask, edge_mask & wavelet_mask & mask)
+
+
+def stretch(regions: np.ndarray) -> np.ndarray:
+    """Each region of (..., height, width) with its grey values running from 0 to 255. A flat one is all 0."""
+    raised = regions - regions.min(axis=(-2, -1), keepdims=True)
+    return raised / raised.max(axis=(-2, -1), keepdims=True).clip(1e-30) * 255
+
+
+def kirsch(image: np.ndarray) -> np.ndarray:
+    """The largest of the eight Kirsch responses: 5 times three neighbours in a row, less 3 times the other five."""
+    height, width = image.shape
+    padded = np.pad(image, 1, mode="reflect")
+    edges = np.empty_like(image)
+    for top in range(0, height, 32):  # strips stay in the processor's cache
+        rows = min(32, height - top)
+        ring = [padded[top + y : top + y + rows, x : x + width] for y, x in _RING]
+        pairs = [ring[index] + ring[index + 1] for index in range(0, 8, 2)]
+        runs = [pair + np.maximum(ring[2 * index - 1], ring[(2 * index + 2) % 8]) for index, pair in enumerate(pairs)]
+        best = np.maximum(np.maximum(*runs[:2]), np.maximum(*runs[2:]))
+        edges[top : top + rows] = 8 * best - 3 * (pairs[0] + pairs[1] + pairs[2] + pairs[3])
+    return edges
+
+
+def filled(mask: np.ndarray) -> np.ndarray:
+    """The mask with its rings filled: a speck's edge goes round it."""
+    outside = np.pad(mask, 1).view(np.uint8)
+    cv2.floodFill(outside, None, (0, 0), (2,))
+    return outside[1:-1, 1:-1] != 2
+
+
+def daubechies_band_pass(pixels: np.ndarray) -> np.ndarray:
+    """The image rebuilt from levels 2 and 3 of its four-level DB4 transform."""
+    import pywt
+
+    bands = pywt.wavedec2(pixels, "db4", level=LEVELS)
+    bands[0] = np.zeros_like(bands[0])
+    for level in (1, LEVELS):
+        bands[-level] = tuple(map(np.zeros_like, bands[-level]))
+    return pywt.waverec2(bands, "db4")[: pixels.shape[0], : pixels.shape[1]]
+
+
+def dual_tree_band_pass(pixels: np.ndarray) -> np.ndarray:
+    """The same from the dual-tree transform, where a speck's height does not depend on its place in the grid."""
+    pyramid = dtcwt.forward(pixels, LEVELS - 1)  # the low-pass image holds level 4 and all above it
+    pyramid.bands[0].fill(0)
+    return dtcwt.inverse(replace(pyramid, lowpass=np.zeros_like(pyramid.lowpass)))

@@ -1,0 +1,130 @@
+"""The segmented specks, each with its place, its outline and a description of it and its surroundings."""
+
+from functools import cache
+
+import cv2
+import numpy as np
+
+from calcspot.findings import Calcification
+from calcspot.imaging import dtcwt
+from calcspot.imaging.breast import Breast
+from calcspot.methods.wavelet.segmentation import LEVELS, Segmentation
+from calcspot.storage.archive import Arrays
+
+MAX_SPECKS = 800
+BORDER_MM = 0.8  # a detector's last rows and a film's edge are full of bright dots
+PATCH = 32
+
+_RAYS = np.exp(2j * np.pi * np.arange(8) / 8)
+_RAY_STEPS = 9
+_RINGS = ((2.5, 0.8), (4, 1), (6.5, 1.3), (10, 1.6))  # the radius of each, and the blur of its samples, in pixels
+_RING_SAMPLES = 16
+
+
+def find_specks(breast: Breast, segmentation: Segmentation) -> tuple[Arrays, np.ndarray]:
+    """The highest specks of a segmentation, highest first, and the patch round each in units of its local noise.
+
+    The arrays are `points` (x, y), `heights`, `areas` in pixels, and `radii`: the reach at half height along 8 rays.
+    """
+    heights = segmentation.heights
+    _, labels, stats, _ = cv2.connectedComponentsWithStats(segmentation.specks.view(np.uint8))
+    places = np.flatnonzero(segmentation.specks)
+    places = places[np.argsort(-heights.flat[places], kind="stable")]
+    peaks = places[np.sort(np.unique(labels.flat[places], return_index=True)[1])]
+    points = np.column_stack(np.unravel_index(peaks, heights.shape))
+    border = BORDER_MM / breast.spacing_mm
+    y, x = points[((points >= border) & (points < np.array(heights.shape) - border)).all(axis=1)][:MAX_SPECKS].T
+
+    padded = np.pad(breast.pixels, PATCH // 2, mode="reflect")
+    patches = np.lib.stride_tricks.sliding_window_view(padded, (PATCH, PATCH))[y, x]
+    patches = (patches - patches.mean(axis=(1, 2), keepdims=True)) / segmentation.noise[y, x, None, None]
+    specks = {
+        "points": np.column_stack([x, y]),
+        "heights": heights[y, x],
+        "areas": stats[labels[y, x], cv2.CC_STAT_AREA],
+        "radii": _half_height_radii(patches.reshape(-1, PATCH * PATCH)),
+    }
+    return specks, patches
+
+
+def describe_specks(breast: Breast, segmentation: Segmentation, specks: Arrays, patches: np.ndarray) -> np.ndarray:
+    """One row of features a speck. All are local and relative to the noise, so no grey curve or crop changes them."""
+    flat = patches.reshape(-1, PATCH * PATCH)
+    # Peak band energy: a speck answers in all six directions, and a fibre in one or two.
+    at_peak = np.sort(np.abs((flat @ _wavelets()).view(np.complex64)).reshape(-1, LEVELS, 6), axis=2)
+    columns = [at_peak[..., :2].mean(axis=2), at_peak.mean(axis=2), at_peak[..., -1]]
+    for bands in dtcwt.forward(patches, LEVELS - 1).bands:
+        round_about = np.abs(bands).mean(axis=(2, 3))
+        columns += [round_about.mean(axis=1), round_about.max(axis=1) / round_about.min(axis=1).clip(1e-3)]
+
+    samples = flat @ _ring_samplers()
+    centres, rings = samples[:, :3], samples[:, 3:].reshape(-1, len(_RINGS), _RING_SAMPLES)
+    this_side, other_side = np.split(rings, 2, axis=2)
+    across = (this_side + other_side) / 2
+    columns += [centres[:, ::2] - centres[:, 1:2], across.std(axis=2), (this_side - other_side).std(axis=2)]
+    columns += [centres[:, 1:2] - level for level in (rings.mean(axis=2), across.max(axis=2), rings.max(axis=2))]
+
+    x, y = specks["points"].T
+    edges = cv2.dilate(segmentation.edges, np.ones((5, 5), np.uint8))[y, x]
+    coarseness = np.full(len(x), np.interp(breast.stored_spacing_mm, (0.14, 0.2), (0, 2)))
+    columns += [specks["heights"], np.sqrt(specks["areas"]), edges, coarseness]
+    return np.arcsinh(np.column_stack(columns) / 2).astype(np.float32)
+
+
+def diameters_mm(radii: np.ndarray, spacing_mm: float) -> np.ndarray:
+    return 2 * radii.mean(axis=-1) * spacing_mm
+
+
+def as_calcification(specks: Arrays, index: int, score: float, marked: bool, spacing_mm: float) -> Calcification:
+    (x, y), radii = specks["points"][index].tolist(), specks["radii"][index]
+    outline = complex(x, y) + radii * _RAYS
+    return Calcification(
+        x,
+        y,
+        float(score),
+        marked,
+        diameter_mm=round(float(diameters_mm(radii, spacing_mm)), 2),
+        contrast=round(float(specks["heights"][index]), 1),
+        outline=tuple(zip(outline.real.tolist(), outline.imag.tolist(), strict=True)),
+    )
+
+
+def _half_height_radii(flat_patches: np.ndarray) -> np.ndarray:
+    profiles = (flat_patches @ _ray_samplers()).reshape(-1, len(_RAYS), _RAY_STEPS)
+    raised = profiles - np.median(profiles[..., -1], axis=1)[:, None, None]
+    shares = raised[..., 1:] / raised[..., :1].clip(1e-3)
+    return 0.5 + np.minimum.accumulate((2 * shares - 0.5).clip(0, 1), axis=2).sum(axis=2)
+
+
+@cache
+def _wavelets() -> np.ndarray:
+    """The dual-tree wavelets of each level and direction, centred on a patch, as real and imaginary columns."""
+    side, columns = 2 * PATCH, []
+    for level in range(1, LEVELS + 1):
+        pyramid = dtcwt.forward(np.zeros((6, 2, side, side), np.float32), level)
+        middle = pyramid.bands[-1].shape[-1] // 2
+        pyramid.bands[-1][range(6), :, range(6), middle, middle] = 1, 1j
+        start = (side - PATCH + 2**level) // 2
+        wavelets = dtcwt.inverse(pyramid)[..., start : start + PATCH, start : start + PATCH].reshape(12, -1)
+        columns.append(wavelets - wavelets.mean(axis=1, keepdims=True))
+    return np.vstack(columns).T
+
+
+@cache
+def _ring_samplers() -> np.ndarray:
+    turns = np.exp(2j * np.pi * np.arange(_RING_SAMPLES) / _RING_SAMPLES)
+    centres = [_sampler(0, blur) for blur in (0.4, 1, 1.8)]
+    return np.column_stack(centres + [_sampler(radius * turn, blur) for radius, blur in _RINGS for turn in turns])
+
+
+@cache
+def _ray_samplers() -> np.ndarray:
+    return np.column_stack([_sampler(step * ray, 0.6) for ray in _RAYS for step in range(_RAY_STEPS)])
+
+
+def _sampler(offset: complex, blur: float) -> np.ndarray:
+    """The weights of a Gaussian mean at x + iy from a patch's centre."""
+    along = np.arange(PATCH) - PATCH // 2
+    weights = np.exp(-(np.abs(along + 1j * along[:, None] - offset) ** 2) / (2 * blur**2)).ravel()
+    weights[weights < 1e-6] = 0  # denormal numbers are very slow
+    return (weights / weights.sum()).astype(np.float32)
