@@ -1,5 +1,6 @@
 import csv
 import shutil
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -80,6 +81,14 @@ def test_inbreast_outlines_become_points_and_boxes(tmp_path):
 def test_an_inbreast_image_is_normal_only_where_that_is_sure(tmp_path, regions, birads, marking):
     add_inbreast_image(tmp_path, 20000001, PATIENT, regions, birads)
     assert load_dataset(tmp_path)[0].marking == marking
+
+
+def test_inbreast_s_workbook_serves_as_its_table(tmp_path):
+    for number in (20000001, 20000002):
+        add_inbreast_image(tmp_path, number, PATIENT)
+    (tmp_path / "INbreast.csv").unlink()
+    shutil.copy(Path(__file__).with_name("made_up_inbreast.xls"), tmp_path / "INbreast.xls")
+    assert [image.columns["birads"] for image in load_dataset(tmp_path)] == ["4a", "1"]
 
 
 def test_inbreast_without_its_outlines_is_refused(tmp_path):

@@ -61,7 +61,7 @@ class Table:
             cells = [_cleaned(cell) for cell in raw_cells]
             if not any(cells):
                 continue
-            if any(cells[named_width:]):
+            if any(cells[named_width:]) and not _is_workbook(self.path):
                 raise row_error(
                     self.path,
                     number,
@@ -173,6 +173,10 @@ def _cleaned(cell: str) -> str:
     return cell[1:] if cell.startswith("'") and as_text(cell) != cell else cell
 
 
+def _is_workbook(path: Path) -> bool:
+    return path.suffix.lower() == ".xls"
+
+
 def _top_rows(path: Path) -> Iterator[tuple[str, int, list[str]]]:
     """Each possible header: its separator, row number and names. A fault counts only if no separator avoids it."""
     faults = []
@@ -192,7 +196,7 @@ def _records(path: Path, separator: str, skip: int = 0) -> Iterator[tuple[int, l
     try:
         if path.stat().st_size > MAX_BYTES:
             raise InputError(f"{path}: the table is larger than {MAX_BYTES // 10**6} MB; split it")
-        rows = _workbook_rows(path) if path.suffix.lower() == ".xls" else _text_rows(path, separator)
+        rows = _workbook_rows(path) if _is_workbook(path) else _text_rows(path, separator)
         for number, cells in enumerate(rows, 1):
             if number > MAX_ROWS:
                 raise InputError(f"{path}: the table has more than {MAX_ROWS:,} rows; split it")
@@ -233,6 +237,6 @@ def _workbook_rows(path: Path) -> Iterator[list[str]]:
     try:
         sheet = xlrd.open_workbook(file_contents=content, logfile=io.StringIO(), ragged_rows=True).sheet_by_index(0)
     except Exception as error:  # xlrd lets struct, index and assertion errors through
-        raise InputError(f"{path}: cannot read the workbook ({error}); save it as CSV UTF-8") from None
+        raise InputError(f"{path}: cannot read the workbook ({error!r}); save it as CSV UTF-8") from None
     for index in range(sheet.nrows):
         yield [f"{cell:.15g}" if isinstance(cell, float) else str(cell) for cell in sheet.row_values(index)]
