@@ -1,0 +1,93 @@
+"""Time `detect` on a folder: one core against two, resuming, memory, and the handling of 100,000 files.
+
+    python benchmarks/archive.py [DICOM_IMAGE] [--images N] [--files N]
+
+Without DICOM_IMAGE a phantom is used. The folder holds copies of it. For the large archive, one real result is
+filed under every name, in studies of four, so that only listing, resuming and the tables are timed.
+"""
+
+import argparse
+import shutil
+import tempfile
+from dataclasses import replace
+from pathlib import Path
+from time import perf_counter
+
+from timed_command import calcspot, usual_image
+
+from calcspot import Findings, load_model
+from calcspot.storage.index import open_index, read_index
+from calcspot.workflows.detect import analyse
+from calcspot.workflows.inputs import list_inputs
+from calcspot.workflows.results_folder import Output, ResultsFolder, Settings, stamp_of
+
+
+def throughput(image, folder, count):
+    for name, copies in (("few", count // 10), ("all", count)):
+        (folder / name).mkdir()
+        for number in range(copies):
+            shutil.copy(image, folder / name / f"{number}.dcm")
+    print("| Run | Images | Seconds | Images a second | Largest process, MB |\n|---|---|---|---|---|")
+
+    def run(name, images, out, jobs, formats="json"):
+        cost = calcspot("detect", folder / images, "--out", folder / out, "--jobs", jobs, "--format", formats)
+        done = len(list((folder / out).glob("*.json")))
+        print(f"| {name} | {done} | {cost.seconds:.2f} | {done / cost.seconds:.2f} | {cost.peak_mb:.0f} |", flush=True)
+        return cost.seconds
+
+    run("Two cores, a tenth of the images", "few", "short", 2)
+    one, two = run("One core", "all", "one", 1), run("Two cores", "all", "two", 2)
+    run("Two cores, with pictures", "all", "pictures", 2, "json,png")
+    again = run("Resumed, all done", "all", "two", 2)
+    assert all(path.read_bytes() == (folder / "two" / path.name).read_bytes() for path in folder.glob("one/*.*[nv]"))
+    print(f"\nTwo cores are {one / two:.2f} times as fast as one, with equal results.")
+    print(f"Resuming takes 1/{two / again:.0f} of the time.\n")
+
+
+def large_archive(result, model, folder, count):
+    images, out = folder / f"images-{count}", folder / f"results-{count}"
+    for number in range(count):
+        (images / str(number // 4)).mkdir(parents=True, exist_ok=True)
+        (images / f"{number // 4}/{number % 4}.dcm").touch()
+    start = perf_counter()
+    inputs = list_inputs([images])
+    listing_s = perf_counter() - start
+    with open_index(out) as index:
+        results = ResultsFolder(out, index, Settings(model, pictures=False))
+        for source in inputs:
+            study, view = map(int, source.name.removesuffix(".dcm").split("/"))
+            header = replace(result.header, study_uid=str(study), image_uid=source.name, laterality="LR"[view % 2])
+            filed = replace(result, image=source.name, header=header)
+            results.keep(source, Output.of(source, stamp_of(source.location), filed))
+    cost = calcspot("detect", images, "--out", out, "--format", "json")
+    start = perf_counter()
+    assert len(read_index(out)) == count
+    reading_s = perf_counter() - start
+    print(f"| {count:,} | {listing_s:.2f} | {cost.seconds:.1f} | {cost.peak_mb:.0f} | {reading_s:.1f} |", flush=True)
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("image", nargs="?", type=Path)
+    parser.add_argument("--images", type=int, default=100, help="0 leaves this part out")
+    parser.add_argument("--files", type=int, default=100_000, help="0 leaves this part out")
+    options = parser.parse_args()
+    with tempfile.TemporaryDirectory() as temporary:
+        folder = Path(temporary)
+        image = usual_image(options.image, folder)
+        if options.images:
+            throughput(image, folder, options.images)
+        if options.files:
+            model = load_model()
+            result = analyse(image, model)
+            # One marked cluster an image, and no specks, which would only fill the disk.
+            clusters = [replace(cluster, marked=True, calcifications=()) for cluster in result.findings.all_clusters]
+            result = replace(result, findings=Findings((), tuple(clusters[:1])))
+            print("| Files | Listing, s | Resuming with all tables, s | Its memory, MB | Reading the index, s |")
+            print("|---|---|---|---|---|")
+            for count in (options.files // 10, options.files):
+                large_archive(result, model, folder, count)
+
+
+if __name__ == "__main__":
+    main()
