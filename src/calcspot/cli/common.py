@@ -73,6 +73,20 @@ def progress_display() -> Iterator[Progress]:
         yield report
 
 
+@contextmanager
+def resumable(out: Path) -> Iterator[None]:
+    """End a command that can resume with a plain message, on Ctrl-C or a full disk."""
+    advice = "What was done is kept: run the same command again to go on."
+    try:
+        yield
+    except KeyboardInterrupt:
+        say(f"Stopped. {advice}", err=True)
+        raise typer.Exit(130) from None
+    except OSError as error:
+        say(f"Error: cannot write to {out} ({error.strerror or error}). {advice}", err=True)
+        raise typer.Exit(1) from None
+
+
 def say(text: str, *, err: bool = False) -> None:
     """Print one line. Control characters, which a file's name or header may hold, are shown and not obeyed."""
     typer.echo(_printable(text), err=err)

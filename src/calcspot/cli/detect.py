@@ -15,6 +15,7 @@ from calcspot.cli.common import (
     Spacing,
     print_table,
     progress_display,
+    resumable,
     say,
 )
 
@@ -22,7 +23,6 @@ if TYPE_CHECKING:
     from calcspot.workflows.archive import Run
 
 _MAX_LINES = 12
-_RESUME = "What was done is kept: run the same command again to go on."
 
 
 def detect(
@@ -53,28 +53,21 @@ def detect(
     from calcspot.methods import load_model
     from calcspot.workflows.archive import detect_archive
 
-    try:
-        with progress_display() as progress:
-            run = detect_archive(
-                paths,
-                out,
-                load_model(model, method=method),
-                formats=formats.lower().replace(",", " ").split(),
-                spacing_mm=spacing,
-                force_spacing_mm=force_spacing,
-                only=only,
-                names=names,
-                jobs=jobs,
-                scheduler=scheduler,
-                timeout_s=timeout,
-                progress=progress,
-            )
-    except KeyboardInterrupt:
-        say(f"Stopped. {_RESUME}", err=True)
-        raise typer.Exit(130) from None
-    except OSError as error:
-        say(f"Error: cannot write to {out} ({error.strerror or error}). {_RESUME}", err=True)
-        raise typer.Exit(1) from None
+    with resumable(out), progress_display() as progress:
+        run = detect_archive(
+            paths,
+            out,
+            load_model(model, method=method),
+            formats=formats.lower().replace(",", " ").split(),
+            spacing_mm=spacing,
+            force_spacing_mm=force_spacing,
+            only=only,
+            names=names,
+            jobs=jobs,
+            scheduler=scheduler,
+            timeout_s=timeout,
+            progress=progress,
+        )
     print_summary(run, out)
     raise typer.Exit(0 if run.complete else 1)
 

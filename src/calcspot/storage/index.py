@@ -49,11 +49,15 @@ class Tally(NamedTuple):
 
 @dataclass(frozen=True)
 class Entry:
-    """A result in brief. Its findings are the marked clusters alone, without their members."""
+    """A result in brief. Its findings are the marked clusters alone, without their members.
+
+    `location` is where the image was, and `input_stamp` how it stood then.
+    """
 
     result: Result
     location: str
     tally: Tally
+    input_stamp: str = ""
 
     @classmethod
     def of(cls, result: Result, location: str) -> "Entry":
@@ -109,17 +113,17 @@ class Index:
 
     def entries(self) -> Iterator[Entry]:
         """In order of name."""
-        rows = self._database.execute("SELECT location, entry FROM files WHERE entry NOT NULL ORDER BY name")
+        rows = self._database.execute(f"SELECT {_ENTRY} FROM files WHERE entry NOT NULL ORDER BY name")
         return (_entry_from_json(*row) for row in rows)
 
     def cases(self) -> Iterator[tuple[str, list[Entry]]]:
         """Each case's id and entries."""
-        query = "SELECT case_id, location, entry FROM files WHERE case_id NOT NULL ORDER BY case_id, name"
+        query = f"SELECT case_id, {_ENTRY} FROM files WHERE case_id NOT NULL ORDER BY case_id, name"
         for case_id, rows in groupby(self._database.execute(query), key=lambda row: row[0]):
-            yield case_id, [_entry_from_json(location, entry) for _, location, entry in rows]
+            yield case_id, [_entry_from_json(*row[1:]) for row in rows]
 
     def case(self, case_id: str) -> list[Entry]:
-        rows = self._database.execute("SELECT location, entry FROM files WHERE case_id = ? ORDER BY name", (case_id,))
+        rows = self._database.execute(f"SELECT {_ENTRY} FROM files WHERE case_id = ? ORDER BY name", (case_id,))
         return [_entry_from_json(*row) for row in rows]
 
     def case_states(self) -> Iterator[tuple[str, str, str | None, list[str]]]:
@@ -193,6 +197,7 @@ def _connected(folder: Path) -> Iterator[tuple[sqlite3.Connection, int]]:
         raise InputError(f"{path}: the index is damaged ({error}); delete it, and `detect` starts afresh") from None
 
 
+_ENTRY = "location, input_stamp, entry"
 _RECEIPTS = f"SELECT {', '.join(Receipt._fields)} FROM files"
 
 
@@ -204,16 +209,16 @@ def _entry_to_json(entry: Entry) -> str:
     return json.dumps([entry.result, entry.tally], default=vars, separators=(",", ":"))
 
 
-def _entry_from_json(location: bytes, text: str) -> Entry:
+def _entry_from_json(location: bytes, input_stamp: str, text: str) -> Entry:
     values, tally = json.loads(text)
     if found := values["findings"]:
         values["findings"] = Findings((), tuple(map(_cluster, found["all_clusters"])))
-        values["spacing_mm"] = tuple(values["spacing_mm"])
+    values["spacing_mm"] = values["spacing_mm"] and tuple(values["spacing_mm"])
     header = values["header"]
     header["orientation"] = header["orientation"] and tuple(header["orientation"])
     values["header"], values["warnings"] = Header(**header), tuple(values["warnings"])
     values["model"] = values["model"] and ModelIdentity(**values["model"])
-    return Entry(Result(**values), os.fsdecode(location), Tally(*tally))
+    return Entry(Result(**values), os.fsdecode(location), Tally(*tally), input_stamp)
 
 
 def _cluster(values: dict[str, Any]) -> Cluster:
