@@ -10,9 +10,20 @@ if TYPE_CHECKING:
     from calcspot.mammogram import Mammogram
     from calcspot.methods import detect, load_model
     from calcspot.reading import read
+    from calcspot.workflows.diagnose import diagnose
 
 __version__ = "0.1.0"
-__all__ = ["Calcification", "Cluster", "Findings", "InputError", "Mammogram", "detect", "load_model", "read"]
+__all__ = [
+    "Calcification",
+    "Cluster",
+    "Findings",
+    "InputError",
+    "Mammogram",
+    "detect",
+    "diagnose",
+    "load_model",
+    "read",
+]
 
 # Loaded on first use, so that `import calcspot` stays quick.
 _MODULES = {
@@ -21,6 +32,7 @@ _MODULES = {
     "Findings": "findings",
     "Mammogram": "mammogram",
     "detect": "methods",
+    "diagnose": "workflows.diagnose",
     "load_model": "methods",
     "read": "reading",
 }

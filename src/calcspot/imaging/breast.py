@@ -9,6 +9,7 @@ from calcspot.errors import InputError
 from calcspot.imaging.breast_mask import THUMBNAIL_MM, breast_region
 from calcspot.imaging.filters import disk, masked_mean, resize
 from calcspot.imaging.frame import Frame
+from calcspot.imaging.overlays import overlays
 from calcspot.mammogram import Mammogram
 
 MAX_SIDE_MM = 600
@@ -33,7 +34,7 @@ class Breast:
 def prepare(image: Mammogram, spacing_mm: float) -> Breast:
     """Find the breast, crop to it, turn it to face right and resample it to `spacing_mm`."""
     pixels, mirrored, thumbnail, region, skin_level = _locate(image)
-    if _faces_left(region):
+    if faces_left(region):
         pixels, region, thumbnail, mirrored = pixels[:, ::-1], region[:, ::-1], thumbnail[:, ::-1], not mirrored
     low, high = np.percentile(thumbnail[region], (1, 99))
 
@@ -53,6 +54,7 @@ def prepare(image: Mammogram, spacing_mm: float) -> Breast:
     if not mask.any():
         raise InputError("no breast was found in the image; check that it is a mammogram with tissue bright")
     working = (working - np.float32(low)) / np.float32(max(high - low, 1e-3 * np.ptp(working), 1e-12))
+    mask &= ~overlays(working, spacing_mm)
     np.copyto(working, masked_mean(working, mask, max(4, 0.4 / spacing_mm)), where=~mask)
 
     step = (stop - start) / (width, height)
@@ -112,7 +114,7 @@ def _without_air(mask: np.ndarray, above_air: np.ndarray) -> np.ndarray:
     return cv2.drawContours(np.zeros_like(trimmed), outline, -1, (1,), cv2.FILLED)
 
 
-def _faces_left(region: np.ndarray) -> bool:
+def faces_left(region: np.ndarray) -> bool:
     """A breast is tallest at the chest wall."""
     heights = np.trim_zeros(region.sum(axis=0))
     return bool((heights - heights[::-1]) @ np.arange(len(heights)) > 0)

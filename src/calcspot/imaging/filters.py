@@ -33,8 +33,10 @@ def masked_mean(image: np.ndarray, mask: np.ndarray, sigma: float) -> np.ndarray
         return cv2.GaussianBlur(coarse, (0, 0), sigma / block)
 
     total, count = smooth(image * weight), smooth(weight)
-    overall = total.sum() / max(count.sum(), 1e-6)
-    mean = (total + 1e-5 * overall) / (count + 1e-5)
+    # Far from the mask the mean eases into a much wider one, so that it has no step of its own.
+    wide_total, wide_count = (cv2.blur(cv2.blur(values, (25, 25)), (25, 25)) for values in (total, count))
+    wide = (wide_total + 1e-4 * total.sum() / max(count.sum(), 1e-6)) / (wide_count + 1e-4)
+    mean = (total + 2e-3 * wide) / (count + 2e-3)
     return cv2.resize(mean, None, fx=block, fy=block, interpolation=cv2.INTER_LINEAR)[:height, :width]
 
 

@@ -57,3 +57,4 @@ class Fitted:
     figures: Sequence[Figure] = ()
     notes: Sequence[str] = ()
     documents: Mapping[str, bytes | str] = field(default_factory=dict)
+    built_on: Model | None = None  # a model whose parts were kept, though the run did not start from one
