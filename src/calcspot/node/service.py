@@ -1,0 +1,96 @@
+"""The running node: its parts, their threads, and a clean stop."""
+
+import logging
+import signal
+import threading
+import warnings
+from collections.abc import Callable
+from contextlib import ExitStack, closing, suppress
+
+from pynetdicom import _config
+
+from calcspot.node.analyst import Analyst, safe_cause
+from calcspot.node.config import Config
+from calcspot.node.courier import Courier
+from calcspot.node.queue import Queue
+from calcspot.node.receiver import receiving
+from calcspot.node.spool import Spool
+from calcspot.workflows.workers import open_pool
+
+_POLL_S = 0.1
+_TIDY_S = 2
+_STOP_S = 3
+
+log = logging.getLogger(__name__)
+
+
+def serve(config: Config) -> None:
+    """Run until SIGTERM or Ctrl-C. It takes over the process's signals and logging, so call it from the main thread."""
+    _log_to_stderr()
+    stop, spool = threading.Event(), Spool(config.storage.folder)
+    for number in (signal.SIGTERM, signal.SIGINT):
+        signal.signal(number, signal.default_int_handler)
+
+    def start(step: Callable[[], bool], rest_s: float) -> None:
+        thread = threading.Thread(target=_repeat, args=(step, rest_s, stop), daemon=True)
+        thread.start()
+        threads.callback(thread.join, _STOP_S)
+
+    with ExitStack() as stack:  # unwound in reverse: no more work, then no more images, workers, threads and queue
+        stack.enter_context(suppress(KeyboardInterrupt))
+        stack.enter_context(spool.claimed())
+        queue = stack.enter_context(closing(Queue(spool)))
+        threads = stack.enter_context(ExitStack())
+        courier = config.destination and Courier(config.listen.ae_title, config.destination, queue)
+        analyst = Analyst(config, spool, queue, stack.enter_context(open_pool(config.analysis.jobs)), stop.is_set)
+        queue.recover()
+        port = stack.enter_context(receiving(config, spool, queue))
+        stack.callback(stop.set)
+
+        for _ in range(config.analysis.jobs):
+            start(analyst.step, _POLL_S)
+        if courier:
+            start(courier.step, _POLL_S)
+        start(lambda: _tidy(config, spool, queue), _TIDY_S)
+        target = config.destination
+        log.info(
+            "%s is listening on %s:%d with model %s; %s",
+            config.listen.ae_title,
+            config.listen.host,
+            port,
+            analyst.model.description.name,
+            f"reports go to {target.ae_title}" if target else f"silent trial, kept in {spool.trial}",
+        )
+        stop.wait()
+    log.info("stopped")
+
+
+def _repeat(step: Callable[[], bool], rest_s: float, stop: threading.Event) -> None:
+    """Run `step` until told to stop, resting whenever it finds nothing to do."""
+    while not stop.is_set():
+        try:
+            if not step():
+                stop.wait(rest_s)
+        except Exception as error:  # such as a disk too full for the queue itself, which may pass
+            if not stop.is_set():
+                log.error("will try again: %s", safe_cause(error))
+                stop.wait(5)
+
+
+def _tidy(config: Config, spool: Spool, queue: Queue) -> bool:
+    spool.sweep_incoming(older_than_s=2 * config.listen.timeout_seconds)
+    if study := queue.delete_one_expired(3600 * config.storage.keep_hours):
+        log.info("study %s: deleted its files", study)
+    return study is not None
+
+
+def _log_to_stderr() -> None:
+    """Our own lines, and pynetdicom's on failed connections. pydicom's quote header values, which may be names."""
+    warnings.simplefilter("ignore")
+    _config.LOG_HANDLER_LEVEL = "none"
+    handler = logging.StreamHandler()
+    handler.setFormatter(logging.Formatter("%(asctime)s %(levelname)s %(message)s"))
+    handler.addFilter(lambda record: not record.exc_info)
+    for name, level in (("calcspot", logging.INFO), ("pynetdicom.transport", logging.ERROR)):
+        logging.getLogger(name).setLevel(level)
+        logging.getLogger(name).addHandler(handler)
