@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 import typer
 
-from calcspot.cli.common import Jobs, Method, ModelFile, Only, Out, Scheduler, Seed, progress_display, say
+from calcspot.cli.common import Jobs, Method, ModelFile, Only, Out, Scheduler, Seed, progress_display, resumable, say
 from calcspot.cli.train import Settings, Start, parse_settings
 from calcspot.errors import InputError
 
@@ -56,7 +56,7 @@ def evaluate(
 
     check_writable(out)
     model = load_model(model_file, method=method) if (model_file or method) and not folds else None
-    with progress_display() as progress:
+    with resumable(out), progress_display() as progress:
         common: dict[str, Any] = {"only": only, "jobs": jobs, "scheduler": scheduler, "progress": progress}
         if folds:
             recipe = Recipe(
@@ -67,7 +67,7 @@ def evaluate(
             assessment = evaluate_outcomes(dataset, outcomes, out, results=results, model=model, seed=seed, **common)
         else:
             assessment = workflow.evaluate_dataset(dataset, out, results=results, model=model, seed=seed, **common)
-    write_assessment(assessment, out)
+        write_assessment(assessment, out)
     for line in (*assessment_lines(assessment), f"The table, JSON and plots are in {out}."):
         say(line)
     if record and model_file:

@@ -1,11 +1,11 @@
-"""calcspot train"""
+"""`calcspot train`."""
 
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from calcspot.cli.common import Jobs, Only, Scheduler, Seed, progress_display, say
+from calcspot.cli.common import Jobs, Only, Scheduler, Seed, progress_display, resumable, say
 from calcspot.errors import InputError
 
 Settings = Annotated[
@@ -46,7 +46,7 @@ def train(
         unusable.append(image)
         say(f"Left out {image}: {reason}", err=True)
 
-    with progress_display() as progress:
+    with resumable(out), progress_display() as progress:
         model = workflow.train(
             images, recipe, out, name=name, jobs=jobs, scheduler=scheduler, progress=progress, left_out=left_out
         )

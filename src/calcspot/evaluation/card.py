@@ -15,6 +15,7 @@ Validation = Sequence[tuple[LabelledImage, Findings]]
 
 FALSE_CLUSTER_RATES = (0.05, 0.1, 0.2, 0.35, 0.65, 1.0, 1.85, 3.0)
 HEADLINES = ("cluster@0.65", "cluster@1.85", "default_sensitivity", "default_false", "calc@10", "triage_auc")
+DIAGNOSIS_KEYS = ("normal_or_abnormal", "benign_or_malignant")
 
 
 def describe_data(images: Iterable[LabelledImage]) -> list[str]:
@@ -42,10 +43,10 @@ def terms_of_use(images: Iterable[LabelledImage], inherited: str = "") -> str:
 
 
 def headline_figures(evaluation: Evaluation, label: str) -> list[Figure]:
-    return labelled_figures([evaluation.figures[key] for key in HEADLINES if key in evaluation.figures], label)
-
-
-def labelled_figures(figures: Iterable[Figure], label: str) -> list[Figure]:
+    """The figures that belong on a card, with `label` in their names."""
+    figures = [
+        figure for key, figure in evaluation.figures.items() if key in HEADLINES or key.startswith(DIAGNOSIS_KEYS)
+    ]
     return [figure.model_copy(update={"name": f"{figure.name} ({label})"}) for figure in figures]
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
+from itertools import compress
 from pathlib import Path
 from statistics import fmean
 from typing import Any
@@ -90,6 +91,7 @@ def cross_validate(
     """
     images = load_dataset(dataset, only)
     fold_of = dict(zip((image.patient for image in images), patient_folds(images, folds, recipe.seed), strict=True))
+    seen: set[str] = set()  # by the model that training started from, or under another id
     with open_pool(jobs, scheduler) as pool:
         scoring, usable = _Scoring(pool, progress), survey(images, pool, progress).usable
         for fold in range(folds):
@@ -98,14 +100,14 @@ def cross_validate(
             path = out / "folds" / f"{name}-{recipe.key(training)}.calcspot"
             if not path.exists():
                 train_surveyed(training, recipe, path, name, pool.map, partial(_of_fold, progress, fold, folds))
-            scoring.run(
-                [image for image in images if fold_of[image.patient] == fold], load_model(path), out / "results"
-            )
-        seen = _seen(images, recipe.start, pool, progress) if recipe.start else set()
+            model = load_model(path)
+            scoring.run([image for image in images if fold_of[image.patient] == fold], model, out / "results")
+            held_out = [one for one in usable if fold_of[one.image.patient] == fold]
+            seen |= _known_patients([(one.image.patient, one.fingerprint) for one in held_out], model)
     evaluation = scoring.evaluation(recipe.seed)
     evaluation.notes.append("Each fold is marked at its own model's threshold. The curves pool the folds' scores.")
     subject = f"Method {recipe.method}, {folds}-fold cross-validation by patient, seed {recipe.seed}"
-    return Assessment(subject, evaluation, len(seen or ()), problems={"not_analysed": scoring.lost})
+    return Assessment(subject, evaluation, len(seen), problems={"not_analysed": scoring.lost})
 
 
 def record(assessment: Assessment, images: Sequence[LabelledImage], path: Path) -> None:
@@ -216,13 +218,18 @@ def _model_behind(makers: set[ModelIdentity | None], given: Model | None) -> Mod
 
 def _seen(images: Sequence[LabelledImage], model: Model, pool: Pool, progress: Progress) -> set[str] | None:
     """The patients with an image that the model was trained on; None if no image could be read."""
-    prints = {}
+    prints = []
     for done, (image, outcome) in enumerate(pool.attempts(_fingerprint, images, timeout_s=TIMEOUT_S), 1):
         if isinstance(outcome, str):
-            prints[image.patient, image.name] = outcome
+            prints.append((image.patient, outcome))
         progress("Looking for training images", done, len(images))
-    known = recognised(list(prints.values()), model.description.card.image_hashes)
-    return {patient for (patient, _), is_known in zip(prints, known, strict=True) if is_known} if prints else None
+    return _known_patients(prints, model) if prints else None
+
+
+def _known_patients(prints: Sequence[tuple[str, str]], model: Model) -> set[str]:
+    """`prints` pairs a patient with the fingerprint of one of her images."""
+    known = recognised([text for _, text in prints], model.description.card.image_hashes)
+    return {patient for patient, _ in compress(prints, known)}
 
 
 def _fingerprint(image: LabelledImage) -> str | None:

@@ -91,7 +91,7 @@ def train_surveyed(
     checkpoints = out.with_name(f"{out.name}.checkpoints") / recipe.key(usable)
     images = [one.image for one in usable]
     training = Training(images, recipe.seed, recipe.options, recipe.start, Checkpoints(checkpoints), progress, map)
-    fitted: Fitted = implementation(recipe.method).fit(training)
+    fitted = implementation(recipe.method).fit(training)
     description = Description(
         method=recipe.method,
         name=name,
@@ -123,12 +123,13 @@ def check_writable(folder: Path) -> None:
 
 def _card(usable: Sequence[Surveyed], recipe: Recipe, fitted: Fitted) -> Card:
     images = [one.image for one in usable]
-    earlier = recipe.start.description.card if recipe.start else Card()
+    start = recipe.start or fitted.built_on
+    earlier = start.description.card if start else Card()
     notes = list(fitted.notes)
     if recipe.options:
         notes.append("Trained with " + " ".join(f"--set {key}={value}" for key, value in recipe.options.items()))
-    if recipe.start:
-        notes.append(f"Adapted from model '{recipe.start.description.name}' ({recipe.start.sha256[:12]}).")
+    if start:
+        notes.append(f"Adapted from model '{start.description.name}' ({start.sha256[:12]}).")
     if fitted.validation:
         notes.append("Validation patients also served to choose the model's settings, so their figures may flatter it.")
     return Card(
