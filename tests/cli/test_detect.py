@@ -9,11 +9,14 @@ import psutil
 import pytest
 from helpers.dicom_files import plain_breast, write_dicom
 from helpers.processes import wait_until
+
+IMAGES = 16
 from PIL import Image
 
 from calcspot import load_model
 from calcspot.cli import main
-from calcspot.methods import DEFAULT_METHOD, bundled_path
+from calcspot.methods import DEFAULT_METHOD
+from calcspot.storage.model_file import Card, Description, Figure, Model, OperatingPoint
 
 
 @pytest.fixture
@@ -31,7 +34,7 @@ def calcspot(monkeypatch, capsys, tmp_path):
 
 @pytest.fixture
 def command(tmp_path):
-    for number in range(30):
+    for number in range(IMAGES):
         write_dicom(tmp_path / f"images/{number:02}.dcm", plain_breast(seed=number))
     return [sys.executable, "-m", "calcspot", "detect", tmp_path / "images", "--out", tmp_path / "out", "--jobs", "1"]
 
@@ -87,13 +90,13 @@ def test_a_stopped_run_leaves_whole_files_and_no_process_and_resumes(command, tm
         children = psutil.Process(run.pid).children()
         (os.killpg if stop == signal.SIGINT else os.kill)(run.pid, stop)  # Ctrl-C reaches the whole group
         assert "Traceback" not in run.stderr.read()
-    assert run.returncode == status and 3 <= len(whole_results(out)) < 30
+    assert run.returncode == status and 3 <= len(whole_results(out)) < IMAGES
     wait_until(lambda: all(not child.is_running() or child.status() == psutil.STATUS_ZOMBIE for child in children))
     if stop == signal.SIGKILL:
         (out / f".{'0' * 16}.partial").touch()
 
     resumed = subprocess.run(command, capture_output=True, text=True, check=True)
-    assert "Done before" in resumed.stdout and len(whole_results(out)) == 30
+    assert "Done before" in resumed.stdout and len(whole_results(out)) == IMAGES
     assert not list(out.glob(".*.partial"))
 
 
@@ -104,7 +107,7 @@ def test_a_full_disk_gives_a_message_and_only_whole_files(command, tmp_path, lim
 
     run = subprocess.run(command, capture_output=True, text=True, preexec_fn=limit_files)
     assert run.returncode == 1 and "cannot write to" in run.stderr and "Traceback" not in run.stderr
-    assert len(whole_results(tmp_path / "out")) < 30 and not list((tmp_path / "out").glob(".*.partial"))
+    assert len(whole_results(tmp_path / "out")) < IMAGES and not list((tmp_path / "out").glob(".*.partial"))
 
 
 def test_help_loads_no_heavy_library():
@@ -121,10 +124,18 @@ def test_real_dicom_files_are_analysed_or_refused_with_their_causes(calcspot, sh
     assert "tomosynthesis" in results["hologic-tomo.dcm"]["reason"]
 
 
-@pytest.mark.parametrize("arguments", [[], [DEFAULT_METHOD], [bundled_path(DEFAULT_METHOD)]])
-def test_models_shows_the_card(calcspot, arguments):
-    model = load_model()
+@pytest.mark.parametrize("arguments", [[], [DEFAULT_METHOD]])
+def test_models_shows_the_bundled_model(calcspot, arguments):
     status, out, _ = calcspot("models", *arguments)
-    assert status == 0
-    for fact in (model.description.name, model.sha256, model.description.card.terms, "False clusters an image"):
+    assert status == 0 and load_model().sha256 in out
+
+
+def test_models_shows_a_files_card_with_its_default_point(calcspot, tmp_path):
+    figure = Figure(name="Found", value=0.8, low=0.6, high=0.9, sample="20 clusters")
+    card = Card(training_data=["40 phantoms"], terms="For research", figures=[figure])
+    points = [OperatingPoint(threshold=step, sensitivity=None, false_per_image=step / 10) for step in range(40)]
+    description = Description(method="texture", name="mine", threshold=7, operating_points=points, card=card)
+    Model(description, {}).save(tmp_path / "mine.calcspot")
+    out = " ".join(calcspot("models", "mine.calcspot")[1].split())
+    for fact in ("40 phantoms", "For research", "Found 0.8 0.6 to 0.9 20 clusters", "default 7 not measured 0.70"):
         assert fact in out

@@ -4,10 +4,9 @@ A count is empty, never 0, where nothing was analysed.
 """
 
 import csv
-import io
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack
 from dataclasses import fields
 from operator import attrgetter
 from pathlib import Path
@@ -16,7 +15,7 @@ from typing import Any
 from calcspot.datasets.tables import as_text
 from calcspot.findings import Measurements
 from calcspot.reports.pairs import counted_once
-from calcspot.storage.atomic import write_atomically
+from calcspot.storage.atomic import open_atomically
 from calcspot.storage.index import Entry, Index
 
 _STUDY = ("patient_id", "accession_number", "study_uid", "study_date")
@@ -107,10 +106,3 @@ def _counts(analysed: Sequence[Entry]) -> Row:
 
 def _models(group: Sequence[Entry]) -> str:
     return "; ".join(sorted({entry.result.model.name for entry in group if entry.result.model}))
-
-
-@contextmanager
-def open_atomically(path: Path) -> Iterator[io.StringIO]:
-    stream = io.StringIO()
-    yield stream
-    write_atomically(path, stream.getvalue())
