@@ -5,8 +5,9 @@ from functools import cache
 import cv2
 import numpy as np
 import pytest
-from helpers.dicom_files import make_raw_dataset, save, write_dicom
-from helpers.picture_files import LOSSLESS_PICTURES
+from helpers.dicom_files import write_dicom
+from helpers.picture_files import write_picture
+from helpers.versions import VERSIONS, best_marks, marks_kept
 from pydicom import uid
 
 from calcspot import Mammogram, detect, read
@@ -27,11 +28,6 @@ def reference(method):
 
 def table(findings):
     return np.array([(speck.x, speck.y, speck.score, speck.marked) for speck in findings.all_calcifications])
-
-
-def write_picture(path, form, pixels):
-    path.write_bytes(LOSSLESS_PICTURES[form](pixels))
-    return path
 
 
 LOSSLESS_FORMS = {
@@ -67,25 +63,10 @@ def test_pixels_that_are_not_square_give_the_cluster_in_its_place(method):
 @cache
 def real_reference(path, method):
     image = read(path, 0.07)
-    return image, table(detect(image, method=method))[:20, :2]
-
-
-def curved(pixels, curve):
-    return np.rint(4095 * curve(pixels / pixels.max())).astype(np.uint16)
-
-
-VERSIONS = {
-    "raw": lambda path, pixels: save(make_raw_dataset(pixels), path),
-    "8-bit": lambda path, pixels: write_picture(path, "pgm", (curved(pixels, np.positive) >> 4).astype(np.uint8)),
-    "gamma 0.6": lambda path, pixels: write_dicom(path, curved(pixels, lambda value: value**0.6)),
-    "gamma 1.8": lambda path, pixels: write_dicom(path, curved(pixels, lambda value: value**1.8)),
-}
+    return image, best_marks(image, method, 20)
 
 
 @pytest.mark.parametrize("version", VERSIONS)
 def test_another_version_of_a_real_image_keeps_its_best_marks(shared, tmp_path, method, version):
     image, best = real_reference(shared / "data/inbreast-native/images/20587226.tif", method)
-    other = read(VERSIONS[version](tmp_path / "scan", image.pixels), force_spacing_mm=image.spacing_mm)
-    marks = table(detect(other, method=method))[:40, :2]
-    distances_mm = np.linalg.norm((best[:, None] - marks) * image.spacing_mm, axis=2)
-    assert np.count_nonzero(distances_mm.min(axis=1) < 0.5) >= 16
+    assert marks_kept(best, image, version, method, tmp_path) >= 16

@@ -47,3 +47,8 @@ LOSSLESS_PICTURES = {
     "pgm": pgm,
     "jpeg-lossless": lambda pixels: imagecodecs.jpeg8_encode(pixels, lossless=True, bitspersample=8 * pixels.itemsize),
 }
+
+
+def write_picture(path, form, pixels):
+    path.write_bytes(LOSSLESS_PICTURES[form](pixels))
+    return path

@@ -16,11 +16,14 @@ from helpers.dicom_files import (
 )
 from pydicom import Dataset, dcmread, dcmwrite, uid
 from pydicom.dataelem import RawDataElement
+from pydicom.sr.codedict import codes
+from pydicom.sr.coding import Code
 from pydicom.tag import Tag
 
 from calcspot import InputError, read
 from calcspot.reading import read_header
 from calcspot.reading.codecs import LOSSY
+from calcspot.reading.dicom_header import VIEW_CODES
 from calcspot.simulation.dicom_image import code_item
 
 PIXELS = plain_breast()
@@ -167,6 +170,20 @@ def test_side_and_view_fall_back_to_the_older_attributes(path):
 def test_the_view_code_wins_over_the_view_position(path):
     write_dicom(path, ViewCodeSequence=[code_item("R-10226", "medio-lateral oblique", "SNM3")], ViewPosition="AP")
     assert read_header(path).view == "MLO"
+
+
+@pytest.mark.parametrize("view", VIEW_CODES)
+def test_a_views_two_codes_are_one_concept_of_the_standard(view):
+    new, old = VIEW_CODES[view]
+    assert Code(old, "SRT", "") == Code(new, "SCT", "") in codes.cid4014.concepts.values()
+
+
+def test_a_capture_with_coloured_marks_is_refused(path):
+    pixels, dataset = np.dstack([(PIXELS >> 4).astype(np.uint8)] * 3), make_dataset()
+    pixels[80, 20:60] = (255, 190, 0)
+    dataset.set_pixel_data(pixels, "RGB", 8)
+    with pytest.raises(InputError, match="coloured marks"):
+        read(save(dataset, path))
 
 
 def test_a_presentation_image_names_its_raw_image(path):

@@ -18,7 +18,7 @@ from calcspot.reading import codecs
 from calcspot.reading.colour import to_grey
 from calcspot.reading.dicom_header import header_of, is_raw, number, numbers, stated_spacing, text, values
 from calcspot.reading.files import check_file_size, damaged
-from calcspot.reading.refusals import cautions, check_is_image, check_supported
+from calcspot.reading.refusals import UnsupportedImageError, cautions, check_is_image, check_supported
 from calcspot.reading.spacing import choose_spacing
 
 _ALWAYS_LOSSY = (uid.JPEGBaseline8Bit, uid.JPEGExtended12Bit)
@@ -58,14 +58,16 @@ def read_dicom(
 
     check_file_size(path.stat().st_size)
     with _BoundedFile(path) as file:
-        stored, colour_warnings = to_grey(_decode(dcmread(file, force=True)))
+        stored, annotated = to_grey(_decode(dcmread(file, force=True)))
+    if annotated:
+        raise UnsupportedImageError("this is a screen capture with coloured marks; give the original mammogram")
     lossy = (codecs.LOSSY,) if dataset.file_meta.get("TransferSyntaxUID") in _ALWAYS_LOSSY else ()
     return Mammogram(
         _tissue_bright(stored, dataset),
         spacing.mm,
         padding=_padding(stored, dataset),
         header=replace(header_of(dataset), spacing_source=spacing.source),
-        warnings=tuple(dict.fromkeys(cautions(dataset) + lossy + colour_warnings)),
+        warnings=tuple(dict.fromkeys(cautions(dataset) + lossy)),
     )
 
 

@@ -82,7 +82,8 @@ def opened(path: str | Path) -> Iterator[str]:
     except Exception as error:  # decoders raise every kind of exception on damaged input
         if isinstance(error, OSError) and error.filename:
             raise InputError(f"{path}: the file cannot be opened ({error.strerror}); check the path") from error
-        raise InputError(f"{path}: {damaged(str(error)[:100] or type(error).__name__)}") from error
+        first_clause = re.split(r"""\bb?['"]| ['"]| - |\. |\n""", str(error))[0]  # and nothing quoted from the file
+        raise InputError(f"{path}: {damaged(first_clause.strip() or type(error).__name__)}") from error
 
 
 def damaged(detail: str) -> InputError:
