@@ -6,6 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from helpers.processes import dask_cluster
 from helpers.scored_images import noisy_findings
 from typer.testing import CliRunner
 
@@ -72,7 +73,8 @@ def test_figures_agree_with_the_independent_scorer(shared, tmp_path, name, only)
 
 def test_a_model_s_evaluation_is_written_as_table_json_and_plots(first_run):
     out, run, document = first_run
-    assert (run.exit_code, document["seen_patients"], document["counts"]["images"]) == (0, 0, 12)
+    assert (run.exit_code, document["counts"]["images"]) == (0, 12)
+    assert document["figures"]["calc@10"]["caution"] is None
     assert document["figures"]["cluster@1.85"]["value"] > 0
     assert document["figures"]["calc@10"]["name"] in run.stdout
     assert {"evaluation.csv", "froc-clusters.png", "roc-calcifications.png"} <= {path.name for path in out.iterdir()}
@@ -119,6 +121,32 @@ def test_only_held_out_figures_are_recorded_on_a_card(phantoms, trained_on_one_v
     assert [(figure.name.endswith("held out)"), figure.value) for figure in recorded] == [
         (True, document["figures"]["default_false"]["value"])
     ]
+
+
+def test_a_model_without_hashes_is_not_said_to_be_held_out(phantoms, tmp_path):
+    bundled = load_model()
+    bare = Model(bundled.description.model_copy(update={"card": Card()}), bundled.arrays)
+    only = "patient=phantom-3,view=CC,laterality=L"
+    assert evaluate_dataset(phantoms, tmp_path, model=bare, only=only, jobs=1).seen_patients is None
+
+
+def test_a_dask_cluster_gives_the_local_figures(first_run, phantoms, tmp_path):
+    with dask_cluster(tmp_path, workers=1) as cluster:
+        assert evaluate(phantoms, tmp_path / "out", "--scheduler", cluster.address)[1] == first_run[2]
+
+
+def test_each_fold_is_scored_by_a_model_that_never_saw_it_and_is_kept(tmp_path):
+    write_phantom_dataset(tmp_path / "data", cases=6, small=True)
+    options = "--method", "wavelet", "--folds", 2, "--only", "view=CC", "--jobs", 1
+    _, document = evaluate(tmp_path / "data", tmp_path / "out", *options)
+    first, second = (
+        set(load_model(path).description.card.image_hashes) for path in tmp_path.glob("out/folds/*.calcspot")
+    )
+    assert (len(first), len(second), first & second) == (6, 6, set())
+    assert (document["seen_patients"], document["counts"]["images"]) == (0, 12)
+    assert {"cluster@0.65", "normal_or_abnormal_balanced_accuracy"} <= document["figures"].keys()
+    again, repeated = evaluate(tmp_path / "data", tmp_path / "out", *options)
+    assert ("Fold 1" in again.stderr, repeated) == (False, document)
 
 
 def test_an_unreadable_image_does_not_stop_the_rest(phantoms, tmp_path):

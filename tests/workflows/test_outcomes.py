@@ -115,6 +115,12 @@ def test_a_study_with_an_unanalysed_image_is_never_clean(assess, trial):
     assert assessment.evaluation["sensitivity_all"] == 1 / 2
 
 
+def test_two_runs_in_one_folder_are_not_mixed(assess, trial):
+    put(trial / "again", result(1, "L", 0.1))
+    with pytest.raises(InputError, match="are results of one image"):
+        assess(BY_STUDY)
+
+
 def test_the_index_stands_in_for_a_result_until_its_file_changes(assess, trial):
     with open_index(trial) as index:
         index.add(Receipt("2/R.dcm", "", "", "", None, "", None, "analysed"), Entry.of(result(2, "R", 0.8), ""))

@@ -66,8 +66,8 @@ def evaluate_dataset(
     evaluation = scoring.evaluation(seed)
     if seen is None:
         evaluation.notes.append(
-            "It is not known whether the detector was trained on these patients. To check, have the images in place "
-            "and add --model FILE."
+            "It is not known whether the detector was trained on these patients. The check needs the images, and "
+            "a model (--model FILE) whose card has hashes."
         )
     unseen = scoring.evaluation(seed, without=seen) if seen and seen != patients else None
     seen_count = None if seen is None else len(seen)
@@ -113,7 +113,11 @@ def cross_validate(
 def record(assessment: Assessment, images: Sequence[LabelledImage], path: Path) -> None:
     """Put an assessment's headline figures on a model's card, in place of earlier ones from the same source."""
     if assessment.seen_patients != 0:
-        cause = f"the model was {assessment.caution}" if assessment.caution else "the images could not be checked"
+        cause = (
+            f"the model was {assessment.caution}"
+            if assessment.caution
+            else "it is not known which patients it was trained on"
+        )
         raise InputError(f"{path}: nothing was recorded, as {cause}; choose patients that it has not seen with --only")
     model = load_model(path)
     figures = headline_figures(
@@ -217,7 +221,9 @@ def _model_behind(makers: set[ModelIdentity | None], given: Model | None) -> Mod
 
 
 def _seen(images: Sequence[LabelledImage], model: Model, pool: Pool, progress: Progress) -> set[str] | None:
-    """The patients with an image that the model was trained on; None if no image could be read."""
+    """The patients with an image that the model was trained on; None if that cannot be told."""
+    if not model.description.card.image_hashes:
+        return None
     prints = []
     for done, (image, outcome) in enumerate(pool.attempts(_fingerprint, images, timeout_s=TIMEOUT_S), 1):
         if isinstance(outcome, str):

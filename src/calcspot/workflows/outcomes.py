@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -68,7 +68,7 @@ def evaluate_outcomes(
             [archive], results, model, formats=["json"], only=only, jobs=jobs, scheduler=scheduler, progress=progress
         )
     with open_pool(jobs, scheduler) as pool:
-        entries = {entry.result.image: entry for entry in read_entries(results, pool, progress).values()}
+        entries = _by_image(read_entries(results, pool, progress))
     inputs = list_inputs([archive], only=only, exclude=out)
     if only:
         entries = {source.name: entries[source.name] for source in inputs if source.name in entries}
@@ -91,6 +91,14 @@ def evaluate_outcomes(
     }
     subject = subject_of({entry.result.model for entry in entries.values()})
     return Assessment(subject, evaluation, problems={"rows_not_joined": not_joined, "not_analysed": not_analysed})
+
+
+def _by_image(entries: Mapping[str, Entry]) -> dict[str, Entry]:
+    paths: dict[str, str] = {}
+    for path, entry in entries.items():
+        if (first := paths.setdefault(entry.result.image, path)) != path:
+            raise InputError(f"{first} and {path} are results of one image; give --results the folder of one run")
+    return {name: entries[path] for name, path in paths.items()}
 
 
 def _holds_results(folder: Path) -> bool:
