@@ -9,14 +9,14 @@ import psutil
 import pytest
 from helpers.dicom_files import plain_breast, write_dicom
 from helpers.processes import wait_until
-
-IMAGES = 16
 from PIL import Image
 
 from calcspot import load_model
 from calcspot.cli import main
 from calcspot.methods import DEFAULT_METHOD
 from calcspot.storage.model_file import Card, Description, Figure, Model, OperatingPoint
+
+IMAGES = 16
 
 
 @pytest.fixture

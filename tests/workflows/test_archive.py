@@ -241,8 +241,8 @@ def test_a_model_that_cannot_run_is_a_wrong_call(bench):
 
 def test_a_file_that_crashes_or_hangs_its_decoder_fails_alone_and_is_tried_next_time(tmp_path, monkeypatch):
     bench = Bench(tmp_path)
-    for name in ("crash.dcm", "hang.dcm"):
-        write_dicom(bench.images / name)
+    for name in ("a.dcm", "crash.dcm", "hang.dcm"):
+        write_dicom(bench.images / name, StudyInstanceUID="1.2.3")
 
     def fragile(settings, source):
         if source.name == "crash.dcm":
@@ -257,5 +257,6 @@ def test_a_file_that_crashes_or_hangs_its_decoder_fails_alone_and_is_tried_next_
         bench.run(jobs=2, timeout_s=10)
     assert bench.statuses() == {"a.dcm": "analysed", "crash.dcm": "failed", "deep/b": "analysed", "hang.dcm": "failed"}
     assert "crashed" in json.loads((bench.out / "crash.dcm.json").read_text())["reason"]
+    assert {row["study_uid"]: row["status"] for row in bench.table("studies.csv")}["1.2.3"] == "partly analysed"
     run = bench.run(jobs=1)
     assert run.complete and run.reused == 2

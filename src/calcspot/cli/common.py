@@ -98,7 +98,7 @@ def print_table(headings: Sequence[str], rows: Iterable[Sequence[str]], *, left:
     from rich.console import Console
     from rich.table import Table
 
-    table = Table(box=box.SIMPLE_HEAD, show_edge=False)
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
     for position, heading in enumerate(headings):
         table.add_column(heading, justify="left" if position in left else "right", overflow="fold")
     for row in rows:

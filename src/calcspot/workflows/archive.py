@@ -14,14 +14,16 @@ from calcspot.reports.vendors import VendorSummary, by_vendor
 from calcspot.storage.index import open_index
 from calcspot.storage.model_file import Model
 from calcspot.workflows.case_reports import REPORT_FORMATS, CaseReports
-from calcspot.workflows.detect import examine
+from calcspot.workflows.detect import as_failed, examine, unanalysed
 from calcspot.workflows.inputs import Input, list_inputs
 from calcspot.workflows.results_folder import Output, ResultsFolder, Settings, check_out_folder, stamp_of
-from calcspot.workflows.workers import WorkerError, open_pool
+from calcspot.workflows.workers import Pool, WorkerError, open_pool
 
 FORMATS = ("json", "png", *REPORT_FORMATS)
 DEFAULT_FORMATS = ("json", "png")
 TIMEOUT_S = 120.0
+
+_HEADER_TIMEOUT_S = 20
 
 
 @dataclass(frozen=True)
@@ -95,7 +97,7 @@ def detect_archive(
                     attempts = pool.attempts(partial(_produce, settings), pending, timeout_s=timeout_s)
                     for done, (source, output) in enumerate(attempts, 1):
                         if isinstance(output, WorkerError):
-                            output = folder.failure(source, f"{output}; export the image again, or raise --timeout")
+                            output = _casualty(source, model, output, pool)
                         folder.keep(source, output)
                         progress("Analysing", done, len(pending))
         except KeyboardInterrupt:
@@ -124,5 +126,19 @@ def _produce(settings: Settings, source: Input) -> Output:
         from calcspot.reading.display import read_vois
         from calcspot.reports.sheet import sheet_png
 
-        picture = sheet_png(image, result, read_vois(source.path, image)[0])
+        try:
+            picture = sheet_png(image, result, read_vois(source.path, image)[0])
+        except Exception as error:  # one odd file must not end a batch
+            result = as_failed(result, f"its picture cannot be drawn ({error!r}); use --format json")
     return Output.of(source, stamp, result, picture)
+
+
+def _casualty(source: Input, model: Model, error: WorkerError, pool: Pool) -> Output:
+    """The result of a file that crashed or hung. Without its header, its study would seem wholly analysed."""
+    reason = f"{error}; export the image again, or allow it more memory or --timeout"
+    describe = partial(unanalysed, model=model, status="failed", reason=reason)
+    try:
+        result = pool.call(describe, source, timeout_s=_HEADER_TIMEOUT_S)
+    except WorkerError:
+        result = describe(source, open_file=False)
+    return Output.of(source, "", result)

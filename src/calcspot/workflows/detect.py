@@ -79,6 +79,10 @@ def unanalysed(source: Input, model: Model, status: Status, reason: str, *, open
     return Result(source.name, status, reason, input_sha256=digest, header=header, model=identity(model))
 
 
+def as_failed(result: Result, reason: str) -> Result:
+    return replace(result, status="failed", reason=reason, findings=None, unsupported=False)
+
+
 def with_columns(header: Header, source: Input) -> Header:
     """The header, with what the image's dataset says in place of what the file does."""
     patient, side, view = (source.columns.get(column, "") for column in DATASET_COLUMNS)

@@ -19,7 +19,7 @@ from calcspot.storage.atomic import write_atomically
 from calcspot.storage.index import Entry, Index, Receipt, has_index
 from calcspot.storage.model_file import Model
 from calcspot.storage.results import Result, is_result, result_name, result_to_json
-from calcspot.workflows.detect import DATASET_COLUMNS, file_sha256, unanalysed
+from calcspot.workflows.detect import DATASET_COLUMNS, as_failed, file_sha256
 from calcspot.workflows.inputs import Input, absolute
 
 _SKIPPED = "skipped"
@@ -105,13 +105,10 @@ class ResultsFolder:
         except OSError as error:
             if error.errno not in _NAME_ERRORS:
                 raise
-            reason = f"its result cannot be written ({error.strerror}); rename the image"
-            output = self.failure(source, reason) if output.entry else output
+            if output.entry:
+                reason = f"its result cannot be written ({error.strerror}); rename the image"
+                output = Output.of(source, "", as_failed(output.entry.result, reason))
         self._note(source, output)
-
-    def failure(self, source: Input, reason: str) -> Output:
-        result = unanalysed(source, self._settings.model, "failed", reason, open_file=False)
-        return Output.of(source, "", result)
 
     def _write(self, source: Input, output: Output) -> None:
         document, picture = (Path(self._stem(source.name) + suffix) for suffix in (".json", ".png"))

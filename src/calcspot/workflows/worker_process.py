@@ -17,6 +17,8 @@ from loky.backend import get_context
 from loky.backend.reduction import dumps
 
 _THREAD_LIMITS = ("OMP", "OPENBLAS", "MKL", "NUMBA")
+# glibc hands each large array back to the system, and paging the next one in takes a seventh of an image's time.
+_KEEP_MEMORY = {"MALLOC_MMAP_THRESHOLD_": str(2**27), "MALLOC_TRIM_THRESHOLD_": str(2**29)}
 _IDLE_S = 600  # a cluster's workers outlive a run, and should give its memory back
 _ORPHAN_GRACE_S = 10
 
@@ -71,7 +73,7 @@ class WorkerProcess:
     def _start(self) -> None:
         context = get_context("loky")
         self._pipe, far_end = context.Pipe()
-        limits = {f"{library}_NUM_THREADS": str(self._threads) for library in _THREAD_LIMITS}
+        limits = {f"{library}_NUM_THREADS": str(self._threads) for library in _THREAD_LIMITS} | _KEEP_MEMORY
         process = context.Process(target=_serve, args=(far_end, self._threads, os.getpid()), env=limits, daemon=True)
         process.start()
         far_end.close()
