@@ -1,2 +1,85 @@
-def review() -> None:
-    raise NotImplementedError
+"""`calcspot review`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from calcspot.cli.common import Method, ModelFile, Spacing
+from calcspot.errors import InputError
+
+if TYPE_CHECKING:
+    from calcspot.review.workstation import Workstation
+
+LOOPBACK = "127.0.0.1"
+
+
+def review(
+    path: Annotated[Path, typer.Argument(metavar="PATH", help="An image, a folder or a dataset folder.")],
+    results: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Show the marks of an earlier `detect` of the same PATH.")
+    ] = None,
+    port: Annotated[int, typer.Option(metavar="N", min=0, max=65535, help="The port; 0 takes any free one.")] = 0,
+    host: Annotated[str, typer.Option(metavar="ADDRESS", help="The address to listen on.")] = LOOPBACK,
+    blind: Annotated[
+        bool | None,
+        typer.Option(help="Withhold marks and others' work until a reader locks a case. The store remembers it."),
+    ] = None,
+    store: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Keep annotations here [default: under ~/.local/share/calcspot].")
+    ] = None,
+    method: Method = None,
+    model: ModelFile = None,
+    spacing: Spacing = None,
+    force_spacing: Annotated[
+        float | None, typer.Option(metavar="MM", help="The pixel size of every file, whatever it states.")
+    ] = None,
+    export: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Do not serve: write the annotations as a dataset folder.")
+    ] = None,
+    reader: Annotated[
+        str | None, typer.Option(metavar="NAME", help="With --export: this reader's [default: the consensus].")
+    ] = None,
+    before_lock: Annotated[bool, typer.Option("--before-lock", help="With --export: the blind reads.")] = False,
+) -> None:
+    """Read and annotate mammograms in the browser."""
+    from calcspot.review.server import serve
+    from calcspot.review.workstation import Options, open_workstation
+
+    if export is None and (reader or before_lock):
+        raise InputError("--reader and --before-lock choose what to export; give --export DIR too")
+    with open_workstation(Options(path, results, store, blind, method, model, spacing, force_spacing)) as workstation:
+        if export is None:
+            serve(workstation, host, port, lambda address: _announce(workstation, address, host))
+        else:
+            _export(workstation, export, reader, before_lock)
+
+
+def _announce(workstation: "Workstation", address: str, host: str) -> None:
+    lines = [address, f"Annotations are kept in {workstation.store.path}"]
+    if workstation.first and not workstation.first.runs:
+        lines.append(f"Marks come from {workstation.first.folder}")
+    if workstation.store.blind:
+        lines.append("The study is blind.")
+    if host not in (LOOPBACK, "localhost", "::1"):
+        lines.append("Warning: other machines may connect, and the connection is not encrypted.")
+    typer.echo("\n".join([*lines, "Open the address in a browser. Ctrl-C stops the server."]))
+
+
+def _export(workstation: "Workstation", folder: Path, reader: str | None, before_lock: bool) -> None:
+    from calcspot.review.annotations import CONSENSUS
+    from calcspot.review.export import export
+
+    store = workstation.store
+    read = CONSENSUS if reader in (None, CONSENSUS) else store.known_reader(reader or "")
+    if read is None:
+        raise InputError(
+            f"{store.path}: no reader is named '{reader}'; it has {', '.join(store.annotators()) or 'none'}"
+        )
+    workstation.list_cases()
+    done = export(store, workstation.catalogue, read, folder, blind_only=before_lock)
+    typer.echo(f"{done.folder}: {done.images} images, {done.calcifications} calcifications, {done.clusters} clusters")
+    for reason in done.left_out:
+        typer.echo(f"Left out: {reason}", err=True)
+    if done.left_out:
+        raise typer.Exit(1)

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from calcspot.errors import InputError
-from calcspot.imaging.breast import stored_breast_mask
+from calcspot.imaging.breast import faces_left, stored_breast_mask
 from calcspot.mammogram import MAX_SPACING_MM, MIN_SIDE_PIXELS, Header, Mammogram
 
 _VIEW_ORDER = ("CC", "MLO")
@@ -51,7 +51,7 @@ def short_id(text: str) -> str:
 
 def view_label(header: Header) -> str:
     """Such as "L MLO". It is empty if neither side nor view is known."""
-    return " ".join(filter(None, (header.laterality, header.view, header.raw and "(raw)")))
+    return " ".join(filter(None, (header.laterality, header.view, "(raw)" if header.raw else None)))
 
 
 def breast_outline(image: Mammogram) -> np.ndarray:
@@ -74,7 +74,7 @@ def hanging_of(header: Header, breast: np.ndarray) -> Hanging:
     transpose = down in ("A", "P")
     if transpose:
         across, down = down, across
-    stored_wall_right = across == "P" if across in ("A", "P") else _tallest_at_right(breast)
+    stored_wall_right = across == "P" if across in ("A", "P") else faces_left(breast)
     wall_right = {"R": True, "L": False}.get(header.laterality or "", stored_wall_right)
     # The outer side of a breast goes up, so rows must not run towards it.
     return Hanging(transpose, wall_right != stored_wall_right, down in ("H", header.laterality), wall_right)
@@ -93,8 +93,3 @@ def pairs(headers: Sequence[Header]) -> list[tuple[int, ...]]:
         for repeat, pair in enumerate(found):
             ranked.append(((raw, repeat, order, view), tuple(position for position in pair if position is not None)))
     return [pair for _, pair in sorted(ranked)]
-
-
-def _tallest_at_right(breast: np.ndarray) -> bool:
-    heights = np.trim_zeros(breast.sum(axis=0))
-    return bool((heights - heights[::-1]) @ np.arange(len(heights)) > 0)

@@ -1,1 +1,1 @@
-"""The browser workstation."""
+"""The browser workstation: reading, annotating and exporting."""

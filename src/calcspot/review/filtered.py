@@ -1,0 +1,44 @@
+"""The filtered images behind a mark."""
+
+import base64
+
+import cv2
+import numpy as np
+
+from calcspot.imaging.breast import Breast, prepare
+from calcspot.methods import detector_for
+from calcspot.reports.hanging import Hanging, breast_outline
+from calcspot.review.pictures import ImageFile
+from calcspot.storage.model_file import Model
+
+SIDE_PX = 256
+
+# A reader looks at several marks of one image in a row.
+_last: dict[tuple[str, str], tuple[tuple[float, float], Hanging, Breast, dict[str, np.ndarray]]] = {}
+
+
+def filtered_crops(model: Model, request: tuple[ImageFile, tuple[float, float], float]) -> list[dict[str, str]]:
+    """Named PNG addresses of a square, hung as the image is. `request` is the file, the centre and the side in mm."""
+    file, centre, side_mm = request
+    key = file.sha256, model.sha256
+    if key not in _last:
+        _last.clear()
+        image, detector = file.read(), detector_for(model)
+        breast = prepare(image, detector.spacing_mm)
+        images = {"Working image": breast.pixels} | detector.filtered_images(breast)
+        _last[key] = image.spacing_mm, file.hanging(image, breast_outline(image)), breast, images
+    spacing_mm, hanging, breast, images = _last[key]
+
+    offsets_mm = np.linspace(-side_mm / 2, side_mm / 2, SIDE_PX)
+    stored = hanging.apply(np.dstack(np.meshgrid(offsets_mm, offsets_mm)) / spacing_mm + centre)
+    places = breast.frame.to_working(stored).reshape(stored.shape).astype(np.float32)
+    return [{"name": name, "png": _crop(pixels, places)} for name, pixels in images.items()]
+
+
+def _crop(pixels: np.ndarray, places: np.ndarray) -> str:
+    crop = cv2.remap(
+        pixels.astype(np.float32, copy=False), *cv2.split(places), cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE
+    )
+    low, high = np.percentile(crop, (0.5, 99.95))
+    grey = ((crop - low) / ((high - low) or 1) * 255).clip(0, 255).astype(np.uint8)
+    return f"data:image/png;base64,{base64.b64encode(cv2.imencode('.png', grey)[1].tobytes()).decode()}"

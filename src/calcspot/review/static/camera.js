@@ -1,0 +1,63 @@
+// The one place where stored pixels and the screen meet. A stored pixel's centre has whole coordinates.
+
+const MAX_PIXEL_ZOOM = 32;
+const MIN_ZOOM = 0.5;
+
+/** A picture seen on a canvas, with the stored point `camera.centre` in the middle, at `camera.zoom` pixels a mm. */
+export class Projection {
+  constructor(picture, { centre, zoom }, width, height) {
+    Object.assign(this, { picture, zoom, width, height });
+    const { transpose, flip_x: flipX, flip_y: flipY } = picture.hanging;
+    const [scaleX, scaleY] = picture.spacing_mm.map((mm) => Number((mm * zoom).toPrecision(12)));
+    const [signX, signY] = [flipX ? -1 : 1, flipY ? -1 : 1];
+    const turn = transpose ? [0, signY * scaleX, signX * scaleY, 0] : [signX * scaleX, 0, 0, signY * scaleY];
+    Object.assign(this, { scaleX, scaleY });
+
+    // It maps pixel corners. A whole offset keeps the picture sharp.
+    this.matrix = new DOMMatrix([...turn, 0, 0]);
+    const middle = this.toScreen(centre);
+    this.matrix.e = Math.round(width / 2 - middle.x);
+    this.matrix.f = Math.round(height / 2 - middle.y);
+  }
+
+  toScreen({ x, y }) {
+    const { a, b, c, d, e, f } = this.matrix;
+    return { x: a * (x + 0.5) + c * (y + 0.5) + e, y: b * (x + 0.5) + d * (y + 0.5) + f };
+  }
+
+  toStored(point) {
+    const { x, y } = this.matrix.inverse().transformPoint(point);
+    return { x: x - 0.5, y: y - 0.5 };
+  }
+
+  boxToScreen([x0, y0, x1, y1]) {
+    return boxRound(this.toScreen({ x: x0, y: y0 }), this.toScreen({ x: x1, y: y1 }));
+  }
+
+  /** The camera that shows the stored point `anchor` at the screen point `place`. */
+  cameraWith(anchor, place, zoom = this.zoom) {
+    const { picture, width, height } = this;
+    zoom = Math.min(Math.max(zoom, MIN_ZOOM), MAX_PIXEL_ZOOM * actualZoom(picture));
+    const centred = new Projection(picture, { centre: anchor, zoom }, width, height);
+    return { centre: centred.toStored({ x: width - place.x, y: height - place.y }), zoom };
+  }
+}
+
+/** The zoom at which an image pixel is a device pixel. */
+export const actualZoom = (picture) => 1 / Math.min(...picture.spacing_mm);
+
+export const boxRound = (p, q) => [Math.min(p.x, q.x), Math.min(p.y, q.y), Math.max(p.x, q.x), Math.max(p.y, q.y)];
+
+export const centreOf = ([x0, y0, x1, y1]) => ({ x: (x0 + x1) / 2, y: (y0 + y1) / 2 });
+
+/** A stored box's width and height in mm, as it hangs. */
+export function sizeMm({ spacing_mm: [mmX, mmY], hanging }, [x0, y0, x1, y1]) {
+  const size = [(x1 - x0) * mmX, (y1 - y0) * mmY];
+  return hanging.transpose ? size.reverse() : size;
+}
+
+/** The stored pixel nearest to a point. */
+export const pixelAt = ({ width, height }, { x, y }) => ({
+  x: Math.min(Math.max(Math.round(x), 0), width - 1),
+  y: Math.min(Math.max(Math.round(y), 0), height - 1),
+});

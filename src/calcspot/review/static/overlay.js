@@ -1,0 +1,108 @@
+// What is drawn over a picture: marks, the ruler, the scale bar and the magnifier.
+
+import { Projection, actualZoom, boxRound, sizeMm } from "./camera.js";
+import { paintPicture } from "./paint.js";
+
+const BOX_GAP = 4; // between a box and its outline, in CSS pixels
+const POINT_GAP = 5;
+const MEMBERS_FROM_ZOOM = 7; // CSS pixels a mm; below it the rings in a cluster would run together
+const MAGNIFIER_SIDE = 300;
+const TYPICAL_DIAMETER_MM = 0.4;
+
+const px = (cssPixels) => cssPixels * devicePixelRatio;
+const speckRadius = (projection, shape) => ((shape.diameter_mm ?? TYPICAL_DIAMETER_MM) / 2) * projection.zoom;
+
+/** Where a shape's line runs: a box, or the square round its ring. Each detector keeps its own distance. */
+export function outlineOf(projection, shape) {
+  const gap = px(3 * (shape.ring ?? 0)) + (shape.kind === "box" ? px(BOX_GAP) : speckRadius(projection, shape) + px(POINT_GAP));
+  const [x0, y0, x1, y1] = projection.boxToScreen(shape.box);
+  return [x0 - gap, y0 - gap, x1 + gap, y1 + gap];
+}
+
+export const isDrawn = (projection, shape) => !shape.member || projection.zoom >= px(MEMBERS_FROM_ZOOM);
+
+export function drawShapes(context, projection, shapes, selectedId) {
+  for (const shape of shapes.filter((shape) => isDrawn(projection, shape))) {
+    const [x0, y0, x1, y1] = outlineOf(projection, shape);
+    if (x1 < 0 || y1 < 0 || x0 > projection.width || y0 > projection.height) continue;
+    const selected = shape.id === selectedId;
+    const path = new Path2D();
+    if (shape.kind === "point") path.arc((x0 + x1) / 2, (y0 + y1) / 2, (x1 - x0) / 2, 0, 2 * Math.PI);
+    else if (shape.mark && !shape.item) brackets(path, x0, y0, x1, y1);
+    else path.rect(x0, y0, x1 - x0, y1 - y0);
+    context.setLineDash(shape.dashed ? [px(3), px(3)] : []);
+    stroke(context, path, shape.colour, selected ? 2.2 : shape.kind === "box" ? 1.4 : 1);
+    context.setLineDash([]);
+    if (shape.label && projection.zoom < px(MEMBERS_FROM_ZOOM)) write(context, shape.label, x0, y0 - px(5), shape.colour);
+  }
+
+  // A neighbour's line may cross a speck, so the overlay is wiped wherever there is one.
+  context.save();
+  context.globalCompositeOperation = "destination-out";
+  context.fillStyle = "#000";
+  for (const shape of shapes.filter(({ kind }) => kind === "point")) {
+    const { x, y } = projection.toScreen({ x: shape.box[0], y: shape.box[1] });
+    context.beginPath();
+    context.arc(x, y, speckRadius(projection, shape) + px(2), 0, 2 * Math.PI);
+    context.fill();
+  }
+  context.restore();
+}
+
+function brackets(path, x0, y0, x1, y1) {
+  const arm = Math.min(x1 - x0, y1 - y0, px(70)) * 0.3;
+  for (const [x, across] of [[x0, arm], [x1, -arm]]) {
+    for (const [y, down] of [[y0, arm], [y1, -arm]]) {
+      path.moveTo(x + across, y);
+      path.lineTo(x, y);
+      path.lineTo(x, y + down);
+    }
+  }
+}
+
+export const rulerText = ({ picture, ruler }) => `${Math.hypot(...sizeMm(picture, boxRound(...ruler))).toFixed(1)} mm`;
+
+export function drawRuler(context, projection, sheet) {
+  const [from, to] = sheet.ruler.map((end) => projection.toScreen(end));
+  const angle = Math.atan2(to.y - from.y, to.x - from.x);
+  const [tickX, tickY] = [px(5) * Math.sin(angle), -px(5) * Math.cos(angle)];
+  const ticks = [from, to].map(({ x, y }) => `M${x - tickX} ${y - tickY}L${x + tickX} ${y + tickY}`);
+  stroke(context, new Path2D(`M${from.x} ${from.y}L${to.x} ${to.y}${ticks.join("")}`), "#8fd0ff", 1.2);
+  write(context, rulerText(sheet), to.x + px(10), to.y - px(8), "#8fd0ff");
+}
+
+/** A round number of mm, in the lower corner away from the chest wall. */
+export function drawScaleBar(context, { picture, zoom, width, height }) {
+  const mm = [50, 20, 10, 5, 2, 1, 0.5, 0.2].find((length) => length * zoom <= px(100)) ?? 0.1;
+  const left = picture.hanging.wall_right ? px(10.5) : width - px(10.5) - mm * zoom;
+  const bottom = height - px(10.5);
+  stroke(context, new Path2D(`M${left} ${bottom - px(4)}V${bottom}h${mm * zoom}v${-px(4)}`), "#aab1bb", 1);
+  write(context, `${mm} mm`, left + (mm * zoom) / 2, bottom - px(7), "#aab1bb", "center");
+}
+
+/** The tissue round the pointer without marks, at twice the pane's zoom, and at least 2:1. */
+export function drawMagnifier(context, projection, colours, pointer) {
+  const side = Math.round(px(MAGNIFIER_SIDE));
+  const zoom = 2 * Math.max(projection.zoom, actualZoom(projection.picture));
+  const lens = new Projection(projection.picture, { centre: projection.toStored(pointer), zoom }, side, side);
+  const [left, top] = [Math.round(pointer.x - side / 2), Math.round(pointer.y - side / 2)];
+  const frame = new Path2D(`M${left} ${top}h${side}v${side}h${-side}z`);
+  context.save();
+  context.clip(frame);
+  paintPicture(context, lens, colours, left, top);
+  context.restore();
+  stroke(context, frame, "#858d99", 1);
+}
+
+// The dark edge keeps a line visible on dense tissue.
+function stroke(context, path, colour, width) {
+  Object.assign(context, { strokeStyle: "#0007", lineWidth: px(width + 1.5) }).stroke(path);
+  Object.assign(context, { strokeStyle: colour, lineWidth: px(width) }).stroke(path);
+}
+
+function write(context, text, x, y, colour, textAlign = "left") {
+  const font = `${px(12)}px system-ui, sans-serif`;
+  Object.assign(context, { font, textAlign, fillStyle: colour, strokeStyle: "#000a", lineWidth: px(3), lineJoin: "round" });
+  context.strokeText(text, x, y);
+  context.fillText(text, x, y);
+}

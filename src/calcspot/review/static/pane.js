@@ -1,0 +1,127 @@
+// One image on screen: a canvas of pixels, a canvas of marks, and the pointer's work on them.
+
+import { Projection } from "./camera.js";
+import { h } from "./dom.js";
+import { shapeAt, startGesture } from "./gestures.js";
+import { greyTable } from "./greys.js";
+import { drawMagnifier, drawRuler, drawScaleBar, drawShapes } from "./overlay.js";
+import { paintPicture } from "./paint.js";
+import { shownShapes } from "./shapes.js";
+import { redraw, state, update } from "./state.js";
+
+const CLICK_SLACK = 3; // CSS pixels
+const WHEEL_PER_DOUBLING = 300;
+const resizes = new ResizeObserver(redraw);
+
+export class Pane {
+  /** `holder.camera` keeps the reader's pan and zoom; while it is null, `fitted` is used. */
+  constructor(sheet, holder = sheet) {
+    Object.assign(this, { sheet, holder, isInset: holder !== sheet, fitted: null, pointer: null, gesture: null });
+    this.pixels = h("canvas.pixels").getContext("2d", { alpha: false });
+    this.overlay = h("canvas.overlay").getContext("2d");
+    this.element = h("div.pane", this.pixels.canvas, this.overlay.canvas);
+    this.listen();
+    resizes.observe(this.element);
+  }
+
+  close() {
+    resizes.unobserve(this.element);
+  }
+
+  get camera() {
+    return this.holder.camera ?? this.fitted;
+  }
+
+  set camera(camera) {
+    this.holder.camera = camera;
+    redraw();
+  }
+
+  /** Width and height in device pixels. */
+  get size() {
+    return [this.element.clientWidth, this.element.clientHeight].map((side) => Math.round(side * devicePixelRatio));
+  }
+
+  get projection() {
+    return this.camera && this.sheet.picture && new Projection(this.sheet.picture, this.camera, ...this.size);
+  }
+
+  zoomTo(zoom, place = this.pointer) {
+    const { projection } = this;
+    place ??= { x: projection.width / 2, y: projection.height / 2 };
+    this.camera = projection.cameraWith(projection.toStored(place), place, zoom);
+  }
+
+  draw() {
+    const { projection, sheet, overlay } = this;
+    if (!projection) return;
+    const { width, height } = projection;
+    const { key, colours } = greyTable(sheet);
+    if (overlay.canvas.width !== width || overlay.canvas.height !== height) {
+      for (const { canvas } of [this.pixels, overlay]) Object.assign(canvas, { width, height });
+    }
+    const look = [sheet.id, key, projection.matrix, width, height].join();
+    if (look !== this.painted) paintPicture(this.pixels, projection, colours);
+    this.painted = look;
+    this.element.dataset.painted = sheet.name;
+
+    overlay.clearRect(0, 0, width, height);
+    drawShapes(overlay, projection, shownShapes(sheet), state.selection?.sheet === sheet && state.selection.id);
+    if (sheet.ruler) drawRuler(overlay, projection, sheet);
+    drawScaleBar(overlay, projection);
+    if (state.magnifier && this.pointer && !this.isInset) drawMagnifier(overlay, projection, colours, this.pointer);
+  }
+
+  // A click's coordinates name a device pixel's corner, and its middle is what the reader aims at.
+  pointOf({ clientX, clientY }) {
+    const { left, top } = this.element.getBoundingClientRect();
+    const middle = (position, edge) => Math.floor(position * devicePixelRatio) - Math.round(edge * devicePixelRatio) + 0.5;
+    return { x: middle(clientX, left), y: middle(clientY, top) };
+  }
+
+  listen() {
+    const on = (type, handle) => this.element.addEventListener(type, handle, { passive: false });
+    on("contextmenu", (event) => event.preventDefault());
+    on("pointerdown", (event) => this.press(event));
+    on("pointermove", (event) => this.move(this.pointOf(event)));
+    on("pointerup", (event) => this.release(this.pointOf(event)));
+    on("pointercancel", () => this.release(null));
+    on("pointerleave", () => {
+      this.pointer = null;
+      if (state.magnifier) redraw();
+    });
+    on("wheel", (event) => {
+      event.preventDefault();
+      if (!this.projection) return;
+      update({ active: this.sheet });
+      this.zoomTo(this.camera.zoom * 2 ** (-event.deltaY / WHEEL_PER_DOUBLING), this.pointOf(event));
+    });
+  }
+
+  press(event) {
+    update({ active: this.sheet });
+    if (!this.projection) return;
+    const start = this.pointOf(event);
+    const gesture = startGesture(this, start, event.button);
+    this.gesture = gesture && { ...gesture, start, moved: false };
+    this.element.setPointerCapture(event.pointerId);
+  }
+
+  move(point) {
+    const { gesture } = this;
+    this.pointer = point;
+    if (gesture) {
+      gesture.moved ||= Math.hypot(point.x - gesture.start.x, point.y - gesture.start.y) > CLICK_SLACK * devicePixelRatio;
+      if (gesture.moved) gesture.move(point);
+    } else if (this.projection) {
+      this.element.classList.toggle("over-mark", state.tool === "select" && Boolean(shapeAt(this, point)?.grip));
+    }
+    if (gesture || state.magnifier) redraw();
+  }
+
+  release(point) {
+    if (point) this.gesture?.end?.(point, this.gesture.moved);
+    this.gesture = this.sheet.draft = null;
+    redraw();
+  }
+}

@@ -1,0 +1,87 @@
+// The list of cases. The server sorts and pages it, so its size does not matter here.
+
+import { get } from "./api.js";
+import { byId, count, fill, h } from "./dom.js";
+import { redraw, state, warn } from "./state.js";
+
+const PAGE_ROWS = 100;
+const POLL_MS = 1500;
+const READ = { new: ["td.quiet", ""], started: ["td", "Started"], done: ["td.good", "Done"], locked: ["td.good", "Locked"] };
+
+let list = null;
+let cursor = 0; // the chosen row, counted over all pages
+let timer = null;
+let latest = 0;
+
+const pageStart = () => cursor - (cursor % PAGE_ROWS);
+
+export async function loadWorklist() {
+  clearTimeout(timer);
+  if (state.case) return;
+  const request = ++latest;
+  const answer = await get("worklist", { sort: state.sort, find: state.find, offset: pageStart(), limit: PAGE_ROWS });
+  if (request !== latest) return;
+  list = answer;
+  const again = () => loadWorklist().catch((error) => warn(`The worklist is out of date: ${error.message}`));
+  timer = setTimeout(again, list.rows.length ? POLL_MS : POLL_MS / 10);
+  redraw();
+}
+
+export async function moveCursor(step) {
+  const page = pageStart();
+  cursor = Math.max(0, Math.min(cursor + step, list.matching - 1));
+  if (pageStart() !== page) await loadWorklist();
+  drawWorklist();
+  byId("rows").children[cursor - list.offset]?.scrollIntoView({ block: "nearest" });
+}
+
+export function openAtCursor() {
+  const row = list.rows[cursor - list.offset];
+  if (row) location.hash = row.id;
+}
+
+export function setCursor(index) {
+  cursor = Math.max(index, 0);
+}
+
+export function arrangeBy(changes) {
+  Object.assign(state, changes);
+  cursor = 0;
+  return loadWorklist();
+}
+
+function detection({ clusters, waiting, problems }) {
+  const found = clusters === null ? "" : clusters ? `${count(clusters, "cluster")} marked` : "No clusters marked";
+  return [h(clusters ? "p" : "p.quiet", waiting ? "Waiting for analysis" : found), problems.map((problem) => h("p.bad", problem))];
+}
+
+function row(one, index) {
+  const { id, title, date, views, score, read, withheld } = one;
+  const bar = score !== null && score >= 0 && score <= 1 && h("progress", { value: score });
+  return h("tr", { ariaCurrent: String(list.offset + index === cursor), onclick: () => (location.hash = id) },
+    h("td", h("strong", title)),
+    h("td.quiet", date),
+    h("td", views.join("  ·  ")),
+    h("td", withheld && h("p.quiet", "Hidden until locked"), detection(one)),
+    h("td", score?.toFixed(2)),
+    h("td", bar),
+    h(...READ[read]));
+}
+
+export function drawWorklist() {
+  for (const button of document.querySelectorAll("[data-sort]")) button.ariaPressed = String(button.dataset.sort === state.sort);
+  if (!list) return;
+  const { rows, offset, matching, cases, done, activity } = list;
+  fill(byId("rows"), [rows, cursor], () => rows.map(row));
+  byId("tally").textContent = state.reader ? `${done.toLocaleString("en")} of ${count(cases, "case")} read` : count(cases, "case");
+  Object.assign(byId("progress"), { max: cases || 1, value: done, hidden: !state.reader });
+  byId("background").textContent = activity || (cases ? "" : "No images were found here.");
+  byId("page").textContent = matching ? `${offset + 1} to ${offset + rows.length} of ${matching.toLocaleString("en")}` : "No cases";
+  byId("earlier").disabled = offset === 0;
+  byId("later").disabled = offset + PAGE_ROWS >= matching;
+}
+
+byId("earlier").onclick = () => moveCursor(-PAGE_ROWS);
+byId("later").onclick = () => moveCursor(PAGE_ROWS);
+byId("find").oninput = ({ target }) => arrangeBy({ find: target.value });
+for (const button of document.querySelectorAll("[data-sort]")) button.onclick = () => arrangeBy({ sort: button.dataset.sort });
