@@ -220,6 +220,14 @@ def test_case_reports_are_written_once_and_again_when_their_case_changes(bench):
     assert bench.worked_on == ["c.dcm", "report"]
 
 
+def test_reports_are_made_for_the_cases_of_this_run_alone(bench, tmp_path):
+    bench.run()
+    bench.run(write_dicom(tmp_path / "single.dcm"), formats=["html"])
+    (page,) = bench.out.glob("cases/*.html")
+    index = (bench.out / "index.html").read_text()
+    assert page.name in index and index.count("cases/") == index.count(page.name)
+
+
 def test_a_picture_file_gets_a_message_for_dicom_formats_and_the_rest_go_on(bench):
     bench.add_png("bare.png")
     run = bench.run(formats=["sr"], spacing_mm=0.1)

@@ -59,13 +59,14 @@ def detect_archive(
     spacing_mm: float | None = None,
     force_spacing_mm: float | None = None,
     only: str | None = None,
+    inputs: Sequence[Input] | None = None,
     names: bool = False,
     jobs: int | None = None,
     scheduler: str | None = None,
     timeout_s: float = TIMEOUT_S,
     progress: Progress = silent,
 ) -> Run:
-    """Do what `calcspot detect` does. The arguments are its options.
+    """Do what `calcspot detect` does. The arguments are its options; `inputs` stands in for a listing of `paths`.
 
     Raises:
         InputError: The call is wrong. A bad image is no error: its result says so.
@@ -79,7 +80,7 @@ def detect_archive(
         checked_spacing(spacing or 0)
     settings = Settings(model, spacing_mm, force_spacing_mm, pictures="png" in formats)
     check_out_folder(out, paths)
-    inputs = list_inputs(paths, only=only, exclude=out)
+    inputs = list_inputs(paths, only=only, exclude=out) if inputs is None else inputs
     nothing = InputError(f"{', '.join(map(str, paths))}: no image was found; give DICOM, PNG, TIFF, PGM or JPEG files")
     if not inputs:
         raise nothing
@@ -108,7 +109,7 @@ def detect_archive(
         if not vendors:
             raise nothing
         write_tables(out, index)
-        problems = CaseReports(out.resolve(), model, formats, names).update(index, workers, timeout_s, progress)
+        problems = CaseReports(out.resolve(), model, formats, names).update(index, given, workers, timeout_s, progress)
     images = sum(vendor.statuses.total() for vendor in vendors.values())
     return Run(vendors, folder.reused, len(inputs) - images, problems)
 

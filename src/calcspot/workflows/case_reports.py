@@ -2,7 +2,7 @@
 
 import hashlib
 import re
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Container, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from pathlib import Path
@@ -34,16 +34,22 @@ class CaseReports:
     names: bool = False
 
     def update(
-        self, index: Index, workers: Callable[..., AbstractContextManager[Pool]], timeout_s: float, progress: Progress
+        self,
+        index: Index,
+        images: Container[str],
+        workers: Callable[..., AbstractContextManager[Pool]],
+        timeout_s: float,
+        progress: Progress,
     ) -> list[str]:
-        """Write those that are missing or out of date, and say which could not be made."""
+        """Write those that the cases of `images` lack or that are out of date, and say which could not be made."""
         wanted = sorted(set(self.formats) & set(REPORT_FORMATS))
         if not wanted:
             return []
+        own = {case_id for case_id, case in index.cases() if any(entry.result.image in images for entry in case)}
         stale = {}
         for case_id, hashes, made_from, files in index.case_states():
             state = hashlib.sha256(f"{wanted} {self.names} {hashes}".encode()).hexdigest()
-            if state != made_from or not all((self.out / file).is_file() for file in files):
+            if case_id in own and (state != made_from or not all((self.out / file).is_file() for file in files)):
                 stale[case_id] = state
         problems = []
         if stale:
@@ -58,7 +64,8 @@ class CaseReports:
         if "html" in wanted:
             from calcspot.reports.html import write_index
 
-            write_index(self.out, ([entry.result for entry in case] for _, case in index.cases()))
+            paged = {case_id for case_id, *_, files in index.case_states() if files and files[0].endswith(".html")}
+            write_index(self.out, ([entry.result for entry in case] for key, case in index.cases() if key in paged))
         return sorted(problems)
 
     def _write(self, case: _Case) -> tuple[list[str], str | None]:

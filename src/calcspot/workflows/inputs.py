@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from calcspot.datasets import is_dataset, load_dataset
+from calcspot.datasets import LabelledImage, is_dataset, load_dataset
 from calcspot.errors import InputError
 from calcspot.storage.index import INDEX_FOLDER
 from calcspot.storage.results import DICOM_FOLDER, is_result
@@ -28,6 +28,11 @@ class Input:
     spacing_mm: float | None = None
     row: Mapping[str, str] | None = None
     found: bool = False
+
+    @classmethod
+    def of(cls, image: LabelledImage, prefix: str = "") -> "Input":
+        row = {**image.columns, "patient": image.patient}
+        return cls(prefix + image.name, str(image.path.absolute()), image.spacing_mm, row)
 
     @property
     def path(self) -> Path:
@@ -53,7 +58,7 @@ def list_inputs(paths: Iterable[Path], *, only: str | None = None, exclude: Path
         name = place.relative_to(root).as_posix()
         prefix = "" if place == root else f"{name}/"
         if is_dataset(place):
-            inputs.update((image.name, image) for image in _dataset_images(place, prefix, only))
+            inputs.update((prefix + image.name, Input.of(image, prefix)) for image in load_dataset(place, only))
         elif only:
             raise InputError(f"{place}: --only chooses rows of images.csv, and there is none; give a dataset folder")
         elif place.is_dir():
@@ -72,12 +77,6 @@ def absolute(path: Path) -> Path:
     if ".." not in path.parts:
         return path.absolute()
     return path.resolve() if path.name == ".." else path.parent.resolve() / path.name
-
-
-def _dataset_images(folder: Path, prefix: str, only: str | None) -> Iterator[Input]:
-    for image in load_dataset(folder, only):
-        row = {**image.columns, "patient": image.patient}
-        yield Input(prefix + image.name, str(image.path.absolute()), image.spacing_mm, row)
 
 
 def _search(folder: str, prefix: str, visited: set[tuple[int, int]]) -> Iterator[Input]:
