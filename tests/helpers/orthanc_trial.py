@@ -1,6 +1,6 @@
 """Orthanc sends studies to a node that is killed at random, while Orthanc itself goes down for a while.
 
-Run inside a network namespace: python -m helpers.orthanc_trial FOLDER [STUDIES [KILLS [SEED]]]
+Run inside a network namespace: python -m helpers.orthanc_trial FOLDER [STUDIES [SEED]]
 """
 
 import json
@@ -13,6 +13,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, suppress
 from io import BytesIO
+from itertools import cycle
 from pathlib import Path
 
 import httpx
@@ -24,6 +25,7 @@ from pydicom import dcmread, uid
 from calcspot.simulation.dicom_image import encoded
 
 QUIET_S = 3
+STEPS = [": received", ": analysed", ": closed", ": delivered"]
 
 
 class Orthanc:
@@ -74,7 +76,7 @@ class Orthanc:
         return [dcmread(BytesIO(self.ask("GET", f"/instances/{report}/file").content)) for report in found]
 
 
-def main(folder, study_count=6, kills=5, seed=0):
+def main(folder, study_count=5, seed=0):
     subprocess.run(["ip", "link", "set", "lo", "up"], check=True)
     chance, orthanc = random.Random(seed), Orthanc(folder)
     tables = {
@@ -91,21 +93,16 @@ def main(folder, study_count=6, kills=5, seed=0):
         studies = dict(orthanc.new_study() for _ in range(study_count))
         *earlier, last = studies.values()
 
-        def send_all():
-            for images in earlier:
-                orthanc.send(images)
-                time.sleep(QUIET_S / 2)
-
+        # Each kill follows a step of some kind by a random moment, so that it falls in work and not in idle time.
+        steps = cycle(chance.sample(STEPS, len(STEPS)))
         with ThreadPoolExecutor(1) as sender:
-            sent = sender.submit(send_all)
-            for _ in range(kills):
-                # Just after some step, so that kills fall in the work and not in the idle time between.
-                steps, deadline = len(node.log.splitlines()) + chance.randint(1, 12), time.monotonic() + 2 * QUIET_S
-                wait_for(lambda n=steps, end=deadline: len(node.log.splitlines()) >= n or time.monotonic() > end)
-                time.sleep(chance.uniform(0, 0.05))
+            for images, step in zip(earlier, steps, strict=False):
+                seen, sent = len(node.log), sender.submit(orthanc.send, images)
+                wait_for(lambda seen=seen, step=step: step in node.log[seen:], poll_s=0.002)
+                time.sleep(chance.uniform(0, 0.06))
                 node.kill()
                 node.start()
-            sent.result()
+                sent.result()
 
         orthanc.send(last)
         orthanc.stop()
@@ -122,7 +119,7 @@ def main(folder, study_count=6, kills=5, seed=0):
             (report,) = orthanc.reports(study)
             assert (listed(report), summary(report)[1]) == (set(images.values()), "111222")
             assert set(re.findall(rf"study {study}: delivered \S+ as (\S+)", node.log)) <= {report.SOPInstanceUID}
-    print(f"every study has its one report: {study_count} studies, {kills + 1} kills")
+    print(f"every study has its one report: {study_count} studies, and as many kills")
 
 
 if __name__ == "__main__":

@@ -17,12 +17,12 @@ from calcspot.node.status import read_status
 LOOPBACK = "127.0.0.1"
 
 
-def wait_for(condition, timeout_s=90):
+def wait_for(condition, timeout_s=90, poll_s=0.05):
     """The condition's first true value."""
     deadline = time.monotonic() + timeout_s
     while not (value := condition()):
         assert time.monotonic() < deadline, "waited in vain"
-        time.sleep(0.05)
+        time.sleep(poll_s)
     return value
 
 

@@ -186,7 +186,7 @@ def test_a_report_is_sent_again_with_its_uid_until_it_is_taken(node, destination
 
 def test_a_hung_decoder_gives_a_failure_report_and_delivered_images_are_deleted(tmp_path, destination, study):
     (tmp_path / "sitecustomize.py").write_text(FRAIL_DECODERS)
-    tables = {"destination": destination.table, "analysis": {"timeout_seconds": 10}, "storage": {"keep_hours": 0}}
+    tables = {"destination": destination.table, "analysis": {"timeout_seconds": 3}, "storage": {"keep_hours": 0}}
     with Node(tmp_path, {"PYTHONPATH": str(tmp_path)}, **tables) as node:
         node.send(view(study, syntax=uid.JPEG2000Lossless))
         node.settle()

@@ -22,6 +22,7 @@ from calcspot.workflows.workers import Pool, WorkerError
 Value = TypeVar("Value")
 
 _RETRY_S = 5, 600
+_TASK_TIMEOUT_S = 600  # for all but the analysis of an image
 
 log = logging.getLogger(__name__)
 
@@ -57,7 +58,8 @@ class Analyst:
     def _analyse(self, job: Job, image: str) -> None:
         source = Input(f"{job.study}/{image}.dcm", str(self._spool.image(job.study, image)))
         try:
-            result = self._in_worker(partial(analyse, source, spacing_mm=self._settings.spacing_mm))
+            task = partial(analyse, source, spacing_mm=self._settings.spacing_mm)
+            result = self._in_worker(task, self._settings.timeout_seconds)
         except WorkerError as error:
             if self._stopping():  # no fault of the image: it is analysed after the next start
                 return
@@ -75,9 +77,9 @@ class Analyst:
             made = f"{', '.join(reports)} on {len(closing.images)} images" if reports else "no new mammogram to report"
             log.info("study %s: closed: %s", study, made)
 
-    def _in_worker(self, task: Callable[[Model], Value]) -> Value:
+    def _in_worker(self, task: Callable[[Model], Value], timeout_s: float = _TASK_TIMEOUT_S) -> Value:
         # Every task goes through one function, which a worker keeps: so it loads the model once.
-        return self._pool.call(partial(_with_model, self.model), task, timeout_s=self._settings.timeout_seconds)
+        return self._pool.call(partial(_with_model, self.model), task, timeout_s=timeout_s)
 
 
 def safe_cause(error: Exception) -> str:
