@@ -24,12 +24,15 @@ def breast_region(thumbnail: np.ndarray) -> tuple[np.ndarray, float]:
 
     # Otsu's threshold cuts off the fatty rim, so the skin is sought just above the level of the air.
     skin_level = air_level + 0.04 * (tissue_level - air_level)
-    solid = (thumbnail > skin_level).astype(np.uint8)
+    without_lettering = cv2.morphologyEx(thumbnail, cv2.MORPH_OPEN, disk(3))
+    solid = (without_lettering > skin_level).astype(np.uint8)
     solid[_labels(thumbnail, bright, core, solid, tissue_level)] = 0
     body = _largest(_opened(solid, 6))
     if not body.any():
         body = _largest(solid)
-    mask = _largest(cv2.dilate(body, disk(4)) & solid)  # gives back the nipple, which the opening took
+    mask = _largest(
+        cv2.dilate(body, disk(4)) & (thumbnail > skin_level)
+    )  # gives back the nipple, which the opening took
     contours = cv2.findContours(mask, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]
     return cv2.drawContours(mask, contours, -1, (1,), cv2.FILLED) > 0, skin_level
 
@@ -41,7 +44,7 @@ def _air_level(thumbnail: np.ndarray, bright: np.ndarray, core: np.ndarray, tiss
     if air.mean() < 0.01:
         return None
     distance_mm = cv2.distanceTransform(1 - core, cv2.DIST_L2, 3) * THUMBNAIL_MM
-    beside = air & (distance_mm < 45)
+    beside = air & (distance_mm < 45) & thumbnail.any(axis=0) & thumbnail.any(axis=1, keepdims=True)
     return float(np.percentile(thumbnail[beside if beside.sum() > 50 else air], 75))
 
 

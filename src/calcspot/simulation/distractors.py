@@ -29,9 +29,10 @@ def add_artery(
         coarse = rng.normal(size=(int(len(path_mm) * _STEP_MM / along_mm) + 2, int(around * _STEP_MM / around_mm) + 2))
         return cv2.resize(coarse, (around, len(path_mm)), interpolation=cv2.INTER_CUBIC)
 
-    grain_mm = rng.uniform(0.18, 0.45)
-    plaques = field(grain_mm * rng.uniform(1, 2.5), grain_mm) + 0.8 * field(2, 1) + 0.8 * field(7, 5)
-    wall_mm = rng.uniform(0.06, 0.16) * (plaques - np.quantile(plaques, 1 - cover)).clip(0, 1.2)
+    # Grains, rings round the vessel or streaks along it, in patches.
+    grain_mm, stretch = rng.uniform(0.16, 0.35), np.exp(rng.uniform(-1, 0.8))
+    plaques = field(grain_mm * max(stretch, 1), grain_mm / min(stretch, 1)) + 0.6 * field(2, 1) + 0.8 * field(6, 5)
+    wall_mm = rng.uniform(0.07, 0.2) * (plaques - np.quantile(plaques, 1 - cover)).clip(0, 1.2)
     heading = np.gradient(path_mm, axis=0) / _STEP_MM
     across = radius_mm * np.cos(np.linspace(0, 2 * np.pi, around, endpoint=False))
     points_mm = path_mm[:, None] + across[None, :, None] * (heading[:, None, ::-1] * (1, -1))
