@@ -1,12 +1,11 @@
 """A model, an earlier run or a method's cross-validation, scored against a dataset."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import compress
 from pathlib import Path
 from statistics import fmean
-from typing import Any
 
 from calcspot.datasets import LabelledImage, load_dataset, patient_folds, read_image
 from calcspot.datasets.selection import select
@@ -19,12 +18,15 @@ from calcspot.evaluation.figures import measure
 from calcspot.evaluation.fingerprints import fingerprint, recognised
 from calcspot.evaluation.intervals import RESAMPLES
 from calcspot.evaluation.tally import Tally
-from calcspot.methods import METHODS, bundled_path, detector_for, load_model
+from calcspot.methods import METHODS, bundled_path, load_model
+from calcspot.methods.wavelet.accuracy import Outcome, diagnosis_figures
 from calcspot.progress import Progress, silent
 from calcspot.reports.evaluation import Assessment, subject_of
 from calcspot.storage.model_file import Model
-from calcspot.storage.results import ModelIdentity, Result, result_path, write_result
-from calcspot.workflows.detect import analyse, file_sha256, identity, unanalysed
+from calcspot.storage.results import ModelIdentity, Result, result_path
+from calcspot.workflows.archive import Run, detect_archive
+from calcspot.workflows.detect import file_sha256, identity
+from calcspot.workflows.diagnose import region_outcomes
 from calcspot.workflows.inputs import Input
 from calcspot.workflows.stored_results import read_entries, read_or_fail
 from calcspot.workflows.survey import TIMEOUT_S, check_marks, survey
@@ -53,7 +55,7 @@ def evaluate_dataset(
     if not images:
         raise InputError(f"{dataset}: no row has all the values that --only asks for; ask for fewer")
     with open_pool(jobs, scheduler) as pool:
-        scoring = _Scoring(pool, progress)
+        scoring = _Scoring(pool, progress, partial(detect_archive, [dataset], jobs=jobs, scheduler=scheduler))
         if results is None:
             scoring.run(images, model := model or load_model(), out / "results")
         else:
@@ -93,7 +95,8 @@ def cross_validate(
     fold_of = dict(zip((image.patient for image in images), patient_folds(images, folds, recipe.seed), strict=True))
     seen: set[str] = set()  # by the model that training started from, or under another id
     with open_pool(jobs, scheduler) as pool:
-        scoring, usable = _Scoring(pool, progress), survey(images, pool, progress).usable
+        scoring = _Scoring(pool, progress, partial(detect_archive, [dataset], jobs=jobs, scheduler=scheduler))
+        usable = survey(images, pool, progress).usable
         for fold in range(folds):
             name = f"{recipe.method}-fold-{fold + 1}"
             training = [one for one in usable if fold_of[one.image.patient] != fold]
@@ -134,29 +137,22 @@ class _Scoring:
 
     pool: Pool
     progress: Progress
+    detect: Callable[..., Run]
     tally: Tally = field(default_factory=Tally)
     lost: dict[str, str] = field(default_factory=dict)
     models: set[ModelIdentity | None] = field(default_factory=set)
-    regions: list[Any] = field(default_factory=list)
+    regions: list[Outcome] = field(default_factory=list)
 
     def run(self, images: Sequence[LabelledImage], model: Model, folder: Path) -> None:
         """Detect on whole images and, if the model can, diagnose their regions and the crops."""
-        detector_for(model)  # a model that cannot run is a wrong call, not a fault of each image
-        whole = {image.name: image for image in images if not image.crop}
-        if not whole and model.description.method != DIAGNOSING_METHOD:
+        diagnoses = model.description.method == DIAGNOSING_METHOD
+        if whole := [Input.of(image) for image in images if not image.crop]:
+            self.detect(folder, model, inputs=whole, formats=["json"], progress=self.progress)
+            self.read(images, folder)
+        elif not diagnoses:
             raise InputError(f"the images are all crops, which only method {DIAGNOSING_METHOD} reads; add whole ones")
-        sources = [
-            Input(name, str(image.path.absolute()), image.spacing_mm, image.columns) for name, image in whole.items()
-        ]
-        attempts = self.pool.attempts(partial(analyse, model=model), sources, timeout_s=TIMEOUT_S)
-        for done, (source, result) in enumerate(attempts, 1):
-            if not isinstance(result, Result):
-                result = unanalysed(source, model, "failed", str(result), open_file=False)
-            write_result(result_path(folder, source.name), result)
-            self._add(whole[source.name], result)
-            self.progress("Analysing", done, len(sources))
         self.models.add(identity(model))
-        if model.description.method == DIAGNOSING_METHOD:
+        if diagnoses:
             self._diagnose(images, model)
 
     def read(self, images: Sequence[LabelledImage], folder: Path) -> None:
@@ -174,10 +170,8 @@ class _Scoring:
 
     def evaluation(self, seed: int, without: Collection[str] = ()) -> Evaluation:
         evaluation = measure(self.tally.without(without), RESAMPLES, seed)
-        if regions := [region for region in self.regions if region.patient not in without]:
-            from calcspot.workflows.diagnose import diagnosis_figures
-
-            evaluation.figures |= {column_name(figure.name): figure for figure in diagnosis_figures(regions)}
+        regions = [region for region in self.regions if region.patient not in without]
+        evaluation.figures |= {column_name(figure.name): figure for figure in diagnosis_figures(regions)}
         return evaluation
 
     def _add(self, image: LabelledImage, result: Result) -> None:
@@ -195,8 +189,6 @@ class _Scoring:
         self.tally.add(image, result.findings)
 
     def _diagnose(self, images: Sequence[LabelledImage], model: Model) -> None:
-        from calcspot.workflows.diagnose import region_outcomes
-
         crops = [image for image in images if image.crop]
         self.lost |= survey(crops, self.pool, self.progress).unusable
         for crop in crops:

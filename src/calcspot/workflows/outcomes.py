@@ -22,6 +22,7 @@ from calcspot.reports.pairs import counted_once
 from calcspot.storage.index import Entry
 from calcspot.storage.model_file import Model
 from calcspot.storage.results import Result
+from calcspot.workflows.archive import detect_archive
 from calcspot.workflows.detect import with_columns
 from calcspot.workflows.inputs import Input, list_inputs
 from calcspot.workflows.stored_results import read_entries, read_or_fail, result_files
@@ -61,8 +62,6 @@ def evaluate_outcomes(
     if results is None and model is None and archive.is_dir() and _holds_results(archive):
         results = archive
     if results is None:
-        from calcspot.workflows.archive import detect_archive
-
         results, model = out / "results", model or load_model()
         detect_archive(
             [archive], results, model, formats=["json"], only=only, jobs=jobs, scheduler=scheduler, progress=progress
