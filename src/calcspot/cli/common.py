@@ -22,6 +22,10 @@ ModelFile = Annotated[Path | None, typer.Option("--model", metavar="FILE", help=
 Spacing = Annotated[
     float | None, typer.Option("--spacing", metavar="MM", help="The pixel size of files that do not state one.")
 ]
+ForceSpacing = Annotated[
+    float | None,
+    typer.Option("--force-spacing", metavar="MM", help="The pixel size of every file, whatever it states."),
+]
 Only = Annotated[
     str | None, typer.Option("--only", metavar="COLUMN=VALUE,...", help="Use only these rows of a dataset.")
 ]

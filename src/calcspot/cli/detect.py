@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from calcspot.cli.common import (
+    ForceSpacing,
     Jobs,
     Method,
     ModelFile,
@@ -31,9 +32,7 @@ def detect(
     method: Method = None,
     model: ModelFile = None,
     spacing: Spacing = None,
-    force_spacing: Annotated[
-        float | None, typer.Option(metavar="MM", help="The pixel size of every file, whatever it states.")
-    ] = None,
+    force_spacing: ForceSpacing = None,
     formats: Annotated[
         str, typer.Option("--format", metavar="LIST", help="Any of json,png,html,sr,gsps,tid1500,sc.")
     ] = "json,png",
