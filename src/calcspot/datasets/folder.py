@@ -3,6 +3,7 @@
 import os
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping
+from functools import lru_cache
 from pathlib import Path
 from typing import Any, TypeVar, get_args
 
@@ -12,11 +13,14 @@ from calcspot.errors import InputError
 from calcspot.mammogram import checked_spacing
 from calcspot.storage.atomic import write_atomically
 
-MAX_MARKS_PER_IMAGE = 20_000
+MAX_CALCIFICATIONS_PER_IMAGE = 20_000
+MAX_CLUSTERS_PER_IMAGE = 200
 
 _CORNERS = ("x0", "y0", "x1", "y1")
 _MARKINGS: dict[str, Marking] = {word: word for word in get_args(Marking)}
 _PATHOLOGIES: dict[str, Pathology] = {word: word for word in get_args(Pathology)}
+
+_checked_spacing = lru_cache(maxsize=64)(checked_spacing)
 
 Mark = TypeVar("Mark")
 
@@ -34,8 +38,10 @@ def read_folder(table: Path) -> list[LabelledImage]:
     for row in read_table(table, ("image", "patient")):
         if (first := rows.setdefault(_name(row), row)) is not row:
             raise row.error(f"image '{row.text('image')}' is already in row {first.position}; list each image once")
-    calcifications = _marks(find_entry(table.parent, "calcifications.csv"), ("x", "y"), _calcification, rows)
-    clusters = _marks(find_entry(table.parent, "clusters.csv"), _CORNERS, _cluster, rows)
+    calcifications = _marks(
+        find_entry(table.parent, "calcifications.csv"), ("x", "y"), _calcification, rows, MAX_CALCIFICATIONS_PER_IMAGE
+    )
+    clusters = _marks(find_entry(table.parent, "clusters.csv"), _CORNERS, _cluster, rows, MAX_CLUSTERS_PER_IMAGE)
     images = []
     for name, row in rows.items():
         marking = row.choice("marking", _MARKINGS) or "partial"
@@ -89,7 +95,7 @@ def _name(row: Row) -> str:
 
 
 def _marks(
-    table: Path | None, required: tuple[str, ...], make: Callable[[Row], Mark], images: Mapping[str, Row]
+    table: Path | None, required: tuple[str, ...], make: Callable[[Row], Mark], images: Mapping[str, Row], limit: int
 ) -> dict[str, list[Mark]]:
     if table is None:
         return {}
@@ -102,10 +108,8 @@ def _marks(
         if name not in images:
             raise row.error(f"image '{row.text('image')}' is not in images.csv; list it there or correct its path")
         marks[name].append(make(row))
-        if len(marks[name]) > MAX_MARKS_PER_IMAGE:
-            raise row.error(
-                f"'{name}' has more than {MAX_MARKS_PER_IMAGE:,} marks; give one row a finding, not a pixel"
-            )
+        if len(marks[name]) > limit:
+            raise row.error(f"'{name}' has more than {limit:,} marks; give one row a finding, not a pixel")
     return marks
 
 
@@ -132,6 +136,6 @@ def _cluster(row: Row) -> TrueCluster:
 def _spacing(row: Row) -> float | None:
     spacing_mm = row.optional_number("spacing_mm")
     try:
-        return spacing_mm if spacing_mm is None else checked_spacing(spacing_mm)[0]
+        return spacing_mm if spacing_mm is None else _checked_spacing(spacing_mm)[0]
     except InputError as error:
         raise row.error(str(error)) from None

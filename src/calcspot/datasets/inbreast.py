@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from calcspot.datasets.folder import MAX_MARKS_PER_IMAGE, find_entry
+from calcspot.datasets.folder import MAX_CALCIFICATIONS_PER_IMAGE, find_entry
 from calcspot.datasets.tables import Row, plain_value, read_small_file, read_table
 from calcspot.datasets.truth import LabelledImage, Marking, TrueCalcification, TrueCluster
 from calcspot.errors import InputError
@@ -50,8 +50,8 @@ def parse_outlines(path: Path) -> list[tuple[str, np.ndarray]]:
     try:
         # plistlib refuses entity declarations, so the file cannot expand.
         regions = plistlib.loads(content, fmt=plistlib.FMT_XML)["Images"][0]["ROIs"]
-        if len(regions) > MAX_MARKS_PER_IMAGE:
-            raise ValueError(f"it has more than {MAX_MARKS_PER_IMAGE:,} regions")
+        if len(regions) > MAX_CALCIFICATIONS_PER_IMAGE:
+            raise ValueError(f"it has more than {MAX_CALCIFICATIONS_PER_IMAGE:,} regions")
         return [(region.get("Name", "").strip().lower(), _points(region["Point_px"])) for region in regions]
     except Exception as error:  # expat, plistlib and a wrong nesting each raise their own kinds
         raise InputError(

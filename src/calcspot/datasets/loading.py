@@ -82,16 +82,11 @@ def _read(folder: Path) -> list[LabelledImage]:
     for find, read in _LAYOUTS:
         if found := find(folder):
             if images := read(found):
-                return [replace(image, columns=dict(image.columns) | _filled(image)) for image in images]
+                return images
             raise InputError(f"{found}: it lists no image that is here; add the images and their rows")
     raise InputError(
         f"{folder}: not a dataset; it needs an images.csv, or to be mini-MIAS, INbreast or CBIS-DDSM as downloaded"
     )
-
-
-def _filled(image: LabelledImage) -> dict[str, str]:
-    """The columns that `--only` can choose by in any layout."""
-    return {column: value for column, value in image.own_columns().items() if value}
 
 
 def _prefixed(image: LabelledImage, prefix: str) -> LabelledImage:

@@ -7,7 +7,7 @@ import unicodedata
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from itertools import islice
 from pathlib import Path
 from typing import Any, TypeVar
@@ -149,6 +149,7 @@ def column_name(text: str) -> str:
     return re.sub(r"[\W_]+", "_", text.lower()).strip("_")
 
 
+@lru_cache(maxsize=1024)
 def plain_value(text: str) -> str:
     """A value as it is compared: `Test` is `test`, and a spreadsheet's `2.0` is `2`."""
     return re.sub(r"^([0-9]+)[.,]0+$", r"\1", text.strip().lower())
