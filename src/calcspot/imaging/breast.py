@@ -46,11 +46,14 @@ def prepare(image: Mammogram, spacing_mm: float) -> Breast:
     working = resize(pixels[y0:y1, x0:x1].astype(np.float32), width, height)
 
     (left, top), (right, bottom) = box[0], box.sum(axis=0)
-    mask = cv2.resize(region[top:bottom, left:right] * 255, (width, height), interpolation=cv2.INTER_LINEAR) > 127
+    # The thumbnail's outline is trimmed to the skin at full resolution. Black fat further in is not air.
+    zones = (region + cv2.erode(region, disk(4)))[top:bottom, left:right] * 100
+    zones = cv2.resize(zones, (width, height), interpolation=cv2.INTER_LINEAR)
+    mask = (zones > 150) | (zones > 50) & (working > skin_level)
     stored_spacing_mm = max(image.spacing_mm)
     # Pixels astride a sharp skin line are part air, and resampling spreads them.
     rim = round(1 + 1.2 * stored_spacing_mm / spacing_mm)
-    mask = cv2.erode(_without_air(mask, working > skin_level), disk(rim)) > 0
+    mask = cv2.erode(mask.view(np.uint8), disk(rim)) > 0
     if not mask.any():
         raise InputError("no breast was found in the image; check that it is a mammogram with tissue bright")
     working = (working - np.float32(low)) / np.float32(max(high - low, 1e-3 * np.ptp(working), 1e-12))
@@ -104,14 +107,6 @@ def _darken_padding(image: Mammogram) -> np.ndarray:
         return image.pixels
     darkest = image.pixels[::4][~image.padding[::4]].min(initial=image.pixels.max())
     return np.minimum(image.pixels, darkest, out=image.pixels.copy(), where=image.padding)
-
-
-def _without_air(mask: np.ndarray, above_air: np.ndarray) -> np.ndarray:
-    """The mask, trimmed to the skin at full resolution. Dark spots within the breast stay."""
-    trimmed = (mask & above_air).view(np.uint8)
-    contours = cv2.findContours(trimmed, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]
-    outline = [max(contours, key=cv2.contourArea)] if contours else []
-    return cv2.drawContours(np.zeros_like(trimmed), outline, -1, (1,), cv2.FILLED)
 
 
 def faces_left(region: np.ndarray) -> bool:
