@@ -38,6 +38,7 @@ def test_mias_counts_y_from_the_bottom_and_pairs_the_films(tmp_path):
         TrueCluster((490, 990, 510, 1010), "malignant"),
     )
     assert source_of(images[0]).name == "mini-MIAS"
+    assert load_dataset(tmp_path, "marking=normal,clusters,pathology=malignant") == [images[2]]
 
 
 def test_the_real_mias_table_gives_the_same_truth_as_its_folder_form(shared, tmp_path):

@@ -12,7 +12,6 @@ from calcspot.errors import InputError
 
 Selection = dict[str, set[str]]
 
-_FIELDS = ("image", "patient", "marking", "pathology")  # every layout has these
 _COUNTER = re.compile(r"\D*0*\d{0,5}\D*")
 
 
@@ -37,7 +36,7 @@ def select(
     For `training`, rows whose role is `test` stay out unless `only` names that role.
     """
     selection = parse_only(only)
-    columns = [set().union(_FIELDS, *(image.columns for image in images)) for images in datasets]
+    columns = [{column for image in images for column in _columns(image)} for images in datasets]
     for column, values in selection.items():
         if not any(column in own for own in columns):
             known = ", ".join(sorted(set().union(*columns)))
@@ -91,4 +90,9 @@ def _findings_rank(images: Iterable[LabelledImage]) -> tuple[bool, bool, int, bo
 
 
 def _value(image: LabelledImage, column: str) -> str:
-    return plain_value((image.own_columns() if column in _FIELDS else image.columns).get(column, ""))
+    return plain_value(image.columns.get(column) or image.own_columns().get(column, ""))
+
+
+def _columns(image: LabelledImage) -> list[str]:
+    """A public data set has no such table, but its images can be chosen by what they would have in one."""
+    return [*image.columns, *(column for column, value in image.own_columns().items() if value)]
