@@ -25,9 +25,11 @@ def search_parameters(
 
 
 def _best_cost(svm: FoldedSvm, log2_costs: Sequence[int], gamma: float) -> Trial:
-    """Raise C, each solution starting from the last, until the SVM clearly overfits: those are the slow ones."""
+    """Raise C, each solution starting from the last, until it binds no weight or the SVM clearly overfits."""
     trial = best = svm.trial(2.0 ** log2_costs[0], gamma)
     for log2_cost in log2_costs[1:]:
+        if abs(trial.weights).max() < trial.cost:
+            break
         trial = svm.trial(2.0**log2_cost, gamma, trial)
         best = min(best, trial, key=_rank)
         if trial.errors > best.errors + 2 * best.errors**0.5 + 2:

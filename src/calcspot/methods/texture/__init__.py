@@ -1,0 +1,15 @@
+"""Detection by a vote of 18 SVMs on automatically selected co-occurrence features."""
+
+from calcspot.methods.interface import Fitted, Training
+from calcspot.methods.texture.detector import TextureDetector
+from calcspot.storage.model_file import Model
+
+
+def fit(training: Training) -> Fitted:
+    from calcspot.methods.texture import training as stages  # detection does without its libraries
+
+    return stages.fit(training)
+
+
+def load(model: Model) -> TextureDetector:
+    return TextureDetector.from_model(model)

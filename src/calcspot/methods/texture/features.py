@@ -1,0 +1,89 @@
+"""The 56 texture features of each feature image (section 2.2.3), and the refined variant's speck measurements."""
+
+import cv2
+import numpy as np
+
+from calcspot.imaging.glcm import ANGLES_DEGREES, FEATURES, glcm_features
+from calcspot.methods.texture.candidates import Candidates
+from calcspot.methods.texture.filters import Filtered, patches_at, values_at
+
+_FEATURE_COUNT = 14
+TEXTURE_FEATURES = tuple(f"{name} {angle}" for name in FEATURES[:_FEATURE_COUNT] for angle in ANGLES_DEGREES)
+RANGE_IN_DEVIATIONS = 16
+
+_NOISE_PEAK_HEIGHT = 2.8
+_NOISE_PEAK_COUNT = 150
+_WINDOW = 33
+_Y, _X = np.mgrid[:_WINDOW, :_WINDOW].reshape(2, -1, 1) - _WINDOW // 2
+
+
+def texture_features(filtered: Filtered, points: np.ndarray, levels: int) -> np.ndarray:
+    """The features of the patches round some (x, y) points, at least one: shape (n, 18, 56)."""
+    patches = _centred(filtered.patches(points))
+    return _describe(patches, patches, levels)
+
+
+def relative_texture_features(filtered: Filtered, points: np.ndarray, levels: int) -> np.ndarray:
+    """The same, in units of the local noise, compressed, and less what this image's own noise peaks typically have.
+
+    Detectors, pixel sizes and film differ in the grain of their noise, and the differences cancel.
+    """
+    peaks, heights = filtered.peaks
+    noise_peaks = peaks[np.argsort(np.abs(heights - _NOISE_PEAK_HEIGHT), kind="stable")[:_NOISE_PEAK_COUNT]]
+    both = np.vstack([points, noise_peaks])
+    patches = _centred(filtered.patches(both)) / values_at(filtered.noise, both)[:, None, None]
+    features = np.arcsinh(_describe(patches, patches[:, len(points) :], levels))
+    return features[: len(points)] - np.median(features[len(points) :], axis=0)
+
+
+def measurements(filtered: Filtered, candidates: Candidates) -> np.ndarray:
+    """What a co-occurrence matrix cannot tell: the shape at a patch's very centre, and how it stands out.
+
+    One row a candidate. Heights are in units of the local noise, and all are compressed like logarithms.
+    """
+    points = candidates.points
+    noise = values_at(filtered.noise, points)[:, None]
+    windows = patches_at(filtered.breast.pixels, points, _WINDOW).reshape(len(points), _WINDOW**2)
+    windows = (windows - windows.mean(axis=1, keepdims=True)) / (5 * noise)
+
+    means = windows @ np.hstack([_gaussians(0, sigma, 1) for sigma in (0.5, 0.8, 1.3, 2, 3.2, 5)])
+    centre, ground = means[:, 1], means[:, -1]
+    columns = [
+        *-np.diff(means).T,
+        values_at(filtered.spots, points),
+        values_at(filtered.curvature[1], points) / noise[:, 0],
+    ]
+    for radius, sigma in ((2.5, 0.7), (4, 0.8), (6, 0.9), (9, 1.0), (13, 1.2)):
+        ring = windows @ _gaussians(radius, sigma, 24)
+        through = ring.reshape(len(points), 2, 12).mean(axis=1)
+        columns += [centre - ring.max(axis=1), through.max(axis=1) - ground, ring.std(axis=1)]
+
+    curvature = patches_at(filtered.curvature[0], points, _WINDOW).reshape(windows.shape) / noise
+    distance = np.hypot(_X, _Y)[:, 0]
+    for inner, outer in ((4, 8), (8, 16)):
+        around = curvature[:, (distance >= inner) & (distance < outer)]
+        columns += [around.std(axis=1), around.max(axis=1)]
+    depth = cv2.distanceTransform(np.pad(filtered.breast.mask[::4, ::4], 1).view(np.uint8), cv2.DIST_L2, 3)
+    columns += [np.sqrt(candidates.areas), np.minimum(values_at(depth, points / 4 + 1), 15)]
+    return np.arcsinh(np.column_stack(columns)).astype(np.float32)
+
+
+def _centred(patches: np.ndarray) -> np.ndarray:
+    return patches - patches.mean(axis=(2, 3), keepdims=True)
+
+
+def _describe(patches: np.ndarray, reference: np.ndarray, levels: int) -> np.ndarray:
+    """A feature image's grey levels span 16 times the typical deviation of its `reference` patches."""
+    deviation = np.sqrt(np.pi / 2) * np.median(np.abs(reference).mean(axis=(2, 3)), axis=1)
+    gain = (levels / RANGE_IN_DEVIATIONS / np.maximum(deviation, 1e-9)).astype(np.float32)
+    grey = (patches * gain[:, None, None, None] + levels / 2).clip(0, levels - 1).astype(np.uint8)
+    features = glcm_features(grey, levels)[:, :, :_FEATURE_COUNT].astype(np.float32)
+    return features.reshape(*patches.shape[:2], len(TEXTURE_FEATURES)).swapaxes(0, 1)
+
+
+def _gaussians(radius: float, sigma: float, count: int) -> np.ndarray:
+    """The weights, one column each, of Gaussian means at `count` places round a circle about a window's centre."""
+    angles = 2 * np.pi * np.arange(count) / count
+    squared = (_X - radius * np.cos(angles)) ** 2 + (_Y - radius * np.sin(angles)) ** 2
+    weights = np.exp(-np.minimum(squared / (2 * sigma**2), 40))
+    return (weights / weights.sum(axis=0)).astype(np.float32)

@@ -1,0 +1,27 @@
+"""The knowledge-based rules on size, shape and isolation (section 2.4). Each says which candidates break it."""
+
+import numpy as np
+
+from calcspot.imaging.grouping import NEIGHBOURHOOD_MM, neighbours
+from calcspot.methods.texture.candidates import Candidates
+from calcspot.methods.texture.filters import SPACING_MM
+
+MAX_AREA = 100
+MAX_ELONGATION = 3.5
+MIN_COMPACTNESS = 0.38
+MIN_GROUP = 3
+
+
+def too_large(candidates: Candidates) -> np.ndarray:
+    return candidates.areas > MAX_AREA
+
+
+def line_like(candidates: Candidates) -> np.ndarray:
+    elongation = candidates.extents.max(axis=1) / candidates.extents.min(axis=1)
+    compactness = candidates.areas / candidates.extents.prod(axis=1)
+    return (elongation > MAX_ELONGATION) & (compactness < MIN_COMPACTNESS)
+
+
+def isolated(points: np.ndarray) -> np.ndarray:
+    """Fewer than three candidates, itself included, lie in the square centimetre round it."""
+    return np.array([len(near) < MIN_GROUP for near in neighbours(points * SPACING_MM, NEIGHBOURHOOD_MM)], bool)

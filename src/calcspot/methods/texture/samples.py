@@ -1,0 +1,116 @@
+"""What training takes from each labelled image, and the 1:5 samples that it draws from all of them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, fields
+from typing import Self
+
+import numpy as np
+
+from calcspot.datasets import LabelledImage, read_image, spacing_of
+from calcspot.errors import InputError
+from calcspot.evaluation import matching
+from calcspot.evaluation.labels import NEGATIVE, POSITIVE, UNKNOWN, label_points, true_diameters, true_points
+from calcspot.evaluation.tally import MICROCALCIFICATION_MM
+from calcspot.findings import Findings
+from calcspot.imaging.breast import Breast, prepare
+from calcspot.imaging.frame import Frame
+from calcspot.methods.texture.examination import Examination, Specks, examine
+from calcspot.methods.texture.filters import SPACING_MM, values_at
+from calcspot.methods.texture.settings import Settings
+from calcspot.methods.texture.vote import Committee
+from calcspot.storage.archive import Arrays
+
+NEGATIVES_PER_POSITIVE = 5
+
+_LARGEST_POSITIVE_MM = 1.5
+_CLEAR_PEAK_HEIGHT = 4.0
+
+
+@dataclass(frozen=True)
+class Judged:
+    """An image's candidates, with the decisions of a committee that did not see its patient."""
+
+    image: LabelledImage
+    specks: Specks
+    labels: np.ndarray
+    decisions: np.ndarray
+    frame: Frame
+    size: tuple[int, int]
+    kept: dict[str, tuple[int, int]]  # by stage: the true calcifications found, and all points
+
+    @classmethod
+    def from_arrays(cls, image: LabelledImage, arrays: Arrays) -> Self:
+        specks = Specks(*(arrays[field.name] for field in fields(Specks)))
+        origin, step = map(tuple, arrays["frame"].tolist())
+        kept = dict(zip(arrays["stages"].tolist(), map(tuple, arrays["kept"].tolist()), strict=True))
+        size = tuple(arrays["size"].tolist())
+        return cls(image, specks, arrays["labels"], arrays["decisions"], Frame(origin, step), size, kept)
+
+    def stored(self, findings: Findings) -> tuple[LabelledImage, Findings]:
+        return self.image, self.frame.findings_to_stored(findings, *self.size)
+
+
+def sample_image(settings: Settings, seed: int, negatives: int, numbered: tuple[int, LabelledImage]) -> Arrays:
+    """The texture features of an image's positive candidates, and of a few random negative ones."""
+    number, image = numbered
+    *_, examination, labels = _examine(image, settings)
+    drawn = np.random.default_rng([seed, number]).permutation(np.flatnonzero(labels == NEGATIVE))[:negatives]
+    rows = np.concatenate([np.flatnonzero(labels == POSITIVE), drawn])
+    return {"textures": examination.textures[rows].astype(np.float32), "labels": labels[rows]}
+
+
+def judge_image(settings: Settings, committees: Sequence[Committee], item: tuple[LabelledImage, int]) -> Arrays:
+    """The arrays of `Judged`, for an image and its fold. Features are made again, since keeping all would not scale."""
+    image, fold = item
+    breast, size, examination, labels = _examine(image, settings)
+    small = breast.frame.to_working(_microcalcifications_mm(image) / spacing_of(image))
+    kept = {"marked by the readers": (len(small), 0), "breast region": (values_at(breast.mask, small).sum(), 0)}
+    kept |= {name: count_kept(image, breast.frame.to_stored(points)) for name, points in examination.stages.items()}
+    return vars(examination.specks) | {
+        "labels": labels,
+        "decisions": committees[fold].decisions(examination.textures),
+        "frame": np.array([breast.frame.origin, breast.frame.step]),
+        "size": np.array(size),
+        "stages": np.array(list(kept)),
+        "kept": np.array(list(kept.values())),
+    }
+
+
+def count_kept(image: LabelledImage, points: np.ndarray) -> tuple[int, int]:
+    """How many true microcalcifications these stored points find, one each; and how many points there are."""
+    claims = matching.claim_points(_microcalcifications_mm(image), matching.in_mm(points, 2, spacing_of(image)))
+    return int((claims != matching.NO_MARK).sum()), len(points)
+
+
+def draw_sample(labels: np.ndarray, folds: np.ndarray, most_positives: int, seed: int) -> np.ndarray:
+    """The indices of up to `most_positives` positives and five times as many negatives, drawn at random."""
+    random = np.random.default_rng(seed)
+    positives = random.permutation(np.flatnonzero(labels == POSITIVE))[:most_positives]
+    if len(set(folds[positives])) < 2:
+        raise InputError(
+            f"too few calcifications to learn from: {len(positives)} were found among the candidates, and they must "
+            "come from several patients; add images with points in calcifications.csv"
+        )
+    negatives = random.permutation(np.flatnonzero(labels == NEGATIVE))[: NEGATIVES_PER_POSITIVE * len(positives)]
+    if len(set(folds[negatives])) < 2:
+        raise InputError(
+            "too few places are known to be free of calcifications; add more 'normal' or 'complete' images"
+        )
+    return np.concatenate([positives, negatives])
+
+
+def _examine(image: LabelledImage, settings: Settings) -> tuple[Breast, tuple[int, int], Examination, np.ndarray]:
+    mammogram = read_image(image)
+    breast = prepare(mammogram, SPACING_MM)
+    examination = examine(breast, settings)
+    points = breast.frame.to_stored(examination.specks.points)
+    labels = label_points(image, points, spacing_of(image), max_diameter_mm=_LARGEST_POSITIVE_MM)
+    if settings.refined:
+        # Readers seldom mark a cluster's members. Without some, the SVMs would take every crowd for an artery.
+        boxed = matching.within(points, np.reshape([cluster.box for cluster in image.clusters], (-1, 4))).any(axis=1)
+        labels[boxed & (labels == UNKNOWN) & (examination.specks.heights > _CLEAR_PEAK_HEIGHT)] = POSITIVE
+    return breast, (mammogram.width, mammogram.height), examination, labels
+
+
+def _microcalcifications_mm(image: LabelledImage) -> np.ndarray:
+    return true_points(image, spacing_of(image))[true_diameters(image) <= MICROCALCIFICATION_MM]
