@@ -1,6 +1,7 @@
 """A detector's figures and curves on labelled images."""
 
 import math
+import re
 from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass, field
 
@@ -52,12 +53,12 @@ class Measurer:
 
     def mean(self, key: str, name: str, sample: Sample, noun: str, *, share: bool = False) -> None:
         if sample:
-            self._add(key, name, self._bootstrap.mean(sample, share=share), describe(sample, noun))
+            self._add(key, name, self._bootstrap.mean(sample, share=share), _describe(sample, noun))
 
     def roc(self, key: str, name: str, positives: Sample, negatives: Sample, nouns: tuple[str, str]) -> None:
         if not (positives and negatives):
             return
-        sample = f"{describe(positives, nouns[0])}; {describe(negatives, nouns[1])}"
+        sample = f"{_describe(positives, nouns[0])}; {_describe(negatives, nouns[1])}"
         self._add(key, name, self._bootstrap.auc(positives, negatives), sample)
         if self._with_curves:
             points = self._bootstrap.sensitivities(positives, negatives, negatives, _ROC_AXIS.tolist())
@@ -72,7 +73,7 @@ class Measurer:
             return
         wanted = np.union1d(rates, axis if self._with_curves else []).tolist()
         points = self._bootstrap.sensitivities(found, false, images, wanted)
-        sample = f"{describe(found, noun)}; false marks on {len(images):,} images"
+        sample = f"{_describe(found, noun)}; false marks on {_counted(len(images), 'images')}"
         for rate in rates:
             self._add(f"{key}@{rate}", name.format(rate), points[wanted.index(rate)], sample)
         if self._with_curves:
@@ -82,8 +83,12 @@ class Measurer:
         self.evaluation.figures[key] = Figure(name=name, sample=sample, **estimate._asdict())
 
 
-def describe(sample: Sample, noun: str) -> str:
-    return f"{len(sample):,} {noun} of {sample.patient_count:,} patient{'s' * (sample.patient_count != 1)}"
+def _describe(sample: Sample, noun: str) -> str:
+    return f"{_counted(len(sample), noun)} of {_counted(sample.patient_count, 'patients')}"
+
+
+def _counted(count: int, plural: str) -> str:
+    return f"{count:,} {plural}" if count != 1 else "1 " + re.sub(r"s\b", "", plural.replace("ies", "y"), count=1)
 
 
 def evaluate(pairs: Iterable[Pair], *, resamples: int = 0, seed: int = 0) -> Evaluation:
