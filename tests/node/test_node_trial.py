@@ -31,6 +31,7 @@ def test_a_trial_sends_nothing_and_keeps_a_folder_that_review_and_evaluate_open(
     subprocess.run([*CALCSPOT, "evaluate", trial, "--outcomes", table, "--out", tmp_path / "scores"], check=True)
     scores = json.loads((tmp_path / "scores/evaluation.json").read_text())
     assert (scores["counts"]["studies"], scores["counts"]["not_analysed"]) == (4, 0)
+    assert not (tmp_path / "scores/results").exists(), "the images were analysed again"
 
     command = [*CALCSPOT, "review", trial, "--store", tmp_path / "store"]
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as review:

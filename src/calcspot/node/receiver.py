@@ -156,7 +156,7 @@ class _Receiver:
         except Exception:  # damage raises every kind, and the message may quote a name
             return UNREADABLE, "its header cannot be read"
         study, image = header.study_uid or "", header.image_uid or ""
-        if not all(map(is_uid, (study, series, image))):
+        if not (is_uid(study) and is_uid(image) and (series or kind == "aside")):
             return UNREADABLE, "its study, series or instance UID is missing or invalid"
         if stated_class != announced_class:
             return WRONG_CLASS, "its SOP class is not the one announced"
