@@ -55,6 +55,6 @@ def test_an_address_where_nobody_listens_is_a_wrong_call(monkeypatch):
     monkeypatch.setattr(workers, "CONNECT_TIMEOUT_S", 0.3)
     with socket.socket() as closed:
         closed.bind((LOOPBACK, 0))
-        address = f"tcp://{LOOPBACK}:{closed.getsockname()[1]}"
-        with pytest.raises(InputError, match="cannot reach a Dask scheduler"), open_pool(scheduler=address):
-            pass
+        for port in (closed.getsockname()[1], "x"):
+            with pytest.raises(InputError, match="cannot reach"), open_pool(scheduler=f"tcp://{LOOPBACK}:{port}"):
+                pass

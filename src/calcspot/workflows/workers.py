@@ -133,11 +133,13 @@ def _local_pool(cores: int, calls: int | None) -> Iterator[Pool]:
 def _cluster_pool(address: str) -> Iterator[Pool]:
     try:
         from distributed import Client, KilledWorker
+        from distributed.comm import get_address_host_port
     except ImportError:
         raise InputError("--scheduler needs Dask; install it with: pip install 'calcspot[dask]'") from None
     try:
+        get_address_host_port(address)  # a Client that fails on a malformed address takes 20 s to go
         client = Client(address, timeout=CONNECT_TIMEOUT_S, set_as_default=False)
-    except (OSError, ValueError) as error:
+    except (OSError, TypeError, ValueError) as error:
         raise InputError(f"cannot reach a Dask scheduler at {address} ({error}); check its address") from None
     with client:
         try:
