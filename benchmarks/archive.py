@@ -16,7 +16,7 @@ from time import perf_counter
 from timed_command import calcspot, usual_image
 
 from calcspot import Findings, load_model
-from calcspot.storage.index import open_index, read_index
+from calcspot.storage.index import open_index
 from calcspot.workflows.detect import analyse
 from calcspot.workflows.inputs import list_inputs
 from calcspot.workflows.results_folder import Output, ResultsFolder, Settings, stamp_of
@@ -39,7 +39,8 @@ def throughput(image, folder, count):
     one, two = run("One core", "all", "one", 1), run("Two cores", "all", "two", 2)
     run("Two cores, with pictures", "all", "pictures", 2, "json,png")
     again = run("Resumed, all done", "all", "two", 2)
-    assert all(path.read_bytes() == (folder / "two" / path.name).read_bytes() for path in folder.glob("one/*.*[nv]"))
+    for path in (*folder.glob("one/*.json"), *folder.glob("one/*.csv")):
+        assert path.read_bytes() == (folder / "two" / path.name).read_bytes()
     print(f"\nTwo cores are {one / two:.2f} times as fast as one, with equal results.")
     print(f"Resuming takes 1/{two / again:.0f} of the time.\n")
 
@@ -59,11 +60,11 @@ def large_archive(result, model, folder, count):
             header = replace(result.header, study_uid=str(study), image_uid=source.name, laterality="LR"[view % 2])
             filed = replace(result, image=source.name, header=header)
             results.keep(source, Output.of(source, stamp_of(source.location), filed))
-    cost = calcspot("detect", images, "--out", out, "--format", "json")
-    start = perf_counter()
-    assert len(read_index(out)) == count
-    reading_s = perf_counter() - start
-    print(f"| {count:,} | {listing_s:.2f} | {cost.seconds:.1f} | {cost.peak_mb:.0f} | {reading_s:.1f} |", flush=True)
+    cost, again = (calcspot("detect", images, "--out", out, "--format", "json") for _ in range(2))
+    assert len((out / "summary.csv").read_text().splitlines()) == 1 + count
+    print(
+        f"| {count:,} | {listing_s:.2f} | {cost.seconds:.1f} | {again.seconds:.1f} | {cost.peak_mb:.0f} |", flush=True
+    )
 
 
 def main():
@@ -83,7 +84,7 @@ def main():
             # One marked cluster an image, and no specks, which would only fill the disk.
             clusters = [replace(cluster, marked=True, calcifications=()) for cluster in result.findings.all_clusters]
             result = replace(result, findings=Findings((), tuple(clusters[:1])))
-            print("| Files | Listing, s | Resuming with all tables, s | Its memory, MB | Reading the index, s |")
+            print("| Files | Listing, s | Resuming and writing the tables, s | Resuming again, s | Memory, MB |")
             print("|---|---|---|---|---|")
             for count in (options.files // 10, options.files):
                 large_archive(result, model, folder, count)

@@ -23,12 +23,11 @@ random = np.random.default_rng(0)
 
 
 def fine_image(image, path):
-    """The breast as a detector of 50 um and 30 megapixels would hold it."""
-    scale = image.spacing_mm[0] / 0.05
-    pixels = cv2.resize(image.pixels, None, fx=scale, fy=scale, interpolation=cv2.INTER_LINEAR)[:6200, :4900]
-    pixels = pixels + (random.normal(0, 6, pixels.shape) * (pixels > 100)).astype(np.int32)
-    margins = (0, 6200 - pixels.shape[0]), (4900 - pixels.shape[1], 0)
-    return write_dicom(path, np.pad(pixels.clip(0, 4095).astype(np.uint16), margins), 0.05)
+    """The breast, enlarged to fill a detector of 50 um and 30 megapixels."""
+    x, y, width, height = cv2.boundingRect(stored_breast_mask(image).view(np.uint8))
+    pixels = cv2.resize(image.pixels[y : y + height, x : x + width], (4900, 6200), interpolation=cv2.INTER_LINEAR)
+    pixels = pixels + random.normal(0, 6, pixels.shape) * (pixels > 100)
+    return write_dicom(path, pixels.clip(0, 4095).astype(np.uint16), 0.05)
 
 
 def crowded_image(image, path, groups=200, members=20):

@@ -80,6 +80,9 @@ def test_a_second_run_does_no_work_and_gives_the_same_tables(bench):
     first, rows = bench.run(), bench.table()
     assert bench.run() == replace(first, reused=3)
     assert (bench.worked_on, bench.table()) == ([], rows)
+    (bench.out / "summary.csv").write_text("spoilt")
+    bench.run()
+    assert (bench.worked_on, bench.table()) == ([], rows)
 
 
 def test_a_changed_file_is_redone_even_with_its_size_and_date_kept(bench):

@@ -34,6 +34,9 @@ CREATE TABLE files (
 );
 CREATE INDEX files_by_case ON files (case_id, name);
 CREATE TABLE reports (case_id TEXT PRIMARY KEY, made_from TEXT, files TEXT);
+CREATE TABLE tables (stamp TEXT);
+CREATE TRIGGER added AFTER INSERT ON files BEGIN DELETE FROM tables; END;
+CREATE TRIGGER removed AFTER DELETE ON files BEGIN DELETE FROM tables; END;
 PRAGMA user_version = {FORMAT};
 COMMIT;
 """
@@ -135,6 +138,13 @@ class Index:
 
     def add_reports(self, case_id: str, made_from: str, files: list[str]) -> None:
         self._change("REPLACE INTO reports VALUES (?, ?, ?)", (case_id, made_from, json.dumps(files)))
+
+    def has_tables(self, stamp: str) -> bool:
+        """Whether tables with this stamp were made from the entries as they are now."""
+        return self._database.execute("SELECT 1 FROM tables WHERE stamp = ?", (stamp,)).fetchone() is not None
+
+    def add_tables(self, stamp: str) -> None:
+        self._change("INSERT INTO tables VALUES (?)", (stamp,))
 
     def commit(self) -> None:
         self._database.commit()

@@ -9,7 +9,6 @@ from calcspot.errors import InputError, NotAnImageError
 from calcspot.mammogram import checked_spacing
 from calcspot.methods import detector_for
 from calcspot.progress import Progress, silent
-from calcspot.reports.tables import write_tables
 from calcspot.reports.vendors import VendorSummary, by_vendor
 from calcspot.storage.index import open_index
 from calcspot.storage.model_file import Model
@@ -102,13 +101,12 @@ def detect_archive(
                         folder.keep(source, output)
                         progress("Analysing", done, len(pending))
         except KeyboardInterrupt:
-            write_tables(out, index)  # so that they agree with the results that are there
+            folder.update_tables()  # so that they agree with the results that are there
             raise
-        index.commit()
         vendors = by_vendor(entry for entry in index.entries() if entry.result.image in given)
         if not vendors:
             raise nothing
-        write_tables(out, index)
+        folder.update_tables()
         problems = CaseReports(out.resolve(), model, formats, names).update(index, given, workers, timeout_s, progress)
     images = sum(vendor.statuses.total() for vendor in vendors.values())
     return Run(vendors, folder.reused, len(inputs) - images, problems)

@@ -14,7 +14,7 @@ from calcspot.errors import InputError
 from calcspot.progress import Progress
 from calcspot.reading.files import IMAGE_SUFFIXES
 from calcspot.reports.hanging import case_key, short_id
-from calcspot.reports.tables import COLUMNS
+from calcspot.reports.tables import COLUMNS, write_tables
 from calcspot.storage.atomic import write_atomically
 from calcspot.storage.index import Entry, Index, Receipt, has_index
 from calcspot.storage.model_file import Model
@@ -109,6 +109,17 @@ class ResultsFolder:
                 reason = f"its result cannot be written ({error.strerror}); rename the image"
                 output = Output.of(source, "", as_failed(output.entry.result, reason))
         self._note(source, output)
+
+    def update_tables(self) -> None:
+        """Write the tables, unless they are up to date."""
+
+        def stamp() -> str:
+            return ascii([stamp_of(self._root + name) for name in COLUMNS])
+
+        self._index.commit()
+        if not self._index.has_tables(stamp()):
+            write_tables(Path(self._root), self._index)
+            self._index.add_tables(stamp())
 
     def _write(self, source: Input, output: Output) -> None:
         document, picture = (Path(self._stem(source.name) + suffix) for suffix in (".json", ".png"))
