@@ -20,13 +20,15 @@ from calcspot.storage.archive import Arrays
 if TYPE_CHECKING:
     from calcspot.methods.wavelet.cases import Case
 
+_BATCH = 32  # regions described at a time, which bounds memory
+
 
 @dataclass(frozen=True)
 class PublishedFinder:
     """The paper does not say how it searches a whole image. This one classifies a region round each group of specks."""
 
     variant: ClassVar[str] = "published"
-    segmenter: ClassVar[Segmenter] = Segmenter(0.2, daubechies_band_pass, edge_threshold=1.3, wavelet_threshold=3.0)
+    segmenter: ClassVar[Segmenter] = Segmenter(0.2, daubechies_band_pass, edge_threshold=2.0, wavelet_threshold=2.0)
 
     step: Step
 
@@ -40,7 +42,9 @@ class PublishedFinder:
         for number, members in enumerate(groups):
             group_of[members] = number
         centres = np.reshape([points[members].mean(axis=0) for members in groups], (-1, 2))
-        features = describe_regions(cut_out(breast, np.vstack([regions, regions_round(centres, breast.spacing_mm)])))
+        boxes = np.vstack([regions, regions_round(centres, breast.spacing_mm)])
+        batches = np.array_split(boxes, 1 + len(boxes) // _BATCH)
+        features = np.vstack([describe_regions(cut_out(breast, batch)) for batch in batches])
         region_features, group_features = np.split(features, [len(regions)])
         return specks | {"group_of": group_of, "region_features": region_features, "group_features": group_features}
 

@@ -24,6 +24,7 @@ GROUP_RADIUS_MM = 4.0
 CLOSENESS_MM = 2.0
 MEMBER_SCORE = -0.6  # a speck from here up counts as a calcification of its cluster
 LOWEST_SCORE = -2.0  # all below it are alike, and so is a speck that is not there
+GLARING = 8  # a clearance, in units of the noise
 FINDING_GRID = ((2, 0.03),)
 
 
@@ -41,7 +42,7 @@ class RefinedFinder:
     def survey(cls, breast: Breast, regions: np.ndarray) -> Arrays:
         segmentation = cls.segmenter.segment(breast.pixels, breast.mask)
         specks, patches = find_specks(breast, segmentation)
-        return specks | {"features": describe_specks(breast, segmentation, specks, patches), "regions": regions}
+        return specks | describe_specks(breast, segmentation, specks, patches) | {"regions": regions}
 
     @classmethod
     def fit(cls, cases: Sequence["Case"], seed: int) -> Self:
@@ -61,7 +62,7 @@ class RefinedFinder:
         return self.speck_svm.to_arrays("specks.") | self.step.to_arrays("finding.")
 
     def findings(self, survey: Arrays, threshold: float) -> Findings:
-        scores, points_mm = speck_scores(self.speck_svm, survey["features"]), survey["points"] * SPACING_MM
+        scores, points_mm = speck_scores(self.speck_svm, survey), survey["points"] * SPACING_MM
         listed = np.argsort(-scores, kind="stable")[: max(LISTED_SPECKS, np.count_nonzero(scores > MEMBER_SCORE))]
         crowds = group(points_mm[listed], _belief(scores[listed]), radius_mm=GROUP_RADIUS_MM, min_share=0.5)
         groups, features = [], []
@@ -77,11 +78,11 @@ class RefinedFinder:
         )
 
     def finding_scores(self, survey: Arrays) -> np.ndarray:
-        return self.step.scores(_finding_features(survey, speck_scores(self.speck_svm, survey["features"])))
+        return self.step.scores(_finding_features(survey, speck_scores(self.speck_svm, survey)))
 
     def pathology_features(self, survey: Arrays) -> np.ndarray:
         """What radiologists go by: the specks' number and spread, and their size, length, density and variety."""
-        beliefs, radii = _belief(speck_scores(self.speck_svm, survey["features"])), survey["radii"]
+        beliefs, radii = _belief(speck_scores(self.speck_svm, survey)), survey["radii"]
         widths = np.add(*np.split(radii, 2, axis=1))
         traits = np.log([diameters_mm(radii, SPACING_MM), widths.max(axis=1) / widths.min(axis=1), survey["heights"]])
         values = np.column_stack([traits.T, survey["points"] * SPACING_MM])
@@ -95,7 +96,18 @@ class RefinedFinder:
         return np.reshape(rows, (-1, 1, 8))
 
 
-def speck_scores(svm: Svm, features: np.ndarray) -> np.ndarray:
+def speck_scores(svm: Svm, survey: Arrays) -> np.ndarray:
+    """The SVM's scores, with a floor for glaring specks that come in a group.
+
+    Most glaring specks in training are lone dust, so the SVM alone would pass over the plainest of clusters.
+    """
+    scores, glaring = speck_decisions(svm, survey["features"]), np.flatnonzero(survey["clearances"] > GLARING)
+    for members in (glaring[indices] for indices in group(survey["points"][glaring] * SPACING_MM)):
+        scores[members] = np.maximum(scores[members], np.minimum(survey["clearances"][members] / GLARING - 1, 1))
+    return scores
+
+
+def speck_decisions(svm: Svm, features: np.ndarray) -> np.ndarray:
     """The speck SVM is kept as a quadratic form, whose lower terms a column of ones carries."""
     return svm.decision(np.column_stack([features, np.ones(len(features), features.dtype)]))
 

@@ -12,7 +12,7 @@ from calcspot.learning.svm import Svm, standardisation
 from calcspot.methods.wavelet.cases import INNER_FOLDS, Case, case_folds
 from calcspot.methods.wavelet.classification import has_both, polynomial_svm
 from calcspot.methods.wavelet.finder import LISTED_SPECKS
-from calcspot.methods.wavelet.refined import speck_scores
+from calcspot.methods.wavelet.refined import speck_decisions, speck_scores
 
 COST = 0.2
 ROUNDS = 2
@@ -72,7 +72,7 @@ def fit_speck_svm(cases: Sequence[Case], seed: int) -> tuple[Svm, list[np.ndarra
             )
         forms.append(form)
     svms = [_as_svm(form, mean, scale) for form in forms]
-    held_out = [speck_scores(svms[fold], image.features) for image, fold in zip(images, folds, strict=True)]
+    held_out = [speck_scores(svms[fold], case.survey) for case, fold in zip(cases, folds, strict=True)]
     return _as_svm(np.mean(forms, axis=0), mean, scale), held_out
 
 
@@ -105,14 +105,14 @@ def _fit_form(
         vectors = np.column_stack([svm.gamma * svm.vectors, np.ones(len(svm.vectors))])
         form = vectors.T * svm.weights @ vectors
         form[-1, -1] += svm.bias
-        scores = speck_scores(_as_svm(form, mean, scale), features)
+        scores = speck_decisions(_as_svm(form, mean, scale), features)
     return form
 
 
 def _draw(chances: np.ndarray, count: int, random: np.random.Generator) -> np.ndarray:
     """A mask of up to `count` places, drawn without replacement."""
     drawn = np.zeros(len(chances), bool)
-    if possible := np.count_nonzero(chances):
+    if possible := int(np.count_nonzero(chances)):
         drawn[random.choice(len(chances), min(count, possible), replace=False, p=chances / chances.sum())] = True
     return drawn
 

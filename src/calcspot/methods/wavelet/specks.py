@@ -47,8 +47,11 @@ def find_specks(breast: Breast, segmentation: Segmentation) -> tuple[Arrays, np.
     return specks, patches
 
 
-def describe_specks(breast: Breast, segmentation: Segmentation, specks: Arrays, patches: np.ndarray) -> np.ndarray:
-    """One row of features a speck. All are local and relative to the noise, so no grey curve or crop changes them."""
+def describe_specks(breast: Breast, segmentation: Segmentation, specks: Arrays, patches: np.ndarray) -> Arrays:
+    """Each speck's `features`, and its `clearances`: its height above the brightest tissue 6.5 pixels from it.
+
+    All are local and relative to the noise, so that neither a grey curve nor a crop changes them.
+    """
     flat = patches.reshape(-1, PATCH * PATCH)
     # Peak band energy: a speck answers in all six directions, and a fibre in one or two.
     at_peak = np.sort(np.abs((flat @ _wavelets()).view(np.complex64)).reshape(-1, LEVELS, 6), axis=2)
@@ -68,7 +71,8 @@ def describe_specks(breast: Breast, segmentation: Segmentation, specks: Arrays, 
     edges = cv2.dilate(segmentation.edges, np.ones((5, 5), np.uint8))[y, x]
     coarseness = np.full(len(x), np.interp(breast.stored_spacing_mm, (0.14, 0.2), (0, 2)))
     columns += [specks["heights"], np.sqrt(specks["areas"]), edges, coarseness]
-    return np.arcsinh(np.column_stack(columns) / 2).astype(np.float32)
+    features = np.arcsinh(np.column_stack(columns) / 2).astype(np.float32)
+    return {"features": features, "clearances": centres[:, 1] - rings[:, 2].max(axis=1)}
 
 
 def diameters_mm(radii: np.ndarray, spacing_mm: float) -> np.ndarray:

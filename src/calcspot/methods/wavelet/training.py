@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import partial
-from typing import Any
 
 import numpy as np
 
@@ -59,7 +58,9 @@ def fit(training: Training) -> Fitted:
     if detector.pathology is None:
         notes.append(f"'{PATHOLOGY}' was not trained: the data needs clusters of both kinds.")
     notes.append(f"The diagnosis figures are from {FOLDS}-fold cross-validation by patient.")
-    return Fitted(detector.to_arrays(), {"variant": variant}, threshold, validation.findings, figures, notes)
+    return Fitted(
+        detector.to_arrays(), {"variant": variant}, threshold, validation.findings, figures, notes, built_on=base
+    )
 
 
 def cross_validate(
@@ -79,14 +80,14 @@ def cross_validate(
 
 
 def _run_fold(
-    cases: Sequence[Case], finder: Any, seed: int, held_out: np.ndarray
+    cases: Sequence[Case], finder: Finder | type[Finder], seed: int, held_out: np.ndarray
 ) -> tuple[WaveletDetector | None, Validation]:
     learning = [case for case, held in zip(cases, held_out, strict=True) if not held]
     trains_finder, validation = isinstance(finder, type), Validation()
     classes = np.array([kind for case in learning for kind in case.classes], int)
     if not learning or (trains_finder and not has_both(np.hstack([case.abnormal for case in learning]))):
         return None, validation
-    if trains_finder:
+    if isinstance(finder, type):
         finder = finder.fit(learning, seed)
     pathology, proven = None, classes >= BENIGN
     if has_both(malignant := classes[proven] == MALIGNANT):
