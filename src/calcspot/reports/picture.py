@@ -88,7 +88,7 @@ class Painter:
         values = reduce_keeping_specks(self.image.pixels[view.area], *view.size)
         grey = cv2.convertScaleAbs(voi.brightness(values), alpha=255)
         if self._blank:
-            grey *= cv2.resize(self._mask[view.area].view(np.uint8), view.size, interpolation=cv2.INTER_NEAREST)
+            grey[cv2.resize(self._mask[view.area].view(np.uint8), view.size, interpolation=cv2.INTER_NEAREST) == 0] = 0
         return cv2.cvtColor(grey, cv2.COLOR_GRAY2RGB)
 
 

@@ -10,10 +10,11 @@ import threading
 import time
 import traceback
 from contextlib import suppress
+from multiprocessing import resource_tracker as standard_tracker
 from multiprocessing.connection import Connection
 from typing import Any
 
-from loky.backend import get_context
+from loky.backend import get_context, resource_tracker
 from loky.backend.reduction import dumps
 
 _THREAD_LIMITS = ("OMP", "OPENBLAS", "MKL", "NUMBA")
@@ -28,7 +29,7 @@ class WorkerError(RuntimeError):
 
 
 class WorkerProcess:
-    """Starts when first needed, and again after a crash. One thread at a time may `run`; any may `close`."""
+    """Starts when first needed, and again after a crash. One background thread may `run`; any may `close`."""
 
     def __init__(self, threads: int = 1) -> None:
         self._threads = threads
@@ -71,6 +72,10 @@ class WorkerProcess:
             self._stop()
 
     def _start(self) -> None:
+        # Ctrl-C is the parent's to handle. A child inherits this thread's mask, which starting a tracker would clear.
+        resource_tracker.ensure_running()
+        standard_tracker.ensure_running()
+        signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
         context = get_context("loky")
         self._pipe, far_end = context.Pipe()
         limits = {f"{library}_NUM_THREADS": str(self._threads) for library in _THREAD_LIMITS} | _KEEP_MEMORY
@@ -96,7 +101,6 @@ def unpack_reply(reply: bytes) -> Any:
 
 
 def _serve(pipe: Connection, threads: int, parent: int) -> None:
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's to handle
     threading.Thread(target=_exit_after, args=(parent,), daemon=True).start()
     import cv2
 
