@@ -20,14 +20,15 @@ import psutil
 from pydicom import dcmread, uid
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
-from helpers.dicom_files import change, make_dataset
+from helpers.dicom_files import change, make_dataset, make_raw_dataset
 from helpers.report_content import listed, summary
 from helpers.running_node import Destination, Node, wait_for
 
+from calcspot import read
 from calcspot.simulation.phantom import phantom_case
 
 SENDERS = 4
-IDLE_STUDIES = 8
+IDLE_STUDIES = 5
 QUIET_S = 3
 
 
@@ -86,10 +87,8 @@ def main():
     parser.add_argument("--studies", type=int, default=100)
     parser.add_argument("--method", default="network")
     options = parser.parse_args()
-    if options.image:
-        image = dcmread(options.image)
-    else:
-        image = make_dataset(phantom_case()[0].image.pixels, syntax=uid.JPEGLosslessSV1)
+    shown = read(options.image) if options.image else phantom_case()[0].image
+    image = dcmread(options.image) if options.image else make_dataset(shown.pixels, syntax=uid.JPEGLosslessSV1)
     print(f"{image.Columns} x {image.Rows} pixels, {len(image.PixelData) / 1e6:.1f} MB, {options.method} method")
 
     analysis = {"quiet_seconds": QUIET_S, "jobs": 2, "method": options.method}
@@ -98,11 +97,13 @@ def main():
         Destination() as destination,
         Node(Path(folder), destination=destination.table, analysis=analysis, storage={"keep_hours": 0}) as node,
     ):
-        delays_s = [delay_s - QUIET_S for delay_s in idle_delays_s(node, destination, image)]
-        print(
-            f"idle, {IDLE_STUDIES} studies, closing {QUIET_S} s after the last image: from closing to report, "
-            f"median {statistics.median(delays_s):.2f} s, longest {max(delays_s):.2f} s, first {delays_s[0]:.2f} s"
-        )
+        # Raw images alone are the worst case: their analysis starts only when the study closes.
+        for kind, each in ("as given", image), ("raw", make_raw_dataset(shown.pixels, shown.spacing_mm[0])):
+            delays_s = [delay_s - QUIET_S for delay_s in idle_delays_s(node, destination, each)]
+            print(
+                f"idle, {IDLE_STUDIES} studies {kind}, closing {QUIET_S} s after the last image: closing to report, "
+                f"median {statistics.median(delays_s):.2f} s, longest {max(delays_s):.2f} s"
+            )
         load(node, destination, image, options.studies)
 
 

@@ -78,6 +78,13 @@ def test_only_a_listed_title_at_its_own_address_is_answered(node, calling, calle
         assert association.send_c_echo().Status == 0 if answered else association.is_rejected or address in node.log
 
 
+def test_a_monitor_that_only_connects_uses_up_no_association(node):
+    for _ in range(15):
+        socket.create_connection((LOOPBACK, node.port)).close()
+    with node.association([build_context(Verification)]) as association:
+        assert association.is_established
+
+
 def test_a_study_is_on_disk_when_acknowledged_and_gets_one_report(node, destination, study):
     views = [view(study, side, name) for side in "RL" for name in ("CC", "MLO")]
     for image in views:
@@ -193,8 +200,9 @@ def test_a_hung_decoder_gives_a_failure_report_and_delivered_images_are_deleted(
         assert "did not finish" in value(items(destination.reports(study)[0], "111033")[0])
         wait_for(lambda: not list((node.spool / "studies").iterdir()))
 
-        node.process.terminate()
-        assert node.process.wait(30) == 0
+        with node.association([build_context(Verification)]), socket.create_connection((LOOPBACK, node.port)):
+            node.process.terminate()
+            assert node.process.wait(30) == 0
     assert node.status()["problems"] == ["the node is not running"]
 
 

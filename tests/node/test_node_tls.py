@@ -41,8 +41,9 @@ def test_images_and_reports_travel_only_between_trusted_certificates(tmp_path):
             destination=destination.table | {"first_retry_seconds": 0.2, "max_retry_seconds": 0.2},
             **{"listen.tls": table, "destination.tls": table},
         ) as node,
-        socket.create_connection((LOOPBACK, node.port)),  # a peer that never shakes hands must hold up nobody
+        socket.create_connection((LOOPBACK, node.port)) as stalled,
     ):
+        stalled.sendall(b"\x16")  # a handshake that never goes on must hold up nobody
         for tls in (None, (context(ssl.Purpose.SERVER_AUTH, stranger, ours), LOOPBACK)):
             with node.association([build_context(Verification)], tls_args=tls) as association:
                 assert not association.is_established

@@ -9,6 +9,7 @@ from helpers.dicom_files import change, made_from, make_dataset, make_raw_datase
 from helpers.dicom_validators import run
 from helpers.made_results import MODEL, analysed, cluster_at, refused
 from helpers.report_content import clusters, items, listed, referenced_images, summary, value
+from highdicom.sr import srread
 from pydicom import Dataset, dcmread, uid
 from pydicom.data import get_charset_files
 
@@ -85,6 +86,14 @@ def test_coordinates_land_on_the_marked_pixel_of_the_right_image(image, report):
     assert items(cad, "111010")[0].GraphicData == [30, 76.5]
     assert items(report("tid1500", *images), "111030")[0].GraphicData == box
     assert report("gsps", images[1]).GraphicAnnotationSequence[0].GraphicObjectSequence[0].GraphicData == box
+
+
+def test_highdicom_reads_the_regions_of_the_measurement_report(image, tmp_path):
+    for count in (0, 2):
+        pair = analysed(image(), *[cluster_at(25, 70)] * count)
+        (path,) = write_study_reports([pair], tmp_path / "out", ["tid1500"], MODEL)
+        assert len(srread(path).content.get_planar_roi_measurement_groups()) == count
+        assert listed(dcmread(path)) == {uid_of(pair)}
 
 
 def test_a_box_past_the_edge_is_kept_within_the_image(image, report):

@@ -21,7 +21,10 @@ def made_reports(folder):
     unknown = dict.fromkeys(["ImageLaterality", "ViewCodeSequence", "ViewPosition", "PatientOrientation"])
     bare = write_dicom(folder / "bare.dcm", **names | unknown)
     studies = {
-        "findings": [analysed(left, cluster_at(30, 60), cluster_at(40, 90, 0.3), warnings=("lossy",)), analysed(right)],
+        "findings": [
+            analysed(left, cluster_at(30, 60), cluster_at(40, 90, 0.3), warnings=("lossy",)),
+            analysed(right, cluster_at(30, 60)),
+        ],
         "none": [analysed(bare)],
         "partly": [refused(left), analysed(right, cluster_at(1, 1))],
         "failed": [refused(left)],

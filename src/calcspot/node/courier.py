@@ -39,13 +39,13 @@ class Courier:
             return True
         try:
             for report in reports:
-                if not association.is_established:  # the rest are still due, and get a new association
-                    break
                 if cause := _send(association, report):
                     self._postpone([report], cause)
                 else:
                     self._queue.record_delivery(report)
                     log.info("study %s: delivered %s as %s", report.study, report.path.name, report.uid)
+                if not association.is_established:  # the rest are still due, and get a new association
+                    break
         finally:
             association.release()
         return True

@@ -101,11 +101,14 @@ class _Server(ThreadedAssociationServer):
     def finish_request(self, request: Any, client_address: Any) -> None:
         try:
             limit_waiting(request, self._config.listen.timeout_seconds)
-            connection = self._tls.wrap_socket(request, server_side=True) if self._tls else request
+            # A monitor's bare connection would count as an association until the time limit, even once it is closed.
+            if request.recv(1, socket.MSG_PEEK):
+                connection = self._tls.wrap_socket(request, server_side=True) if self._tls else request
+                super().finish_request(connection, client_address)
+                return
         except OSError as error:
-            log.warning("no TLS session with %s: %s", client_address[0], error)
-        else:
-            super().finish_request(connection, client_address)
+            log.warning("no session with %s: %s", client_address[0], error)
+        request.close()
 
 
 def limit_waiting(connection: socket.socket, timeout_s: float) -> None:

@@ -1,7 +1,6 @@
-"""The TID 1500 measurement report, for research viewers: a group for each image, and one for each marked cluster."""
+"""The TID 1500 measurement report, for research viewers: a group for each marked cluster, a comment on each image."""
 
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Iterator, Sequence
 
 from highdicom import sr
 from pydicom import Dataset
@@ -10,11 +9,12 @@ from pydicom.sr.coding import Code
 
 from calcspot.findings import RESEARCH_NOTICE, Cluster
 from calcspot.reports.dicom import geometry
-from calcspot.reports.dicom.cad_report import CALCIFICATION_COUNT, CLUSTER, NO_UNITS
+from calcspot.reports.dicom.cad_report import CALCIFICATION_COUNT, CLUSTER, ENGLISH, NO_UNITS
 from calcspot.reports.dicom.study import MANUFACTURER, Source, Study, new_object, new_uid
 
 _DEVICE_UID = "2.25.119351376214664821290578734001027090988"
 _PROCEDURE = Code("363679005", "SCT", "Imaging procedure")  # PixelMed rejects Mammography here
+_EVALUATIONS = Code("C0034375", "UMLS", "Qualitative Evaluations")
 _LONG_AXIS = Code("103339001", "SCT", "Long axis")
 _BREAST = Code("76752008", "SCT", "Breast")
 _SIDES = {"L": codes.SCT.Left, "R": codes.SCT.Right}
@@ -24,18 +24,24 @@ _SCORE = Code("RANKING", "99CALCSPOT", "Ranking score")
 
 def measurement_report(study: Study) -> Dataset:
     """The study's measurement report."""
+    # highdicom's MeasurementReport demands a measurement, which a study without findings does not have.
     device = sr.DeviceObserverIdentifyingAttributes(_DEVICE_UID, manufacturer_name=MANUFACTURER)
-    content = sr.MeasurementReport(
-        sr.ObservationContext(observer_device_context=sr.ObserverContext(codes.DCM.Device, device)),
-        _PROCEDURE,
-        [group for source in study.sources for group in _groups(source, study)],
-    )[0]
-    remarks = sr.ContainerContentItem(Code("C0034375", "UMLS", "Qualitative Evaluations"), relationship_type="CONTAINS")
     outcomes = [" ".join([f"{source.label}:", source.outcome, *source.warnings]) for source in study.sources]
-    remarks.ContentSequence = sr.ContentSequence(
-        [sr.TextContentItem(codes.DCM.Comment, words, "CONTAINS") for words in (*outcomes, RESEARCH_NOTICE)]
+    sections: dict[Code, list[sr.ContentItem]] = {
+        codes.DCM.ImagingMeasurements: [group for source in study.sources for group in _groups(source, study)],
+        _EVALUATIONS: [
+            sr.TextContentItem(codes.DCM.Comment, text, "CONTAINS") for text in (*outcomes, RESEARCH_NOTICE)
+        ],
+    }
+    content = sr.ContainerContentItem(codes.DCM.ImagingMeasurementReport, template_id="1500")
+    content.ContentSequence = sr.ContentSequence(
+        [
+            *sr.LanguageOfContentItemAndDescendants(sr.CodedConcept.from_code(ENGLISH)),
+            *sr.ObserverContext(codes.DCM.Device, device),
+            sr.CodeContentItem(codes.DCM.ProcedureReported, _PROCEDURE, "HAS CONCEPT MOD"),
+            *(_section(name, items) for name, items in sections.items() if items),
+        ]
     )
-    content.ContentSequence.append(remarks)
     report = sr.ComprehensiveSR(
         [source.identity for source in study.sources], content, is_complete=True, **new_object(9002, "measurements")
     )
@@ -43,14 +49,16 @@ def measurement_report(study: Study) -> Dataset:
     return report
 
 
-def _groups(source: Source, study: Study) -> Iterator[Any]:
+def _section(name: Code, items: Sequence[sr.ContentItem]) -> sr.ContainerContentItem:
+    section = sr.ContainerContentItem(name, relationship_type="CONTAINS")
+    section.ContentSequence = sr.ContentSequence(items)
+    return section
+
+
+def _groups(source: Source, study: Study) -> Iterator[sr.ContentItem]:
     image = source.identity
-    yield sr.MeasurementsAndQualitativeEvaluations(
-        sr.TrackingIdentifier(new_uid(), source.label),
-        source_images=[sr.SourceImageForMeasurementGroup(image.SOPClassUID, image.SOPInstanceUID)],
-    )
     for number, cluster in enumerate(source.marked, 1):
-        yield sr.PlanarROIMeasurementsAndQualitativeEvaluations(
+        yield from sr.PlanarROIMeasurementsAndQualitativeEvaluations(
             sr.TrackingIdentifier(new_uid(), f"{source.label} cluster {number}"),
             referenced_region=sr.ImageRegion(
                 "POLYLINE",
