@@ -131,7 +131,7 @@ def _diagnose_crop(image: Mammogram, model: Model) -> Diagnosis:
     if (side_mm := regions.longest_side_mm(image)) > regions.MAX_CROP_MM:
         raise InputError(
             f"the image is {side_mm:.0f} mm long, and a ready crop is at most {regions.MAX_CROP_MM} mm; "
-            "say where to look with --at X,Y"
+            "say where to look, with --at X,Y or in a table's columns x and y"
         )
     detector = _detector(model)
     breast = regions.crop_as_breast(image, detector.spacing_mm)

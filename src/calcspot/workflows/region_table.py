@@ -7,7 +7,6 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from calcspot.datasets import is_dataset, load_dataset
 from calcspot.datasets.tables import Row, csv_text, read_table
 from calcspot.errors import InputError
 from calcspot.mammogram import checked_spacing
@@ -89,14 +88,16 @@ def table_text(regions: Sequence[TableRegion]) -> str:
 def _read_regions(path: Path) -> tuple[dict[_Source, list[TableRegion]], list[TableRegion]]:
     """The usable rows by their image, and the others."""
     table = read_table(path, ["image"])
-    beside = {image.path: image.spacing_mm for image in load_dataset(path.parent)} if is_dataset(path.parent) else {}
+    listing = path.with_name("images.csv")
+    listed = read_table(listing, ["image"]) if listing.is_file() else ()
+    beside = {_file(row): row.optional_number("spacing_mm") for row in listed if row.cells["image"]}
     by_source, refused = defaultdict(list), []
     for count, row in enumerate(table, 1):
         if count > MAX_REGIONS:
             raise InputError(f"{path}: the table has more than {MAX_REGIONS:,} regions; split it")
         region = TableRegion(row.position, row.cells["image"])
         try:
-            file = path.parent / row.text("image").replace("\\", "/")
+            file = _file(row)
             region, spacing_mm = replace(region, at=_centre(row)), row.optional_number("spacing_mm")
             by_source[file, beside.get(file) if spacing_mm is None else spacing_mm].append(region)
         except InputError as error:
@@ -104,6 +105,10 @@ def _read_regions(path: Path) -> tuple[dict[_Source, list[TableRegion]], list[Ta
     if not by_source and not refused:
         raise InputError(f"{path}: the table has no rows; add one for each region")
     return by_source, refused
+
+
+def _file(row: Row) -> Path:
+    return row.table.path.parent / row.text("image").replace("\\", "/")
 
 
 def _centre(row: Row) -> Point | None:
