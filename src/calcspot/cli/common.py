@@ -79,7 +79,9 @@ def progress_display() -> Iterator[Progress]:
 
 @contextmanager
 def resumable(out: Path) -> Iterator[None]:
-    """End a command that can resume with a plain message, on Ctrl-C or a full disk."""
+    """End a command that can resume with a plain message, on Ctrl-C, a full disk or a crashed worker."""
+    from calcspot.workflows.workers import WorkerError
+
     advice = "What was done is kept: run the same command again to go on."
     try:
         yield
@@ -88,6 +90,9 @@ def resumable(out: Path) -> Iterator[None]:
         raise typer.Exit(130) from None
     except OSError as error:
         say(f"Error: cannot write to {out} ({error.strerror or error}). {advice}", err=True)
+        raise typer.Exit(1) from None
+    except WorkerError as error:
+        say(f"Error: a step failed, as {error}; fewer --jobs need less memory. {advice}", err=True)
         raise typer.Exit(1) from None
 
 
@@ -109,7 +114,7 @@ def print_table(headings: Sequence[str], rows: Iterable[Sequence[str]], *, left:
         table.add_row(*map(_printable, row))
     console = Console(markup=False, highlight=False, emoji=False)
     if not console.is_terminal:
-        console.width = 160
+        console.width = 200
     console.print(table, "")
 
 

@@ -25,6 +25,7 @@ Value = TypeVar("Value")
 CONNECT_TIMEOUT_S = 10
 FIRST_WORKER_TIMEOUT_S = 120
 
+_SCHEDULER_GONE = "the work was cancelled, or its scheduler went away; run the command again"
 _this_thread = threading.local()
 
 
@@ -82,7 +83,7 @@ class Pool:
         except WorkerError:
             raise
         except CancelledError:
-            raise InputError("the work was cancelled, or its scheduler went away; run the command again") from None
+            raise InputError(_SCHEDULER_GONE) from None
         except Exception as error:  # not the call's own error, which comes in its reply
             raise InputError(
                 f"the workers cannot run ({error}); check their limits, and that all have this release of calcspot"
@@ -133,6 +134,7 @@ def _local_pool(cores: int, calls: int | None) -> Iterator[Pool]:
 def _cluster_pool(address: str) -> Iterator[Pool]:
     try:
         from distributed import Client, KilledWorker
+        from distributed.client import ClosedClientError
         from distributed.comm import get_address_host_port
     except ImportError:
         raise InputError("--scheduler needs Dask; install it with: pip install 'calcspot[dask]'") from None
@@ -146,13 +148,17 @@ def _cluster_pool(address: str) -> Iterator[Pool]:
             client.wait_for_workers(1, timeout=FIRST_WORKER_TIMEOUT_S)
         except TimeoutError:
             raise InputError(f"the Dask scheduler at {address} has no workers; start some") from None
-        yield Pool(
+        pool = Pool(
             client.get_executor(pure=False),
             window=64 + 4 * sum(client.nthreads().values()),
             # A task's result is made again if its worker dies; scattered data would be lost.
             share=lambda function: client.submit(bytes, function, pure=False),
             fatal_to_workers=(KilledWorker,),
         )
+        try:
+            yield pool
+        except ClosedClientError:
+            raise InputError(_SCHEDULER_GONE) from None
 
 
 def _run_in_process(function: bytes, argument: bytes, timeout_s: float | None) -> bytes:
