@@ -7,6 +7,7 @@ from sklearn.decomposition import PCA
 from sklearn.preprocessing import scale
 
 from calcspot import Mammogram
+from calcspot.imaging import dtcwt
 from calcspot.methods.wavelet import regions
 from calcspot.methods.wavelet.accuracy import FINDING, PATHOLOGY, Outcome, accuracy_interval, diagnosis_figures
 from calcspot.methods.wavelet.classification import Components, Step
@@ -57,6 +58,17 @@ def test_the_reconstruction_keeps_only_levels_two_and_three(band_pass, period, k
     stripes = np.tile(np.cos(2 * np.pi * np.arange(201) / period), (131, 1))
     share = band_pass(stripes + 5)[:, 40:-40].std() / stripes.std()
     assert share > 0.9 if kept else share < 0.15
+
+
+def test_the_quick_band_pass_is_the_dual_tree_reconstruction_averaged_over_shifts():
+    rebuilt = []
+    for shift in np.ndindex(8, 8):
+        pyramid = dtcwt.forward(np.roll(tissue(), shift, (0, 1)), 4)
+        for unwanted in (pyramid.bands[0], pyramid.bands[3], pyramid.lowpass):
+            unwanted.fill(0)
+        rebuilt.append(np.roll(dtcwt.inverse(pyramid), np.negative(shift), (0, 1)))
+    middle = np.s_[36:-36, 36:-36]
+    np.testing.assert_allclose(dual_tree_band_pass(tissue())[middle], np.mean(rebuilt, axis=0)[middle], atol=0.05)
 
 
 @pytest.mark.parametrize("variant", VARIANTS)

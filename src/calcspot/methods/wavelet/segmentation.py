@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import cache
 
 import cv2
 import numpy as np
@@ -93,7 +94,23 @@ def daubechies_band_pass(pixels: np.ndarray) -> np.ndarray:
 
 
 def dual_tree_band_pass(pixels: np.ndarray) -> np.ndarray:
-    """The same from the dual-tree transform, where a speck's height does not depend on its place in the grid."""
-    pyramid = dtcwt.forward(pixels, LEVELS - 1)  # the low-pass image holds level 4 and all above it
-    pyramid.bands[0].fill(0)
-    return dtcwt.inverse(replace(pyramid, lowpass=np.zeros_like(pyramid.lowpass)))
+    """The same from the dual-tree transform, averaged over all shifts: a speck's height does not depend on its place.
+
+    That average is the difference of two separable filters, which take far less time than the transform.
+    """
+    fine, coarse = (
+        cv2.sepFilter2D(pixels, -1, taps, taps, borderType=cv2.BORDER_REFLECT)
+        for taps in (_low_pass_taps(1), _low_pass_taps(LEVELS - 1))
+    )
+    return np.subtract(fine, coarse, out=fine)
+
+
+@cache
+def _low_pass_taps(level: int) -> np.ndarray:
+    """The mean response to an impulse when only the low-pass image of this level is kept."""
+    shifts, reach = 2**level, 3 * 2**level
+    pyramid = dtcwt.forward(np.eye(4 * reach)[2 * reach : 2 * reach + shifts, None], level)
+    responses = dtcwt.inverse(replace(pyramid, bands=tuple(map(np.zeros_like, pyramid.bands))))[:, 0]
+    taps = np.mean([response[reach + shift :][: 2 * reach + 1] for shift, response in enumerate(responses)], axis=0)
+    taps = (taps + taps[::-1]) / 2  # OpenCV is quicker with exactly symmetric taps
+    return (taps / taps.sum()).astype(np.float32)
