@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from calcspot.cli.common import Method, ModelFile, Spacing
+from calcspot.cli.common import ForceSpacing, Method, ModelFile, Spacing
 from calcspot.errors import InputError
 
 if TYPE_CHECKING:
@@ -31,9 +31,7 @@ def review(
     method: Method = None,
     model: ModelFile = None,
     spacing: Spacing = None,
-    force_spacing: Annotated[
-        float | None, typer.Option(metavar="MM", help="The pixel size of every file, whatever it states.")
-    ] = None,
+    force_spacing: ForceSpacing = None,
     export: Annotated[
         Path | None, typer.Option(metavar="DIR", help="Do not serve: write the annotations as a dataset folder.")
     ] = None,
@@ -57,7 +55,7 @@ def review(
 
 def _announce(workstation: "Workstation", address: str, host: str) -> None:
     lines = [address, f"Annotations are kept in {workstation.store.path}"]
-    if workstation.first and not workstation.first.runs:
+    if not workstation.first.runs:
         lines.append(f"Marks come from {workstation.first.folder}")
     if workstation.store.blind:
         lines.append("The study is blind.")

@@ -3,8 +3,10 @@
 from dataclasses import dataclass
 from functools import cached_property
 
-from calcspot.review.catalogue import Catalogue
-from calcspot.review.store import Store
+from calcspot.errors import InputError
+from calcspot.review.catalogue import Case, Catalogue, Entry
+from calcspot.review.store import Lock, Store
+from calcspot.workflows.results_folder import stamp_of
 
 
 class ForbiddenError(Exception):
@@ -29,17 +31,36 @@ class Access:
     def blind(self) -> bool:
         return self.store.blind
 
+    def lock(self, case: Case) -> None:
+        if not self.blind:
+            raise ForbiddenError("only a blind study has reads to lock")
+        locks = [Lock(entry.name, _sha256(entry), stamp_of(entry.source.location)) for entry in case.entries]
+        self.store.lock(self.reader, locks)
+
+    def has_locked(self, case_id: str) -> bool:
+        """A case that has gained or changed an image since it was locked is to be read blind again."""
+        return all(map(self._has_locked, self.catalogue.cases[case_id].entries))
+
     @cached_property
     def locked_cases(self) -> set[str]:
-        """A case that has gained an image since it was locked counts as open again."""
-        images = self.store.locked(self.name) if self.name else set()
-        cases = {self.catalogue.cases[entry.case_id] for name in images if (entry := self.catalogue.named(name))}
-        return {case.id for case in cases if all(entry.name in images for entry in case.entries)}
+        entries = map(self.catalogue.named, self.store.locked_images(self.name or ""))
+        return set(filter(self.has_locked, {entry.case_id for entry in entries if entry}))
 
     def withholds(self, case_id: str) -> bool:
         """Whether the marks, scores and others' work of a case must stay on the server."""
-        return self.blind and case_id not in self.locked_cases
+        return self.blind and not self.has_locked(case_id)
 
     def require_open(self, case_id: str) -> None:
         if self.withholds(case_id):
             raise ForbiddenError("this study is read blind; lock your read of the case first")
+
+    def _has_locked(self, entry: Entry) -> bool:
+        locks = self.store.locks(self.name or "", entry.name)
+        return any(lock.stamp == stamp_of(entry.source.location) or lock.sha256 == _sha256(entry) for lock in locks)
+
+
+def _sha256(entry: Entry) -> str:
+    try:
+        return entry.key().sha256
+    except InputError:  # a file that cannot be opened must not keep its case from being locked
+        return ""

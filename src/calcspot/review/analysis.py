@@ -2,7 +2,7 @@
 
 import os
 import threading
-from collections import deque
+from collections import OrderedDict
 from collections.abc import Iterable
 from contextlib import suppress
 from functools import partial
@@ -28,11 +28,11 @@ Job = tuple[Entry, Source]
 class Analysis:
     """Results are kept in their source's folder, so that a later run finds them."""
 
-    def __init__(self, pool: Pool, first: Source | None, spacing_mm: float | None, force_spacing_mm: float | None):
-        self._pool, self._first, self._spacings = pool, first, (spacing_mm, force_spacing_mm)
+    def __init__(self, pool: Pool, first: Source, spacing_mm: float | None) -> None:
+        self._pool, self._first, self._spacing_mm = pool, first, spacing_mm
         self._change = threading.Condition()
         self._wanted: dict[Job, float] = {}
-        self._backlog: deque[Entry] = deque()
+        self._backlog: OrderedDict[Entry, None] = OrderedDict()
         self._unstored: dict[Job, tuple[str, Result]] = {}
         self._closed = False
 
@@ -51,13 +51,13 @@ class Analysis:
 
     def queue(self, entries: Iterable[Entry], *, ahead: bool = False) -> None:
         """Have the first source analyse those of these images that it has not."""
-        if self._first and self._first.runs:
+        if self._first.runs:
             unknown = [entry for entry in entries if entry.outcome is None and entry.refusal is None]
             with self._change:
-                if ahead:
-                    self._backlog.extendleft(reversed(unknown))
-                else:
-                    self._backlog.extend(unknown)
+                for entry in reversed(unknown) if ahead else unknown:
+                    self._backlog[entry] = None
+                    if ahead:
+                        self._backlog.move_to_end(entry, last=False)
                 self._change.notify()
 
     def run(self) -> None:
@@ -82,8 +82,8 @@ class Analysis:
                     job = next(iter(self._wanted))
                     if monotonic() - self._wanted.pop(job) < _STILL_WANTED_S:
                         return job
-                while self._backlog and self._first:
-                    if (entry := self._backlog.popleft()).outcome is None:
+                while self._backlog:
+                    if (entry := self._backlog.popitem(last=False)[0]).outcome is None:
                         return entry, self._first
                 self._change.wait()
         return None
@@ -103,7 +103,7 @@ class Analysis:
         sha256 = entry.key().sha256
         try:
             result = self._pool.call(
-                partial(_analyse, source.model, *self._spacings), entry.source, timeout_s=TIMEOUT_S
+                partial(_analyse, source.model_at_hand(), self._spacing_mm), entry.source, timeout_s=TIMEOUT_S
             )
         except (RuntimeError, InputError) as error:  # the worker crashed or hung, or the pool has closed
             result = Result(entry.name, "failed", str(error))
@@ -116,6 +116,6 @@ class Analysis:
         self._unstored[entry, source] = sha256, result
 
 
-def _analyse(model: Model, spacing_mm: float | None, force_spacing_mm: float | None, source: Input) -> Result:
+def _analyse(model: Model, spacing_mm: float | None, source: Input) -> Result:
     os.nice(max(0, _NICENESS - os.nice(0)))  # the reader's next picture comes first
-    return analyse(source, model, spacing_mm=spacing_mm, force_spacing_mm=force_spacing_mm)
+    return analyse(source, model, spacing_mm=spacing_mm)

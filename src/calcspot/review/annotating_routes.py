@@ -60,9 +60,7 @@ def edit_read(
 
 @router.post("/cases/{case_id}/lock")
 def lock(access: TheAccess, case: TheCase) -> Response:
-    if not access.blind:
-        raise ForbiddenError("only a blind study has reads to lock")
-    access.store.lock(access.reader, [entry.name for entry in case.entries])
+    access.lock(case)
     return answer({})
 
 

@@ -102,8 +102,8 @@ class Catalogue:
             title = str(PurePosixPath(entry.name).parent).removeprefix(".") or title
         case = self.cases.get(entry.case_id) or Case(entry.case_id, f"{title} ({part + 1})" if part else title)
         case.entries.append(entry)
-        self.entries[entry.id] = entry
         self.cases[case.id] = case
+        self.entries[entry.id] = entry
 
     def named(self, name: str) -> Entry | None:
         return self.entries.get(short_id(name))

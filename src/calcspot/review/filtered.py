@@ -36,9 +36,7 @@ def filtered_crops(model: Model, request: tuple[ImageFile, tuple[float, float], 
 
 
 def _crop(pixels: np.ndarray, places: np.ndarray) -> str:
-    crop = cv2.remap(
-        pixels.astype(np.float32, copy=False), *cv2.split(places), cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE
-    )
+    crop = cv2.remap(pixels.astype(np.float32), places, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
     low, high = np.percentile(crop, (0.5, 99.95))
     grey = ((crop - low) / ((high - low) or 1) * 255).clip(0, 255).astype(np.uint8)
     return f"data:image/png;base64,{base64.b64encode(cv2.imencode('.png', grey)[1].tobytes()).decode()}"

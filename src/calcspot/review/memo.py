@@ -7,7 +7,9 @@ from contextlib import closing, suppress
 from pathlib import Path
 from typing import Any
 
-FILE_NAME = "memo-1.sqlite"
+from calcspot import __version__
+
+FILE_NAME = f"memo-{__version__}.sqlite"
 _SAVE_EVERY = 1000
 
 
@@ -18,7 +20,7 @@ class Memo:
         self._path = folder / FILE_NAME
         self._known: dict[str, tuple[str, str]] = {}
         self._new: list[tuple[str, str, str]] = []
-        with suppress(sqlite3.Error), closing(sqlite3.connect(self._path)) as database:
+        with suppress(OSError, sqlite3.Error), closing(self._connect()) as database:
             database.execute("CREATE TABLE IF NOT EXISTS memo (key TEXT PRIMARY KEY, stamp TEXT, value TEXT)")
             self._known = {key: (stamp, value) for key, stamp, value in database.execute("SELECT * FROM memo")}
 
@@ -32,6 +34,10 @@ class Memo:
         return json.loads(value)
 
     def save(self) -> None:
-        with suppress(sqlite3.Error), closing(sqlite3.connect(self._path)) as database, database:
+        with suppress(OSError, sqlite3.Error), closing(self._connect()) as database, database:
             database.executemany("REPLACE INTO memo VALUES (?, ?, ?)", self._new)
         self._new = []
+
+    def _connect(self) -> sqlite3.Connection:
+        self._path.parent.mkdir(exist_ok=True)
+        return sqlite3.connect(self._path)

@@ -6,9 +6,10 @@ from fastapi import APIRouter, Query, Response
 
 from calcspot.errors import InputError
 from calcspot.findings import NOTHING_MARKED, RESEARCH_NOTICE
+from calcspot.reports.hanging import short_id
 from calcspot.review import worklist
 from calcspot.review.requests import TheAccess, TheCase, TheEntry, TheSource, TheWorkstation, answer
-from calcspot.storage.results import result_to_dict
+from calcspot.storage.results import ModelIdentity, result_to_dict
 
 router = APIRouter()
 
@@ -74,9 +75,14 @@ def marks(workstation: TheWorkstation, access: TheAccess, entry: TheEntry, sourc
     document = result_to_dict(result)
     for speck in document.get("calcifications", ()):
         speck.pop("outline", None)
-    kept = ("status", "reason", "warnings", "input_sha256", "width", "height", "calcifications", "clusters")
-    model = result.model.name if result.model and result.model.name else "another detector"
-    return answer({key: document.get(key) for key in kept if key in document} | {"model": model[:200]})
+    kept = ("status", "reason", "warnings", "width", "height", "calcifications", "clusters")
+    model = result.model or ModelIdentity()
+    made = {
+        "sha256": result.input_sha256,
+        "model": model.name[:200] or "another detector",
+        "model_id": short_id(model.sha256 or model.name),
+    }
+    return answer({key: document[key] for key in kept if key in document} | made)
 
 
 @router.get("/images/{image_id}/filtered/{source_id}")

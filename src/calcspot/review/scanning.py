@@ -28,11 +28,11 @@ def outcome_of(result: Result) -> Outcome:
 
 
 def list_cases(
-    catalogue: Catalogue, inputs: Sequence[Input], root: Path, source: Source | None, memo: Memo, progress: Progress
+    catalogue: Catalogue, inputs: Sequence[Input], root: Path, source: Source, memo: Memo, progress: Progress
 ) -> None:
     """Add the images among `inputs`. They appear in batches, so a case in a small folder never shows in part."""
     progress("Listing", 0, len(inputs))
-    indexed = {} if source is None or source.runs else _indexed(source.folder)
+    indexed = {} if source.runs else _indexed(source.folder)
     for start in range(0, len(inputs), _BATCH):
         batch = [
             _entry(Entry(file, root), indexed.pop(file.name, None), memo) for file in inputs[start : start + _BATCH]
@@ -40,7 +40,6 @@ def list_cases(
         for entry in filter(None, batch):
             catalogue.add(entry)
         progress("Listing", start + len(batch), len(inputs))
-    catalogue.complete.set()
     memo.save()
 
 

@@ -14,6 +14,7 @@ from calcspot.storage.index import has_index
 from calcspot.storage.model_file import Model, OperatingPoint
 from calcspot.storage.results import Result, read_result, result_path
 from calcspot.workflows.inputs import Input
+from calcspot.workflows.results_folder import stamp_of
 
 EARLIER = "results"
 _RESULTS_TRIED = 50
@@ -42,13 +43,18 @@ class Source:
         ordered = [points[key] for key in sorted(points, reverse=True)]
         return {"id": self.id, "label": self.label, "threshold": threshold, "points": ordered}
 
+    def model_at_hand(self) -> Model:
+        if self.model is None:
+            raise InputError("the model that made these results is not at hand; start with --model FILE")
+        return self.model
+
     def path_of(self, source: Input) -> Path:
         return result_path(self.folder, source.name)
 
     def stored(self, entry: Entry) -> Result:
         """The result of the image's present bytes. If there is none, InputError says why."""
         path, sha256 = self.path_of(entry.source), entry.key().sha256
-        if not path.is_file():
+        if not _exists(path):
             raise InputError("the results folder has nothing for this image")
         try:
             result = read_result(path)
@@ -77,7 +83,7 @@ def choose_sources(
     inputs: Sequence[Input], results: Path | None, method: str | None, model_file: Path | None, cache: Path
 ) -> list[Source]:
     """Every source on offer. The first is shown at the start, and gives the worklist its scores."""
-    models = {name: load_model(method=name) for name in METHODS if bundled_path(name).is_file() or name == method}
+    models = {name: load_model(method=name) for name in METHODS if bundled_path(name).is_file()}
     if method or model_file:
         chosen = load_model(model_file, method=method)
         models = {"model" if model_file else chosen.description.method: chosen} | models
@@ -89,21 +95,23 @@ def choose_sources(
     ]
     if results is None:
         return sources
-    if not any(result_path(results, source.name).is_file() for source in inputs):
+    if not any(_exists(result_path(results, source.name)) for source in inputs):
         raise InputError(f"{results}: it holds no result for these images; give review the PATH that detect was given")
     maker = next((result.model for result in _some_results(results, inputs) if result.model), None)
     same = next((source for source in sources if maker and source.model and source.model.sha256 == maker.sha256), None)
-    label = same.label if same else maker.name if maker else ""
-    return [
-        Source(EARLIER, f"{label}, earlier run" if label else "Earlier run", results, same and same.model),
-        *sources,
-    ]
+    label, model = (same.label, same.model) if same else (maker.name if maker else "", None)
+    return [Source(EARLIER, f"{label}, earlier run" if label else "Earlier run", results, model), *sources]
 
 
 def _some_results(folder: Path, inputs: Sequence[Input]) -> list[Result]:
     results = []
     paths = (result_path(folder, source.name) for source in inputs)
-    for path in islice(filter(Path.is_file, paths), _RESULTS_TRIED):
+    for path in islice(filter(_exists, paths), _RESULTS_TRIED):
         with suppress(InputError):
             results.append(read_result(path))
     return results
+
+
+def _exists(path: Path) -> bool:
+    """Unlike `Path.exists`, it bears a name that is too long."""
+    return bool(stamp_of(str(path)))

@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
+from typing import NamedTuple
 
 from calcspot.errors import InputError
 from calcspot.review.annotations import CONSENSUS, ITEM, VERDICT, Change, Read, clean_name, true_marks, verdict_of
@@ -33,7 +34,9 @@ CREATE TABLE IF NOT EXISTS edits (
 );
 CREATE INDEX IF NOT EXISTS edits_by_image ON edits (image, sha256);
 CREATE INDEX IF NOT EXISTS edits_by_read ON edits (read, image);
-CREATE TABLE IF NOT EXISTS locks (reader TEXT, image TEXT, time TEXT NOT NULL, PRIMARY KEY (reader, image));
+CREATE TABLE IF NOT EXISTS locks (
+    reader TEXT, image TEXT, sha256 TEXT, stamp TEXT NOT NULL, time TEXT NOT NULL, PRIMARY KEY (reader, image, sha256)
+);
 INSERT INTO study SELECT 0 WHERE NOT EXISTS (SELECT * FROM study);
 PRAGMA user_version = {SCHEMA_VERSION};
 COMMIT;
@@ -50,6 +53,14 @@ class ImageKey:
 
     name: str
     sha256: str
+
+
+class Lock(NamedTuple):
+    """The file that a reader locked. While its `stamp` of size and times holds, it need not be hashed again."""
+
+    image: str
+    sha256: str
+    stamp: str
 
 
 class Store:
@@ -143,14 +154,18 @@ class Store:
             if verdict_of(items).marking == "normal" and true_marks(items):
                 raise ConflictError("an image that is free of calcifications cannot hold marks")
 
-    def lock(self, reader: str, images: Sequence[str]) -> None:
+    def lock(self, reader: str, locks: Sequence[Lock]) -> None:
         """End the reader's blind read of these images, for good."""
         with self._transaction():
-            for image in images:
-                self._query("INSERT OR IGNORE INTO locks VALUES (?, ?, ?)", reader, image, _now())
+            for lock in locks:
+                self._query("INSERT OR IGNORE INTO locks VALUES (?, ?, ?, ?, ?)", reader, *lock, _now())
 
-    def locked(self, reader: str) -> set[str]:
-        return {image for (image,) in self._query("SELECT image FROM locks WHERE reader = ?", reader)}
+    def locks(self, reader: str, image: str) -> list[Lock]:
+        rows = self._query("SELECT image, sha256, stamp FROM locks WHERE reader = ? AND image = ?", reader, image)
+        return [Lock(*row) for row in rows]
+
+    def locked_images(self, reader: str) -> list[str]:
+        return [image for (image,) in self._query("SELECT image FROM locks WHERE reader = ?", reader)]
 
     def progress(self, reader: str) -> dict[str, bool]:
         """For each image that the reader has worked on, whether they declared it read."""

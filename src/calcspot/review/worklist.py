@@ -20,7 +20,8 @@ def ordered(access: Access, sort: Sort, find: str) -> list[Case]:
     cases.sort(key=attrgetter("title"))
     if sort == "name":
         return cases
-    scores = {case: score for case in cases if not access.withholds(case.id) and (score := _score(case)) is not None}
+    open_cases = [case for case in cases if case.id in access.locked_cases] if access.blind else cases
+    scores = {case: score for case in open_cases if (score := _score(case)) is not None}
     return sorted(scores, key=scores.__getitem__, reverse=True) + [case for case in cases if case not in scores]
 
 
@@ -47,7 +48,7 @@ def describe(access: Access, case: Case) -> dict[str, Any]:
         "title": case.title,
         "date": entries[0].header.study_date,
         "withheld": access.withholds(case.id),
-        "locked": case.id in access.locked_cases,
+        "locked": access.has_locked(case.id),
         "images": [
             {"id": entry.id, "name": entry.name, "label": labels[entry], "refusal": entry.refusal} for entry in entries
         ],

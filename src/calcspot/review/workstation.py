@@ -9,7 +9,6 @@ from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from time import monotonic, sleep
-from typing import Any
 
 from loky import cpu_count
 
@@ -68,6 +67,8 @@ class Workstation:
                 checked_spacing(spacing_mm)
         self.options, self._decoder, self._detector = options, decoder, detector
         self._inputs = list_inputs([options.path], exclude=options.results)
+        if options.force_spacing_mm:
+            self._inputs = [replace(file, spacing_mm=options.force_spacing_mm) for file in self._inputs]
         self.home = (options.store or default_home(options.path)).absolute()
         results = options.results
         if not (results or options.method or options.model):
@@ -75,12 +76,12 @@ class Workstation:
         cache = self.home / "cache" / f"spacing-{options.spacing_mm}-{options.force_spacing_mm}"
         sources = choose_sources(self._inputs, results, options.method, options.model, cache)
         self.sources = {source.id: source for source in sources}
-        self.first = next(iter(sources), None)
+        self.first = sources[0]
         self.store = Store(self.home / STORE_FILE)
         if options.blind is not None:
             self.store.blind = options.blind
         self.catalogue = Catalogue()
-        self.analysis = Analysis(detector, self.first, options.spacing_mm, options.force_spacing_mm)
+        self.analysis = Analysis(detector, self.first, options.spacing_mm)
         self._scanning = "Listing"
         self._decoding = threading.Lock()
         self._pictures: dict[tuple[Entry, str], Picture] = {}
@@ -100,8 +101,11 @@ class Workstation:
 
     def list_cases(self) -> Memo:
         """Fill the catalogue."""
-        memo = Memo(self.home)
-        list_cases(self.catalogue, self._inputs, self.options.path.resolve(), self.first, memo, self._report)
+        memo = Memo(self.home / "cache")
+        try:
+            list_cases(self.catalogue, self._inputs, self.options.path.resolve(), self.first, memo, self._report)
+        finally:
+            self.catalogue.complete.set()
         return memo
 
     def picture(self, entry: Entry) -> Picture:
@@ -125,20 +129,17 @@ class Workstation:
         """The image's width, height and spacing."""
         return self._geometries.get((entry, entry.key().sha256)) or _geometry(self.picture(entry))
 
-    def filtered(self, entry: Entry, source: Source, centre: tuple[float, float], side_mm: float) -> Any:
-        if source.model is None:
-            raise InputError("the model that made these results is not at hand; start with --model FILE")
-        request = self._file(entry)[0], centre, side_mm
+    def filtered(self, entry: Entry, source: Source, centre: tuple[float, float], side_mm: float) -> list[dict]:
+        crops, request = partial(filtered_crops, source.model_at_hand()), (self._file(entry)[0], centre, side_mm)
         try:
-            return self._detector.call(partial(filtered_crops, source.model), request, timeout_s=TIMEOUT_S)
+            return self._detector.call(crops, request, timeout_s=TIMEOUT_S)
         except (InputError, WorkerError) as error:
             raise InputError(entry.cause(error)) from None
 
     def _file(self, entry: Entry) -> tuple[ImageFile, str | None]:
         """How to read the image. An earlier run's spacing holds, with the words for where it came from."""
-        forced_mm = self.options.force_spacing_mm or entry.source.spacing_mm
-        file = ImageFile(entry.source, entry.key().sha256, self.options.spacing_mm, forced_mm)
-        if self.first and not self.first.runs and not forced_mm:
+        file = ImageFile(entry.source, entry.key().sha256, self.options.spacing_mm, entry.source.spacing_mm)
+        if not self.first.runs and not file.force_spacing_mm:
             with suppress(InputError):
                 earlier = self.first.stored(entry)
                 if earlier.input_sha256 and earlier.spacing_mm:
@@ -156,9 +157,7 @@ class Workstation:
             self._decoder.call(warm_up, None)
 
     def _scan(self) -> None:
-        memo = self.list_cases()
-        if self.first:
-            read_outcomes(self.catalogue, self.first, memo, self._report)
+        read_outcomes(self.catalogue, self.first, self.list_cases(), self._report)
         self.analysis.queue(self.catalogue.entries.values())
         self._scanning = ""
 

@@ -1,7 +1,7 @@
 """The pages of the report."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache, partial
@@ -11,7 +11,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from calcspot import __version__
 from calcspot.errors import InputError
-from calcspot.findings import NOTHING_MARKED, RESEARCH_NOTICE
+from calcspot.findings import NOTHING_MARKED, RESEARCH_NOTICE, Cluster
 from calcspot.reading.files import opened
 from calcspot.reports.hanging import case_key, pairs, short_id, view_label
 from calcspot.reports.html.views import View, view_of
@@ -80,6 +80,7 @@ def write_html(out: Path, case: Sequence[tuple[Result, Path]], *, names: bool = 
         patient_names=patient_names if names else [],
         pairs=[sorted(pair, key=lambda view: not (view.overview and view.overview.wall_right)) for pair in hung],
         views=[*(view for pair in hung for view in pair), *(view for view in views if not view.overview)],
+        clusters=sorted(_numbered_clusters(views), key=lambda numbered: -numbered[2].score),
         models=list(dict.fromkeys(result.model for result in results if result.model)),
         private=str if names else partial(_without, patient_names),
         file_name=str if names else lambda name: _without(patient_names, PurePosixPath(name).name),
@@ -95,6 +96,12 @@ def write_index(out: Path, cases: Iterable[Sequence[Result]]) -> Path:
 
     _write(out / "index.html", "index.html", cases=sorted(map(Summary.of, cases), key=rank))
     return out / "index.html"
+
+
+def _numbered_clusters(views: Sequence[View]) -> Iterator[tuple[View, int, Cluster]]:
+    for view in views:
+        for number, cluster in enumerate(view.result.findings.clusters if view.result.findings else (), 1):
+            yield view, number, cluster
 
 
 def _best_score(result: Result) -> float:

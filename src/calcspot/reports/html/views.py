@@ -15,9 +15,9 @@ from calcspot.reports.hanging import Hanging, breast_outline, hanging_of
 from calcspot.reports.picture import Painter
 from calcspot.storage.results import Result
 
-OVERVIEW_PX = 1200
-INSET_PX = 480
-MAX_INSETS = 30
+OVERVIEW_PX = 950
+INSET_PX = 440
+MAX_INSETS = 20
 
 
 @dataclass(frozen=True)
@@ -30,12 +30,12 @@ class Overview:
 
 @dataclass(frozen=True)
 class View:
-    """`problem` says why there is no overview. `insets` are those of the first marked clusters."""
+    """`problem` says why there is no overview. `insets` are the first marked clusters, without and with rings."""
 
     result: Result
     problem: str | None = None
     overview: Overview | None = None
-    insets: list[str] = field(default_factory=list)
+    insets: list[list[str]] = field(default_factory=list)
 
 
 def view_of(result: Result, path: Path, *, blank: bool) -> View:
@@ -57,7 +57,10 @@ def view_of(result: Result, path: Path, *, blank: bool) -> View:
     return View(
         result,
         overview=Overview(_address(picture), width_mm, height_mm, hanging.wall_right),
-        insets=[_address(painter.inset(cluster, INSET_PX)) for cluster in painter.findings.clusters[:MAX_INSETS]],
+        insets=[
+            [_address(painter.inset(cluster, INSET_PX, marks=marks)) for marks in (False, True)]
+            for cluster in painter.findings.clusters[:MAX_INSETS]
+        ],
     )
 
 

@@ -21,6 +21,10 @@ function detection(sheet, source) {
   return ["p", `${name}${clusters ? count(clusters, "cluster") : "No clusters"} marked${hidden}`];
 }
 
+const warnings = (sheet) => [
+  ...new Set([sheet.picture, sheet.read?.confirmed, ...visibleSources().map((id) => sheet.result(id))].flatMap((one) => one?.warnings ?? [])),
+];
+
 const rounded = (value, width) => value.toFixed(Math.max(0, 2 - Math.floor(Math.log10(width))));
 
 function display({ sheet, camera }) {
@@ -44,6 +48,7 @@ export function captionPane(pane) {
     corners["div.corner.top"].push(
       ...visibleSources().map((source) => state.mode === "own" && detection(sheet, source)),
       ["p.good", DECLARED[sheet.verdict.marking]],
+      ...warnings(sheet).map((warning) => ["p.bad", warning]),
     );
     corners["div.corner.bottom"] = display(pane);
   } else {

@@ -30,8 +30,8 @@ const IN_CASE = {
   "Moving about": {
     nextFinding: command("Space", "Next cluster", () => stepFinding(1)),
     previousFinding: command("Shift+Space", "Previous cluster", () => stepFinding(-1)),
-    nextCase: command("PageDown", "Next case", () => stepCase(1), { enabled: () => position().index + 1 < position().total }),
-    previousCase: command("PageUp", "Previous case", () => stepCase(-1), { enabled: () => position().index > 0 }),
+    nextCase: command("PageDown .", "Next case", () => stepCase(1), { enabled: () => position().index + 1 < position().total }),
+    previousCase: command("PageUp ,", "Previous case", () => stepCase(-1), { enabled: () => position().index > 0 }),
     nextView: command("→", "Next view", () => nextView(1)),
     previousView: command("←", "Previous view", () => nextView(-1)),
     nextHanging: command("↓", "Next hanging", () => nextHanging(1)),
@@ -60,6 +60,7 @@ const IN_CASE = {
   },
   Marks: {
     marks: flag("M", "Detectors’ marks on or off", "showMarks"),
+    members: flag("T", "Rings inside clusters on or off", "showMembers"),
     annotations: flag("O", "Annotations on or off", "showAnnotations"),
     moreSensitive: command("]", "More sensitive", () => stepSensitivity(1)),
     lessSensitive: command("[", "Less sensitive", () => stepSensitivity(-1)),

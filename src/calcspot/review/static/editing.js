@@ -24,7 +24,9 @@ export function mayEdit() {
 /** One step of the history: for each sheet, new values by id. Null deletes. */
 function edit(valuesBySheet) {
   if (!mayEdit()) return;
-  const step = valuesBySheet.filter(([sheet]) => sheet.read).map(([sheet, values]) => {
+  const shown = valuesBySheet.filter(([sheet]) => !sheet.refusal);
+  if (shown.some(([sheet]) => !sheet.read || !sheet.picture)) return warn("Nothing was changed: the case is still loading.");
+  const step = shown.map(([sheet, values]) => {
     const { read, verdict } = sheet;
     if (read.items.verdict?.marking === "normal" && Object.values(values).some(isTrue)) {
       values = { ...values, verdict: { ...verdict, marking: "partial" } };

@@ -23,6 +23,7 @@ function drawCase() {
   drawFindingPanel();
   drawDetectionPanel();
   drawReadPanel();
+  byId("case").ariaBusy = String(state.sheets.some(({ isLoading }) => isLoading));
 }
 
 function draw() {

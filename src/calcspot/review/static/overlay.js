@@ -2,6 +2,7 @@
 
 import { Projection, actualZoom, boxRound, sizeMm } from "./camera.js";
 import { paintPicture } from "./paint.js";
+import { state } from "./state.js";
 
 const BOX_GAP = 4; // between a box and its outline, in CSS pixels
 const POINT_GAP = 5;
@@ -19,7 +20,8 @@ export function outlineOf(projection, shape) {
   return [x0 - gap, y0 - gap, x1 + gap, y1 + gap];
 }
 
-export const isDrawn = (projection, shape) => !shape.member || projection.zoom >= px(MEMBERS_FROM_ZOOM);
+export const isDrawn = (projection, { member, item }) =>
+  !member || (Boolean(item || state.showMembers) && projection.zoom >= px(MEMBERS_FROM_ZOOM));
 
 export function drawShapes(context, projection, shapes, selectedId) {
   for (const shape of shapes.filter((shape) => isDrawn(projection, shape))) {
@@ -31,7 +33,7 @@ export function drawShapes(context, projection, shapes, selectedId) {
     else if (shape.mark && !shape.item) brackets(path, x0, y0, x1, y1);
     else path.rect(x0, y0, x1 - x0, y1 - y0);
     context.setLineDash(shape.dashed ? [px(3), px(3)] : []);
-    stroke(context, path, shape.colour, selected ? 2.2 : shape.kind === "box" ? 1.4 : 1);
+    stroke(context, path, shape.colour, selected ? 2.6 : shape.kind === "box" ? 1.5 : 1.2);
     context.setLineDash([]);
     if (shape.label && projection.zoom < px(MEMBERS_FROM_ZOOM)) write(context, shape.label, x0, y0 - px(5), shape.colour);
   }
@@ -96,7 +98,7 @@ export function drawMagnifier(context, projection, colours, pointer) {
 
 // The dark edge keeps a line visible on dense tissue.
 function stroke(context, path, colour, width) {
-  Object.assign(context, { strokeStyle: "#0007", lineWidth: px(width + 1.5) }).stroke(path);
+  Object.assign(context, { strokeStyle: "#0005", lineWidth: px(width + 1.4) }).stroke(path);
   Object.assign(context, { strokeStyle: colour, lineWidth: px(width) }).stroke(path);
 }
 

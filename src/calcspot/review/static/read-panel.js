@@ -6,7 +6,6 @@ import { byId, definitions, fill, h, menu, toggle } from "./dom.js";
 import { declare } from "./editing.js";
 import { PATHOLOGIES } from "./finding-panel.js";
 import { reveal } from "./layout.js";
-import { visibleSources } from "./shapes.js";
 import { state, update } from "./state.js";
 
 const BIRADS = [[null, "BI-RADS –"], ..."0 1 2 3 4 4A 4B 4C 5 6".split(" ").map((one) => [one, `BI-RADS ${one}`])];
@@ -43,22 +42,19 @@ function verdicts(sheets) {
   ];
 }
 
-function imageFacts(sheet, warnings) {
+function imageFacts(sheet) {
   const { picture } = sheet;
   const spacing = picture && [...new Set(picture.spacing_mm.map((mm) => Number(mm.toFixed(4))))].join(" × ");
   const chooseVoi = (voi) => {
     sheet.voi = voi;
     update({ windowDrag: { x: 0, y: 0 } });
   };
-  return [
-    definitions([
-      ["File", sheet.name],
-      picture && ["Pixels", `${picture.width} × ${picture.height} of ${spacing} mm`],
-      picture && ["Spacing", picture.spacing_source],
-      picture?.vois.length > 1 && ["Window", menu("Window", picture.vois.map(({ name }, index) => [index, name]), sheet.voi, chooseVoi)],
-    ]),
-    warnings.map((warning) => h("p.bad", warning)),
-  ];
+  return definitions([
+    ["File", sheet.name],
+    picture && ["Pixels", `${picture.width} × ${picture.height} of ${spacing} mm`],
+    picture && ["Spacing", picture.spacing_source],
+    picture?.vois.length > 1 && ["Window", menu("Window", picture.vois.map(({ name }, index) => [index, name]), sheet.voi, chooseVoi)],
+  ]);
 }
 
 export function drawReadPanel() {
@@ -74,11 +70,5 @@ export function drawReadPanel() {
   const said = sheets.map(({ id, verdict }) => [id, verdict]);
   fill(byId("verdicts"), [state.case.opened, said, active.id, mode, opinions(active)], () => verdicts(sheets));
 
-  const warnings = new Set([
-    ...(active.picture?.warnings ?? []),
-    ...(active.refusal ? [] : visibleSources().flatMap((source) => active.result(source).warnings ?? [])),
-    ...(active.read?.confirmed.warnings ?? []),
-  ]);
-  const facts = [state.case.opened, active.id, active.voi, Boolean(active.picture), ...warnings];
-  fill(byId("image"), facts, () => imageFacts(active, [...warnings]));
+  fill(byId("image"), [state.case.opened, active.id, active.voi, Boolean(active.picture)], () => imageFacts(active));
 }

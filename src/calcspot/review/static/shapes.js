@@ -10,6 +10,9 @@ export const colourOf = (source) => SOURCE_COLOURS[state.study.sources.findIndex
 
 export const boxOf = (item) => item.box ?? [item.x, item.y, item.x, item.y];
 
+// A decision is saved under its mark's id, and so finds the mark again in any later run.
+const idOf = (maker, kind, box) => [maker, kind, ...box.map((value) => value.toFixed(1))].join(":");
+
 export const visibleSources = () => (state.case.withheld ? [] : [...state.sources.keys()]);
 
 /** The clusters that a detector marks at the slider's setting. Null stands for its own operating point. */
@@ -20,10 +23,10 @@ export function markedClusters(sheet, source) {
 }
 
 function modelShapes(sheet, source, ring) {
-  const { calcifications = [], model } = sheet.result(source);
+  const { calcifications = [], model, model_id: modelId } = sheet.result(source);
   const shape = (kind, mark, more) => ({
     sheet, kind, mark, source, ring, box: boxOf(mark), colour: colourOf(source),
-    id: `${source}:${kind}:${boxOf(mark).join(":")}`, origin: { model, score: mark.score }, ...more,
+    id: idOf(modelId, kind, boxOf(mark)), origin: { model, score: mark.score }, ...more,
   });
   const speck = (mark, member) => shape("point", mark, { member, diameter_mm: mark.diameter_mm });
   const clusters = markedClusters(sheet, source).map((cluster) =>
@@ -39,7 +42,7 @@ const judged = (status) => ({ status, colour: COLOURS[status], dashed: status ==
 function findingShape(sheet, finding) {
   const { kind } = finding.mark;
   const box = boxOf(finding.mark);
-  const id = finding.decision ?? `settled:${kind}:${box.join(":")}`;
+  const id = finding.decision ?? idOf("settled", kind, box);
   const label = kind === "box" && `${finding.readers.length}/${Object.keys(sheet.read.confirmed.consensus.verdicts).length}`;
   return { sheet, id, kind, box, finding, label, ...judged(finding.state) };
 }

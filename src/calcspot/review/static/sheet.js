@@ -6,6 +6,7 @@ import { Read } from "./read.js";
 import { redraw, state } from "./state.js";
 
 const POLL_MS = 400;
+const OF_ANOTHER_IMAGE = { status: "refused", reason: "the result was made from another image than the one shown" };
 const NO_VERDICT = { kind: "verdict", marking: "partial", birads: null, pathology: null };
 
 export class Sheet {
@@ -38,7 +39,9 @@ export class Sheet {
       this.results.set(source, { status: "pending" });
       this.poll(source, this.results);
     }
-    return this.results.get(source);
+    const result = this.results.get(source);
+    const differs = (fact) => result[fact] && this.picture && result[fact] !== this.picture[fact];
+    return ["sha256", "width", "height"].some(differs) ? OF_ANOTHER_IMAGE : result;
   }
 
   async poll(source, results) {
@@ -60,6 +63,12 @@ export class Sheet {
     if (!this.reads.has(state.mode)) this.reads.set(state.mode, new Read(this.id, state.mode));
     const read = this.reads.get(state.mode);
     return read.confirmed && read;
+  }
+
+  /** Whether its picture, its read or a detector's result is still to come. */
+  get isLoading() {
+    const awaited = [...this.reads.values()].some(({ confirmed }) => !confirmed);
+    return !this.refusal && (!this.picture || awaited || [...this.results.values()].some(({ status }) => status === "pending"));
   }
 
   get verdict() {

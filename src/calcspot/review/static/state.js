@@ -20,6 +20,7 @@ export const state = {
   magnifier: false,
   showMarks: true,
   showAnnotations: true,
+  showMembers: false, // rings would hide the shapes by which a cluster is judged
 
   unsaved: 0,
   saveFailure: "",

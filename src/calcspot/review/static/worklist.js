@@ -2,7 +2,7 @@
 
 import { get } from "./api.js";
 import { byId, count, fill, h } from "./dom.js";
-import { redraw, state, warn } from "./state.js";
+import { redraw, state } from "./state.js";
 
 const PAGE_ROWS = 100;
 const POLL_MS = 1500;
@@ -22,8 +22,9 @@ export async function loadWorklist() {
   const answer = await get("worklist", { sort: state.sort, find: state.find, offset: pageStart(), limit: PAGE_ROWS });
   if (request !== latest) return;
   list = answer;
-  const again = () => loadWorklist().catch((error) => warn(`The worklist is out of date: ${error.message}`));
-  timer = setTimeout(again, list.rows.length ? POLL_MS : POLL_MS / 10);
+  if (list.activity || list.rows.some(({ waiting }) => waiting)) {
+    timer = setTimeout(loadWorklist, list.rows.length ? POLL_MS : POLL_MS / 10);
+  }
   redraw();
 }
 
@@ -55,24 +56,35 @@ function detection({ clusters, waiting, problems }) {
   return [h(clusters ? "p" : "p.quiet", waiting ? "Waiting for analysis" : found), problems.map((problem) => h("p.bad", problem))];
 }
 
-function row(one, index) {
-  const { id, title, date, views, score, read, withheld } = one;
+function cells(row) {
+  const { title, date, views, score, read, withheld } = row;
   const bar = score !== null && score >= 0 && score <= 1 && h("progress", { value: score });
-  return h("tr", { ariaCurrent: String(list.offset + index === cursor), onclick: () => (location.hash = id) },
+  return [
     h("td", h("strong", title)),
     h("td.quiet", date),
-    h("td", views.join("  ·  ")),
-    h("td", withheld && h("p.quiet", "Hidden until locked"), detection(one)),
+    h("td", views.join(" · ")),
+    h("td", withheld && h("p.quiet", "Hidden until locked"), detection(row)),
     h("td", score?.toFixed(2)),
     h("td", bar),
-    h(...READ[read]));
+    h(...READ[read]),
+  ];
+}
+
+// Row by row, so that a result that arrives does not swallow a click on another row.
+function drawRows({ rows, offset }) {
+  const link = (id) => h("tr", { onclick: () => (location.hash = id) });
+  fill(byId("rows"), rows.map(({ id }) => id), (ids) => ids.map(link));
+  for (const [index, element] of [...byId("rows").children].entries()) {
+    fill(element, rows[index], cells);
+    element.ariaCurrent = String(offset + index === cursor);
+  }
 }
 
 export function drawWorklist() {
   for (const button of document.querySelectorAll("[data-sort]")) button.ariaPressed = String(button.dataset.sort === state.sort);
   if (!list) return;
   const { rows, offset, matching, cases, done, activity } = list;
-  fill(byId("rows"), [rows, cursor], () => rows.map(row));
+  drawRows(list);
   byId("tally").textContent = state.reader ? `${done.toLocaleString("en")} of ${count(cases, "case")} read` : count(cases, "case");
   Object.assign(byId("progress"), { max: cases || 1, value: done, hidden: !state.reader });
   byId("background").textContent = activity || (cases ? "" : "No images were found here.");
@@ -85,3 +97,4 @@ byId("earlier").onclick = () => moveCursor(-PAGE_ROWS);
 byId("later").onclick = () => moveCursor(PAGE_ROWS);
 byId("find").oninput = ({ target }) => arrangeBy({ find: target.value });
 for (const button of document.querySelectorAll("[data-sort]")) button.onclick = () => arrangeBy({ sort: button.dataset.sort });
+addEventListener("focus", () => list && loadWorklist());

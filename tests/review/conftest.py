@@ -1,0 +1,69 @@
+import shutil
+from types import SimpleNamespace
+
+import pytest
+from fastapi.testclient import TestClient
+from helpers.processes import wait_until
+from helpers.workstation import TOKEN, Api, chromium, write_study
+
+from calcspot.review.server import create_app
+from calcspot.review.workstation import Options, Workstation
+
+# Decoding in this process spares each test the start of a worker.
+INLINE = SimpleNamespace(call=lambda function, item, timeout_s=None: function(item))
+
+
+@pytest.fixture(scope="session")
+def browser():
+    if not shutil.which("chromium"):
+        pytest.skip("needs chromium on PATH")
+    with chromium() as launched:
+        yield launched
+
+
+@pytest.fixture
+def visit(browser):
+    """Opens an address in a new tab, as a reader if one is named. A script error or a foreign request fails."""
+    contexts, faults = [], []
+
+    def open_tab(address, reader=None, case=None, **options):
+        contexts.append(browser.new_context(**{"viewport": {"width": 1300, "height": 860}} | options))
+        page = contexts[-1].new_page()
+        page.set_default_timeout(60_000)
+        page.on("pageerror", lambda error: faults.append(error.stack))
+        own = ("data:", address.partition("/?")[0])
+        page.on("request", lambda request: request.url.startswith(own) or faults.append(request.url))
+        if reader:
+            page.add_init_script(f"sessionStorage.setItem('reader', {reader!r})")
+        page.goto(address)
+        if case:
+            page.locator("#rows tr").filter(has=page.get_by_text(case, exact=True)).click()
+        return page
+
+    yield open_tab
+    for context in contexts:
+        context.close()
+    assert not faults
+
+
+@pytest.fixture
+def study(tmp_path):
+    """Three cases with earlier results: see `write_study`."""
+    return write_study(tmp_path)
+
+
+@pytest.fixture
+def serve(tmp_path):
+    """Starts the application in this process, and gives its `Api`."""
+    started = []
+
+    def start(path, **options):
+        started.append(Workstation(Options(path, **{"store": tmp_path / "store"} | options), INLINE, INLINE))
+        workstation = started[-1]
+        workstation.start()
+        wait_until(lambda: not workstation.activity)
+        return Api(TestClient(create_app(workstation, TOKEN), "http://127.0.0.1:8000"), TOKEN, workstation)
+
+    yield start
+    for workstation in started:
+        workstation.analysis.close()

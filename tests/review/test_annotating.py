@@ -1,0 +1,271 @@
+"""Annotating in Chromium."""
+
+import json
+import re
+import sqlite3
+import subprocess
+import sys
+from contextlib import closing
+from pathlib import Path
+
+import pytest
+from helpers.dicom_files import plain_breast, write_dicom
+from helpers.made_results import MODEL, cluster_at
+from helpers.workstation import (
+    Api,
+    box,
+    drag,
+    on_page,
+    pane_of,
+    point,
+    review_process,
+    saved,
+    verdict,
+    write_made_result,
+    write_study,
+)
+from playwright.sync_api import expect
+
+from calcspot.datasets import LabelledImage, load_dataset, write_dataset
+from calcspot.methods import load_model
+from calcspot.workflows.demo import write_phantom_dataset
+
+IMAGE = "B/L-CC.dcm"
+MARKUP = "<img src=x onerror=alert(1)>"
+
+
+@pytest.fixture(scope="module")
+def server(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("annotating")
+    study = write_study(folder)
+    write_dicom(study.images / f"{MARKUP}.dcm", PatientID=MARKUP, WindowCenterWidthExplanation=MARKUP)
+    write_dicom(study.images / "no-spacing.dcm", PatientID="refused", ImagerPixelSpacing=None, PixelSpacing=None)
+    with review_process(study.images, "--results", study.results, "--store", folder / "store") as process:
+        process.api, process.store = Api.at(process.address), folder / "store/annotations.sqlite"
+        yield process
+
+
+def ready(page, name=IMAGE):
+    pane = pane_of(page, name)
+    expect(page.locator("#case")).to_have_attribute("aria-busy", "false")
+    return pane
+
+
+def test_points_and_boxes_are_added_moved_deleted_undone_and_redone(server, visit):
+    page = visit(server.address, "drawer", "C")
+    pane = ready(page, "C/L-CC.dcm")
+
+    def items():
+        saved(page)
+        return {item["kind"]: item for item in server.api.items("C/L-CC.dcm", "drawer").values()}
+
+    page.keyboard.type("1p")
+    page.mouse.click(*on_page(pane, 450, 400))
+    page.keyboard.press("b")
+    drag(page, on_page(pane, 400, 300), on_page(pane, 460, 340))
+    drawn = items()
+    x0, y0, x1, y1 = drawn["box"]["box"]
+    assert (x1 - x0, y1 - y0, drawn["point"]["x"] - x0, drawn["point"]["y"] - y0) == (60, 40, 50, 100)
+
+    page.keyboard.press("v")
+    drag(page, on_page(pane, 450, 400), on_page(pane, 470, 410))
+    drag(page, on_page(pane, 430, 297), on_page(pane, 440, 317))
+    drag(page, on_page(pane, 470, 360), on_page(pane, 490, 370))
+    moved = items()
+    assert (moved["point"]["x"], moved["point"]["y"]) == (x0 + 70, y0 + 110)
+    assert moved["box"]["box"] == [x0 + 10, y0 + 20, x1 + 30, y1 + 30]
+
+    page.mouse.click(*on_page(pane, 470, 410))
+    page.keyboard.press("Delete")
+    assert items().keys() == {"box"}
+    for _ in range(4):
+        page.keyboard.press("Control+z")
+    assert items() == drawn
+    for _ in range(3):
+        page.keyboard.press("Control+y")
+    assert items() == moved
+
+
+def test_an_accepted_mark_is_saved_with_its_reader_time_and_origin(server, visit):
+    page = visit(server.address, "judge", "A")
+    ready(page, "A/L-MLO.dcm")
+    page.keyboard.type(" a r")
+    page.keyboard.press("Shift+Space")
+    page.get_by_label("Cluster’s pathology").select_option("Malignant")
+    page.get_by_label("BI-RADS").select_option("BI-RADS 4B")
+    saved(page)
+    page.keyboard.type("cn")
+    expect(page.locator("#alert")).to_contain_text("not free of calcifications")
+    saved(page)
+    cluster, said = server.api.items("A/L-CC.dcm", "judge").values()
+    assert (cluster["box"], cluster["pathology"]) == (list(cluster_at(100, 200).box), "malignant")
+    assert said == verdict("complete", birads="4B", pathology=None)
+    assert [item["rejected"] for item in server.api.items("A/L-MLO.dcm", "judge").values()] == [True]
+    with closing(sqlite3.connect(server.store)) as database:
+        rows = database.execute("SELECT from_model, time FROM edits WHERE reader = 'judge'").fetchall()
+    assert [from_model for from_model, _ in rows] == [1, 1, 1, 0, 0]
+    assert all(re.fullmatch(r"\d{4}-.*\+00:00", time) for _, time in rows)
+
+
+def test_two_tabs_keep_each_others_marks_and_a_clash_is_shown(server, visit):
+    pages = [visit(server.address, "twice", "B") for _ in range(2)]
+    panes = [ready(page) for page in pages]
+    pages[0].keyboard.press("c")
+    saved(pages[0])
+    pages[1].keyboard.press("n")
+    expect(pages[1].locator("#alert")).to_contain_text("changed in another tab")
+    expect(panes[1]).to_contain_text("Complete")
+    for page, pane, row in zip(pages, panes, (200, 600), strict=True):
+        page.keyboard.press("p")
+        page.mouse.click(*on_page(pane, 400, row))
+        saved(page)
+    items = server.api.items(IMAGE, "twice")
+    assert (len(items), items["verdict"]["marking"]) == (3, "complete")
+
+
+def test_a_failed_save_is_shown_and_made_good_when_the_server_answers_again(server, visit):
+    page = visit(server.address, "patient", "B")
+    ready(page)
+    page.route("**/reads/**", lambda route: route.abort())
+    page.keyboard.press("c")
+    expect(page.locator("#alert")).to_contain_text("1 edit not saved")
+    expect(page.locator("#saved")).to_have_text("Not saved")
+    assert server.api.items(IMAGE, "patient") == {}
+    page.unroute("**/reads/**")
+    saved(page)
+    assert server.api.items(IMAGE, "patient")["verdict"]["marking"] == "complete"
+
+
+def test_names_and_header_text_stay_text(server, visit):
+    page = visit(server.address, case=MARKUP)
+    pane = pane_of(page, ".dcm")
+    page.keyboard.press("u")
+    page.get_by_label("Your name").fill(MARKUP)
+    page.keyboard.press("Enter")
+    expect(page.locator("dialog")).to_have_count(0)
+    for place in (page.locator("#reader"), page.locator("#case-title"), page.locator("#image"), pane):
+        expect(place).to_contain_text(MARKUP)
+    assert page.locator("img").count() == 0
+
+
+def test_a_refused_image_shows_its_reason_and_never_reads_as_unmarked(server, visit):
+    page = visit(server.address, case="refused")
+    expect(page.locator("#panes")).to_contain_text("--spacing")
+    expect(page.locator("#case")).not_to_contain_text("clusters marked")
+    page.keyboard.press("q")
+    expect(page.locator("#rows tr", has_text="refused")).to_contain_text("--spacing")
+
+
+def test_a_blind_read_is_locked_then_compared_and_settled(study, tmp_path, visit):
+    with review_process(study.images, "--results", study.results, "--store", tmp_path / "store", "--blind") as process:
+        api = Api.at(process.address)
+        for item, value in {"a": point(40, 120), "b": box(90, 190, 119, 222), "verdict": verdict("complete")}.items():
+            api.edit(IMAGE, "first", item, value)
+        page = visit(process.address, "second", "B")
+        ready(page)
+        page.keyboard.type(" kc")
+        saved(page)
+        expect(page.locator("#case")).not_to_contain_text(re.compile("0.90|cluster marked|first"))
+
+        page.keyboard.press("Shift+L")
+        page.get_by_role("button", name="Lock", exact=True).click()
+        expect(page.locator("#panes")).to_contain_text("1 cluster marked")
+        ready(page)
+        page.keyboard.type(" a")
+        saved(page)
+        assert (len(api.items(IMAGE, "second", "blind")), len(api.items(IMAGE, "second"))) == (1, 2)
+
+        page.keyboard.press("k")
+        expect(page.locator("#finding")).to_have_text("1 agreed, 1 disputed, 0 settled.")
+        expect(page.locator("#verdicts")).to_contain_text("Exported asPartial")
+        page.keyboard.press("Space")
+        expect(page.locator("#finding")).to_contain_text("Marked byfirstNot bysecond")
+        page.keyboard.press("r")
+        expect(page.locator("#verdicts")).to_contain_text("Exported asComplete")
+
+
+def test_the_slider_shows_measured_rates_and_methods_compare_with_their_filtered_images(tmp_path, visit):
+    images, results = tmp_path / "images", tmp_path / "results"
+    write_dicom(images / "one.dcm", plain_breast(400, 300), PatientID="one")
+    model = load_model(method="wavelet")
+    rates = ({"threshold": 0.6, "false_per_image": 0.25}, {"threshold": 0.4, "false_per_image": 1.5})
+    points = [MODEL.description.operating_points[0].model_copy(update=rate) for rate in rates]
+    description = model.description.model_copy(update={"name": "mine", "threshold": 0.6, "operating_points": points})
+    model = type(model)(description, model.arrays)
+    model.save(tmp_path / "mine.calcspot")
+    write_made_result(images, results, "one.dcm", cluster_at(80, 150, 0.65), cluster_at(120, 260, 0.45), model=model)
+    options = "--results", results, "--model", tmp_path / "mine.calcspot", "--store", tmp_path / "store"
+    with review_process(images, *options) as process:
+        page = visit(process.address, case="one")
+        pane = pane_of(page, "one.dcm")
+        expect(page.locator("#sources")).to_contain_text("0.25 false marks an image")
+        expect(pane).to_contain_text("1 cluster marked")
+        page.get_by_role("slider").fill("1")
+        expect(page.locator("#sources")).to_contain_text("1.50 false marks an image")
+        expect(pane).to_contain_text("2 clusters marked")
+
+        page.get_by_label("Wavelet", exact=True).click()
+        expect(pane).to_contain_text(re.compile(r"Wavelet: \w+ clusters? marked"))
+        page.keyboard.type(" f")
+        expect(page.locator("dialog img").nth(1)).to_be_visible()
+
+
+def test_what_is_annotated_in_the_browser_trains_a_model_that_finds_it(tmp_path, visit):
+    phantoms = [image for image in write_phantom_dataset(tmp_path / "images", 3, small=True) if "L-" in image.name]
+    write_dataset(tmp_path / "images", [LabelledImage(image.name, image.path, image.patient) for image in phantoms])
+    write_made_result(tmp_path / "images", tmp_path / "results", phantoms[0].name)
+    with review_process(
+        tmp_path / "images", "--results", tmp_path / "results", "--store", tmp_path / "store"
+    ) as server:
+        page = visit(server.address, "reader", "phantom-1", viewport={"width": 1600, "height": 1000})
+        for index, image in enumerate(phantoms):
+            annotate(page, ready(page, image.name), image, Api.at(server.address))
+            if index % 2:
+                page.keyboard.press("PageDown")
+        page.keyboard.press("q")
+        expect(page.locator("#tally")).to_have_text("3 of 3 cases read")
+        page.keyboard.press("e")
+        page.locator("dialog").get_by_role("button", name="Export").click()
+        dataset = Path(page.locator("dialog .folder").inner_text())
+
+    for image, truth in zip(load_dataset(dataset), phantoms, strict=True):
+        assert (image.path.resolve(), image.marking) == (truth.path, truth.marking)
+        assert [one.box for one in image.clusters] == [tuple(map(round, one.box)) for one in truth.clusters]
+        assert [(one.x, one.y) for one in image.calcifications] == lone_specks(truth)
+    calcspot("train", dataset, "--method", "wavelet", "--out", tmp_path / "model.calcspot", "--jobs", 1)
+    calcspot("evaluate", dataset, "--model", tmp_path / "model.calcspot", "--out", tmp_path / "figures", "--jobs", 1)
+    evaluation = json.loads((tmp_path / "figures/evaluation.json").read_text())
+    assert (evaluation["counts"]["clusters"], evaluation["counts"]["normal_images"]) == (4, 2)
+    assert evaluation["figures"]["cluster@1.85"]["value"] >= 0.5
+
+
+def lone_specks(image):
+    places = [(round(speck.x), round(speck.y)) for speck in image.calcifications]
+    boxes = [cluster.box for cluster in image.clusters]
+    return [(x, y) for x, y in places if not any(x0 <= x <= x1 and y0 <= y <= y1 for x0, y0, x1, y1 in boxes)]
+
+
+def annotate(page, pane, image, api):
+    """Draw an image's truth at 1:1. A trial click tells where its pixels are on the page."""
+    trial = on_page(pane, 300, 480)
+    page.mouse.move(*trial)
+    page.keyboard.type("1p")
+    page.mouse.click(*trial)
+    saved(page)
+    [under] = api.items(image.name, "reader").values()
+    page.keyboard.press("Control+z")
+
+    def place(x, y):
+        return trial[0] + round(x) - under["x"], trial[1] + round(y) - under["y"]
+
+    for speck in lone_specks(image):
+        page.mouse.click(*place(*speck))
+    page.keyboard.press("b")
+    for x0, y0, x1, y1 in (cluster.box for cluster in image.clusters):
+        drag(page, place(x0, y0), place(x1, y1))
+    page.keyboard.press("n" if image.marking == "normal" else "c")
+    saved(page)
+
+
+def calcspot(*arguments):
+    subprocess.run([sys.executable, "-m", "calcspot", *map(str, arguments)], check=True)
