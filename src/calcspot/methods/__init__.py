@@ -35,9 +35,11 @@ def detect(image: Mammogram, *, method: str | None = None, model: ModelSource | 
 
 
 def load_model(model: ModelSource | None = None, *, method: str | None = None) -> Model:
-    """A model from its file, or else the bundled model of `method`."""
+    """A model from its file or a bundled one's name, or else the bundled model of `method`."""
     if not isinstance(model, Model):
         path = bundled_path(method or DEFAULT_METHOD) if model is None else Path(model)
+        if str(path) in METHODS and not path.is_file():
+            path = bundled_path(str(path))
         model = _read_once(path, path.stat().st_mtime_ns if path.exists() else 0)
     if method not in (None, model.description.method):
         raise InputError(f"the model is of method '{model.description.method}', not '{method}'; give only one of them")
