@@ -50,10 +50,8 @@ def glcm(_):
         theirs_s, theirs = timed(lambda p=patches: [haralick(one, use_x_minus_y_variance=True) for one in p], 3)
         ours_s, ours = timed(lambda p=patches: glcm_features(p, 32), 20)
         difference = abs(np.array(theirs)[:, [0, 3, 2, 1]][:, :, columns] - ours[:, rows].swapaxes(1, 2)).max()
-        each_us = 1e6 / len(patches)
-        print(
-            f"| {name} | {theirs_s * each_us:.0f} | {ours_s * each_us:.2f} | {theirs_s / ours_s:.0f}x | {difference:.0e} |"
-        )
+        theirs_us, ours_us = (1e6 * seconds / len(patches) for seconds in (theirs_s, ours_s))
+        print(f"| {name} | {theirs_us:.0f} | {ours_us:.2f} | {theirs_s / ours_s:.0f}x | {difference:.0e} |")
 
 
 def selection(arguments):

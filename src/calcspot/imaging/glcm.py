@@ -100,7 +100,7 @@ def _describe(
     share = 1 / pairs
     total = 0
     for value in range(len(sums)):
-        total += value * np.int64(sums[value])
+        total += value * sums[value]
     mean = total / pairs
     spread = shade = prominence = sum_information = 0.0
     for value in range(len(sums)):

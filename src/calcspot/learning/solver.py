@@ -138,7 +138,7 @@ def _optimise(
             gradient[k] = value
             highest = max(highest, _tagged(value - cannot_rise[k], k, mask))
             lowest = min(lowest, value + cannot_fall[k])
-        i = np.float32(highest).view(np.int32) & mask
+        i = int(np.float32(highest).view(np.int32) & mask)
         if highest - lowest < tolerance or gradient[i] <= lowest:
             return
         if not known[i]:
@@ -147,7 +147,7 @@ def _optimise(
         for k in range(padded):
             rise = max(top - gradient[k] - cannot_fall[k], np.float32(0))
             best = max(best, _tagged(rise * rise / (np.float32(1.000001) - rows[i, k]), k, mask))
-        j = np.float32(best).view(np.int32) & mask
+        j = int(np.float32(best).view(np.int32) & mask)
         if not known[j]:
             known[j] = _fill_row(kernel, members, values, j, rows[j])
 

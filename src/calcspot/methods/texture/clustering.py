@@ -17,6 +17,7 @@ _FURTHER_RANKS = (30, 50, 80, 130, 200, 320)
 _LINK_MM = 5.0
 _SPREAD_MM = 4.0
 _SMALLEST_CLUSTER_MM = 1.2
+_SAME_MM = 0.7
 
 _Group = tuple[np.ndarray, float]  # the members' indices, and their cluster's score
 
@@ -49,7 +50,8 @@ def weighed_findings(specks: Specks, scores: np.ndarray, threshold: float) -> Fi
             gaps_mm = _gaps(points_mm[members], points_mm[members])
             if gaps_mm.max() < _SMALLEST_CLUSTER_MM:  # the peaks of one large calcification
                 continue
-            near = weights[members] * np.exp(-0.5 * (gaps_mm / _SPREAD_MM) ** 2)
+            shares = weights[members] / np.sqrt((gaps_mm < _SAME_MM).sum(axis=1))  # one speck may have two peaks
+            near = shares * np.exp(-0.5 * (gaps_mm / _SPREAD_MM) ** 2)
             # The strongest member counts for little: one clear speck among noise is no cluster.
             weight = (near.sum(axis=1) - 0.7 * near.max(axis=1)).max()
             yield members, weight / (1 + weight)

@@ -84,7 +84,7 @@ class Filtered:
         bands = {name: _convolution_matrix(kernel) for name, kernel in LAWS_KERNELS.items()}
         across = {name: centred @ band.T for name, band in bands.items()}
         plain = [patches_at(image, points, PATCH_SIDE) for image in (self.breast.pixels, self.top_hat, self.wavelet)]
-        return np.stack(plain + [bands[down] @ across[along] for down, along in LAWS_IMAGES])
+        return np.stack(plain + [bands[name[0]] @ across[name[1]] for name in LAWS_IMAGES])
 
 
 def laws_image(pixels: np.ndarray, name: str) -> np.ndarray:

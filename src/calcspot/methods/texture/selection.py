@@ -11,7 +11,7 @@ from calcspot.storage.archive import Arrays
 
 SELECTIONS = ("SFS", "SBS", "F-score", "ALL")
 
-_COARSE_LOG2_COSTS, _COARSE_LOG2_GAMMAS = (-1, 1, 3, 5), (-9, -7)
+_COARSE_LOG2_COSTS, _COARSE_LOG2_GAMMAS = (-1, 1, 3), (-9, -7)
 _TOLERANCE = 0.03
 
 

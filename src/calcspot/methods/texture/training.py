@@ -33,7 +33,7 @@ from calcspot.methods.texture.vote_curve import choose_votes, measure_votes, vot
 from calcspot.storage.archive import Arrays
 
 FOLDS = 5
-REFINED_FALSE_PER_IMAGE = 0.4  # leaves room under 1 for images unlike those trained on
+REFINED_FALSE_PER_IMAGE = 0.35  # leaves room under 1 for images unlike those trained on
 
 _ARBITER_POSITIVES = 1500
 _ARBITER_LOG2_COSTS, _ARBITER_LOG2_GAMMAS = (0, 2), (-8,)

@@ -27,7 +27,7 @@ class Committee:
         return cls(subsets, [Svm.from_arrays(arrays, f"{name}.") for name in FEATURE_IMAGES])
 
     def to_arrays(self) -> Arrays:
-        arrays = {}
+        arrays: Arrays = {}
         for name, subset, svm in zip(FEATURE_IMAGES, self.subsets, self.svms, strict=True):
             arrays |= {f"{name}.subset": subset} | svm.to_arrays(f"{name}.")
         return arrays
