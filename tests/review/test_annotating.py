@@ -115,6 +115,8 @@ def test_two_tabs_keep_each_others_marks_and_a_clash_is_shown(server, visit):
     pages[1].keyboard.press("n")
     expect(pages[1].locator("#alert")).to_contain_text("changed in another tab")
     expect(panes[1]).to_contain_text("Complete")
+    pages[1].locator("#alert").click()
+    expect(pages[1].locator("#alert")).to_be_hidden()
     for page, pane, row in zip(pages, panes, (200, 600), strict=True):
         page.keyboard.press("p")
         page.mouse.click(*on_page(pane, 400, row))

@@ -119,9 +119,10 @@ def _patient_name(path: Path) -> str:
 
 
 def _without(patient_names: Sequence[str], words: str) -> str:
-    """Files are often named after the patient."""
+    """Files are often named after the patient. A short part of a name is struck out only where it stands alone."""
     parts = sorted(re.findall(r"[^\W\d_]{2,}", " ".join(patient_names)), key=len, reverse=True)
-    return re.sub("|".join(parts), "…", words, flags=re.IGNORECASE) if parts else words
+    patterns = [part if len(part) > 3 else rf"(?<![^\W\d_]){part}(?![^\W\d_])" for part in parts]
+    return re.sub("|".join(patterns), "…", words, flags=re.IGNORECASE) if parts else words
 
 
 def _write(path: Path, template: str, **values: object) -> None:

@@ -22,7 +22,11 @@ function detection(sheet, source) {
 }
 
 const warnings = (sheet) => [
-  ...new Set([sheet.picture, sheet.read?.confirmed, ...visibleSources().map((id) => sheet.result(id))].flatMap((one) => one?.warnings ?? [])),
+  ...new Set(
+    [sheet.picture, sheet.read?.confirmed, ...visibleSources().map((id) => sheet.result(id))].flatMap(
+      (one) => one?.warnings ?? [],
+    ),
+  ),
 ];
 
 const rounded = (value, width) => value.toFixed(Math.max(0, 2 - Math.floor(Math.log10(width))));
@@ -52,9 +56,19 @@ export function captionPane(pane) {
     );
     corners["div.corner.bottom"] = display(pane);
   } else {
-    corners["div.message"] = refusal ? [["strong.bad", "Not shown"], ["p", refusal]] : [["p.quiet", "Loading…"]];
+    corners["div.message"] = refusal
+      ? [
+          ["strong.bad", "Not shown"],
+          ["p", refusal],
+        ]
+      : [["p.quiet", "Loading…"]];
   }
   fill(pane.captions, corners, () =>
-    Object.entries(corners).map(([corner, lines]) => h(corner, lines.map((line) => line?.[1] && h(...line)))),
+    Object.entries(corners).map(([corner, lines]) =>
+      h(
+        corner,
+        lines.map((line) => line?.[1] && h(...line)),
+      ),
+    ),
   );
 }

@@ -84,7 +84,10 @@ export async function lockCase() {
   const { id } = state.case;
   const open = state.sheets.filter((sheet) => !sheet.refusal && sheet.verdict.marking === "partial");
   const content = [
-    h("p", "Your blind read is kept as it stands, and the marks appear. Later edits are kept apart. This cannot be undone."),
+    h(
+      "p",
+      "Your blind read is kept as it stands, and the marks appear. Later edits are kept apart. This cannot be undone.",
+    ),
     open.length > 0 && h("p.bad", `Still partial: ${open.map(({ label }) => label).join(", ")}.`),
   ];
   await ask("Lock your read?", content, "Lock", async () => {

@@ -13,8 +13,10 @@ import { state, update } from "./state.js";
 import { arrangeBy, moveCursor, openAtCursor } from "./worklist.js";
 
 const command = (keys, label, run, more) => ({ keys: keys.split(" "), label, run, ...more });
-const tool = (keys, label, name) => command(keys, label, () => update({ tool: name }), { pressed: () => state.tool === name });
-const flag = (keys, label, name) => command(keys, label, () => update({ [name]: !state[name] }), { pressed: () => state[name] });
+const tool = (keys, label, name) =>
+  command(keys, label, () => update({ tool: name }), { pressed: () => state.tool === name });
+const flag = (keys, label, name) =>
+  command(keys, label, () => update({ [name]: !state[name] }), { pressed: () => state[name] });
 
 function nextVoi() {
   for (const sheet of state.sheets) if (sheet.picture) sheet.voi = (sheet.voi + 1) % sheet.picture.vois.length;
@@ -30,7 +32,9 @@ const IN_CASE = {
   "Moving about": {
     nextFinding: command("Space", "Next cluster", () => stepFinding(1)),
     previousFinding: command("Shift+Space", "Previous cluster", () => stepFinding(-1)),
-    nextCase: command("PageDown .", "Next case", () => stepCase(1), { enabled: () => position().index + 1 < position().total }),
+    nextCase: command("PageDown .", "Next case", () => stepCase(1), {
+      enabled: () => position().index + 1 < position().total,
+    }),
     previousCase: command("PageUp ,", "Previous case", () => stepCase(-1), { enabled: () => position().index > 0 }),
     nextView: command("→", "Next view", () => nextView(1)),
     previousView: command("←", "Previous view", () => nextView(-1)),
@@ -73,12 +77,18 @@ const IN_CASE = {
     remove: command("Delete Backspace", "Delete", remove),
     complete: command("C", "The view is complete", () => declare([state.active], { marking: "complete" })),
     free: command("N", "The view has no calcifications", () => declare([state.active], { marking: "normal" })),
-    allComplete: command("Shift+C", "All views on screen are complete", () => declare(state.layout.flat(), { marking: "complete" })),
+    allComplete: command("Shift+C", "All views on screen are complete", () =>
+      declare(state.layout.flat(), { marking: "complete" }),
+    ),
     allFree: command("Shift+N", "No view on screen has any", () => declare(state.layout.flat(), { marking: "normal" })),
     undo: command("Ctrl+Z", "Undo", undo, { enabled: () => history.done.length > 0 }),
     redo: command("Ctrl+Y Ctrl+Shift+Z", "Redo", redo, { enabled: () => history.undone.length > 0 }),
     lock: command("Shift+L", "Lock the blind read", lockCase),
-    consensus: command("K", "Consensus, and back", () => state.case.withheld || setMode(state.mode === "consensus" ? "own" : "consensus")),
+    consensus: command(
+      "K",
+      "Consensus, and back",
+      () => state.case.withheld || setMode(state.mode === "consensus" ? "own" : "consensus"),
+    ),
   },
 };
 
@@ -119,7 +129,11 @@ function keyName({ key, ctrlKey, metaKey, shiftKey }) {
 addEventListener("keydown", (event) => {
   if (document.querySelector("dialog[open]")) return;
   if (event.target === byId("find") && ["Enter", "ArrowDown"].includes(event.key)) event.target.blur();
-  else if (event.target.matches("input, select") || (event.target.matches("button") && [" ", "Enter"].includes(event.key))) return;
+  else if (
+    event.target.matches("input, select") ||
+    (event.target.matches("button") && [" ", "Enter"].includes(event.key))
+  )
+    return;
   const found = Object.values(available()).find(({ keys }) => keys.includes(keyName(event)));
   if (!found || (event.altKey && !"[]".includes(event.key))) return;
   event.preventDefault();

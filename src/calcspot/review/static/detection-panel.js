@@ -35,10 +35,15 @@ function controls(source) {
   const checked = state.sources.has(id);
   const onchange = () => redraw(checked ? state.sources.delete(id) : state.sources.set(id, null));
   const oninput = ({ target }) => setPoint(source, target.valueAsNumber);
-  const element = h("div", { id: `source-${id}` },
+  const element = h(
+    "div",
+    { id: `source-${id}` },
     h("label.row", h("input", { type: "checkbox", checked, onchange }), label),
-    checked && points.length > 1 && h("input", { type: "range", max: points.length - 1, ariaLabel: `Sensitivity of ${label}`, oninput }),
-    checked && h("p.quiet"));
+    checked &&
+      points.length > 1 &&
+      h("input", { type: "range", max: points.length - 1, ariaLabel: `Sensitivity of ${label}`, oninput }),
+    checked && h("p.quiet"),
+  );
   element.style.accentColor = colourOf(id);
   return element;
 }

@@ -34,6 +34,9 @@ export function menu(label, options, value, onchoose, disabled = false) {
 }
 
 export const definitions = (rows) =>
-  h("dl", rows.filter((row) => row?.[1]).map(([term, value]) => [h("dt", term), h("dd", value)]));
+  h(
+    "dl",
+    rows.filter((row) => row?.[1]).map(([term, value]) => [h("dt", term), h("dd", value)]),
+  );
 
 export const count = (n, noun) => `${n.toLocaleString("en")} ${noun}${n === 1 ? "" : "s"}`;

@@ -25,13 +25,17 @@ export function mayEdit() {
 function edit(valuesBySheet) {
   if (!mayEdit()) return;
   const shown = valuesBySheet.filter(([sheet]) => !sheet.refusal);
-  if (shown.some(([sheet]) => !sheet.read || !sheet.picture)) return warn("Nothing was changed: the case is still loading.");
+  if (shown.some(([sheet]) => !sheet.read || !sheet.picture))
+    return warn("Nothing was changed: the case is still loading.");
   const step = shown.map(([sheet, values]) => {
     const { read, verdict } = sheet;
     if (read.items.verdict?.marking === "normal" && Object.values(values).some(isTrue)) {
       values = { ...values, verdict: { ...verdict, marking: "partial" } };
     }
-    return { read, changes: Object.entries(values).map(([id, after]) => ({ id, before: read.items[id] ?? null, after })) };
+    return {
+      read,
+      changes: Object.entries(values).map(([id, after]) => ({ id, before: read.items[id] ?? null, after })),
+    };
   });
   if (!step.length) return;
   Object.assign(history, { done: [...history.done, step], undone: [] });

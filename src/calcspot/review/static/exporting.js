@@ -12,13 +12,19 @@ export async function exportDialog() {
   const options = choices.map((choice) => [choice, choice.label]);
   const content = [
     menu("Read to export", options, chosen, (choice) => (chosen = choice)),
-    h("p.quiet", "Only drawn and accepted marks are exported. An image that nobody declared read is exported as partial."),
+    h(
+      "p.quiet",
+      "Only drawn and accepted marks are exported. An image that nobody declared read is exported as partial.",
+    ),
   ];
   return ask("Export a dataset folder", content, "Export", async () => {
     await allSaved();
     const { folder, images, calcifications, clusters, left_out: leftOut } = await post("exports", chosen);
     ask("Exported", [
-      h("p", `${count(images, "image")}, ${count(calcifications, "calcification")} and ${count(clusters, "cluster")} are in`),
+      h(
+        "p",
+        `${count(images, "image")}, ${count(calcifications, "calcification")} and ${count(clusters, "cluster")} are in`,
+      ),
       h("p", h("strong.folder", folder)),
       leftOut.map((reason) => h("p.bad", `Left out: ${reason}`)),
     ]);

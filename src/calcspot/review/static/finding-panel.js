@@ -11,7 +11,11 @@ import { isSelected, selectedShape, tour, visibleSources } from "./shapes.js";
 import { state, update, warn } from "./state.js";
 
 const MIN_FIELD_MM = 12;
-export const PATHOLOGIES = [[null, "Pathology –"], ["benign", "Benign"], ["malignant", "Malignant"]];
+export const PATHOLOGIES = [
+  [null, "Pathology –"],
+  ["benign", "Benign"],
+  ["malignant", "Malignant"],
+];
 
 let inset = null;
 
@@ -37,7 +41,8 @@ export function zoomToFinding() {
 export async function showFiltered() {
   const shape = selectedShape();
   const source = shape?.source ?? visibleSources()[0];
-  if (!shape?.sheet.picture || !source) return warn("Select a mark first. Filtered images need the marks to be on show.");
+  if (!shape?.sheet.picture || !source)
+    return warn("Select a mark first. Filtered images need the marks to be on show.");
   const gallery = h("div.filtered", h("p.quiet", "Filtering the image…"));
   const { label } = state.study.sources.find(({ id }) => id === source);
   ask(`Behind the mark: ${label}, ${fieldMm(shape).toFixed(0)} mm across`, gallery);
@@ -61,7 +66,7 @@ function drawInset(shape) {
   if (!inset) return;
   // The view holds still while a mark in it is picked or dragged.
   if (inset.shown !== shape.id && !(inset.pointer && shape.kind === "point")) {
-    inset.holder.camera = { centre: centreOf(shape.box), zoom: inset.size[0] / fieldMm(shape) };
+    inset.holder.camera = { centre: centreOf(shape.box), zoom: Math.min(...inset.size) / fieldMm(shape) };
   }
   inset.shown = shape.id;
   inset.draw();
@@ -70,11 +75,19 @@ function drawInset(shape) {
 function measurements({ sheet, kind, box, mark, item, finding, origin = item?.origin }) {
   const made = mark?.measurements;
   const everybody = Object.keys(sheet.read?.confirmed.consensus?.verdicts ?? {});
-  const size = sheet.picture && kind === "box" && `${sizeMm(sheet.picture, box).map((mm) => mm.toFixed(1)).join(" × ")} mm`;
+  const size =
+    sheet.picture &&
+    kind === "box" &&
+    `${sizeMm(sheet.picture, box)
+      .map((mm) => mm.toFixed(1))
+      .join(" × ")} mm`;
   return [
     ["Score", origin && `${origin.score.toFixed(2)} by ${origin.model}`],
     made ? ["Extent", `${made.extent_mm} mm`] : ["Box", size],
-    made && ["Specks", `${made.count}, ${made.mean_diameter_mm} mm on average, ${Math.round(made.density_per_cm2)}/cm²`],
+    made && [
+      "Specks",
+      `${made.count}, ${made.mean_diameter_mm} mm on average, ${Math.round(made.density_per_cm2)}/cm²`,
+    ],
     made && ["Looks", `${made.morphology}, ${made.distribution}`],
     ["Diameter", mark?.diameter_mm && `${mark.diameter_mm.toFixed(2)} mm`],
     ["Pixel", kind === "point" && `x ${box[0]}, y ${box[1]}`],
@@ -86,18 +99,31 @@ function measurements({ sheet, kind, box, mark, item, finding, origin = item?.or
 function details(shape) {
   const { kind, status, item } = shape;
   const disabled = state.mode === "blind";
+  const isJudged = !item || item.origin || item.rejected || shape.finding;
   const pathology = (item ?? shape.finding?.mark)?.pathology ?? null;
   return [
     definitions(measurements(shape)),
-    h("p.row",
-      h("span.group",
-        toggle("Accept", status === "accepted", () => judge(false), { disabled, title: "A" }),
-        toggle("Reject", status === "rejected", () => judge(true), { disabled, title: "R" })),
+    h(
+      "p.row",
+      isJudged &&
+        h(
+          "span.group",
+          toggle("Accept", status === "accepted", () => judge(false), { disabled, title: "A" }),
+          toggle("Reject", status === "rejected", () => judge(true), { disabled, title: "R" }),
+        ),
       item && h("button", { onclick: remove, disabled, title: "Delete" }, "Delete"),
       h("span.spacer"),
-      !state.case.withheld && h("button", { onclick: showFiltered, title: "F" }, "Filtered images")),
-    kind === "box" && (status === "accepted" || status === "agreed") &&
-      menu("Cluster’s pathology", PATHOLOGIES, pathology, (chosen) => amend(selectedShape(), { pathology: chosen }), disabled),
+      !state.case.withheld && h("button", { onclick: showFiltered, title: "F" }, "Filtered images"),
+    ),
+    kind === "box" &&
+      (status === "accepted" || status === "agreed") &&
+      menu(
+        "Cluster’s pathology",
+        PATHOLOGIES,
+        pathology,
+        (chosen) => amend(selectedShape(), { pathology: chosen }),
+        disabled,
+      ),
   ];
 }
 
@@ -108,7 +134,9 @@ function summary(stops) {
     return `${among("agreed")} agreed, ${among("disputed")} disputed, ${among("accepted", "rejected")} settled.`;
   }
   if (stops.length) return `${count(stops.length, "cluster")}. Press Space to step through them.`;
-  const results = state.sheets.filter(({ refusal }) => !refusal).flatMap((sheet) => visibleSources().map((id) => sheet.result(id)));
+  const results = state.sheets
+    .filter(({ refusal }) => !refusal)
+    .flatMap((sheet) => visibleSources().map((id) => sheet.result(id)));
   if (state.mode !== "own" || !results.length) return "Press P for a calcification, or B for a cluster’s box.";
   if (results.some(({ status }) => status === "pending")) return "Analysing…";
   const whole = results.every(({ status }) => status === "analysed") && state.sheets.every(({ refusal }) => !refusal);
@@ -122,6 +150,9 @@ export function drawFindingPanel() {
   const title = shape ? `${noun}${number ? ` ${number} of ${stops.length}` : ""} · ${shape.sheet.label}` : "Findings";
   fill(byId("finding-title"), title, () => title);
   drawInset(shape);
-  if (shape) fill(byId("finding"), [measurements(shape), shape.status, shape.item, state.mode, state.case.withheld], () => details(shape));
+  if (shape)
+    fill(byId("finding"), [measurements(shape), shape.status, shape.item, state.mode, state.case.withheld], () =>
+      details(shape),
+    );
   else fill(byId("finding"), summary(stops), (text) => h("p.quiet", text));
 }

@@ -18,17 +18,19 @@ export function startGesture(pane, start, button) {
 /** The ring that a screen point is in, else the box whose outline it is on, else the smallest box round it. */
 export function shapeAt({ sheet, projection }, { x, y }) {
   const reach = REACH * devicePixelRatio;
-  const hits = shownShapes(sheet).filter((shape) => isDrawn(projection, shape)).map((shape) => {
-    const [x0, y0, x1, y1] = outlineOf(projection, shape);
-    if (shape.kind === "point") {
-      const distance = Math.hypot(x - (x0 + x1) / 2, y - (y0 + y1) / 2);
-      return distance <= (x1 - x0) / 2 && { shape, grip: true, order: distance };
-    }
-    const depth = Math.min(x - x0, x1 - x, y - y0, y1 - y);
-    const grip = depth <= reach;
-    const corner = Math.min(x - x0, x1 - x) <= 2 * reach && Math.min(y - y0, y1 - y) <= 2 * reach;
-    return depth >= -reach && { shape, grip, corner, order: (grip ? 1e3 : 1e6) + x1 - x0 };
-  });
+  const hits = shownShapes(sheet)
+    .filter((shape) => isDrawn(projection, shape))
+    .map((shape) => {
+      const [x0, y0, x1, y1] = outlineOf(projection, shape);
+      if (shape.kind === "point") {
+        const distance = Math.hypot(x - (x0 + x1) / 2, y - (y0 + y1) / 2);
+        return distance <= (x1 - x0) / 2 && { shape, grip: true, order: distance };
+      }
+      const depth = Math.min(x - x0, x1 - x, y - y0, y1 - y);
+      const grip = depth <= reach;
+      const corner = Math.min(x - x0, x1 - x) <= 2 * reach && Math.min(y - y0, y1 - y) <= 2 * reach;
+      return depth >= -reach && { shape, grip, corner, order: (grip ? 1e3 : 1e6) + x1 - x0 };
+    });
   return hits.filter(Boolean).sort((a, b) => a.order - b.order)[0];
 }
 
@@ -76,7 +78,13 @@ function moving(pane, start, { shape, corner }) {
     const dy = Math.min(Math.max(to.y - from.y, -y0), height - 1 - y1);
     return [x0 + dx, y0 + dy, x1 + dx, y1 + dy];
   }
-  return drafting(pane, shape, boxAt, (box) => amend(shape, place(shape.kind, box)), () => select(shape));
+  return drafting(
+    pane,
+    shape,
+    boxAt,
+    (box) => amend(shape, place(shape.kind, box)),
+    () => select(shape),
+  );
 }
 
 const TOOLS = {

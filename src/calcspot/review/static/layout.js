@@ -13,15 +13,21 @@ let panes = [];
 export function hangings(record, sheets) {
   const pairs = record.pairs.map((pair) => pair.map((position) => sheets[position]));
   const pages = pairs.flatMap((_, index) => (index % 2 ? [] : [pairs.slice(index, index + 2)]));
-  const overviews = pages.filter((page) => page.length > 1).map((layout, index) => ({
-    label: pairs.length === 2 ? "All" : `Set ${index + 1}`,
-    layout,
-  }));
+  const overviews = pages
+    .filter((page) => page.length > 1)
+    .map((layout, index) => ({
+      label: pairs.length === 2 ? "All" : `Set ${index + 1}`,
+      layout,
+    }));
   return [...overviews, ...pairs.map((pair, index) => ({ label: record.pair_labels[index], layout: [pair] }))];
 }
 
 const choices = () => hangings(state.case, state.sheets);
-const idsOf = (layout) => layout.flat().map(({ id }) => id).join();
+const idsOf = (layout) =>
+  layout
+    .flat()
+    .map(({ id }) => id)
+    .join();
 
 export function hang(layout, active = state.active) {
   for (const sheet of state.sheets) sheet.camera = null;
@@ -59,7 +65,9 @@ export const zoomToActualSize = () => zoom((pane) => actualZoom(pane.sheet.pictu
 
 // Without a known side, the order of a pair comes from where each chest wall is.
 const wallsMeeting = (pair) =>
-  pair.every(({ picture }) => picture) ? pair.toSorted((a, b) => b.picture.hanging.wall_right - a.picture.hanging.wall_right) : pair;
+  pair.every(({ picture }) => picture)
+    ? pair.toSorted((a, b) => b.picture.hanging.wall_right - a.picture.hanging.wall_right)
+    : pair;
 
 function arrange() {
   const groups = state.layout.map(wallsMeeting);
@@ -95,11 +103,14 @@ function fit() {
 
 export function drawLayout() {
   const all = choices();
-  fill(byId("layouts"), [state.case.id, idsOf(state.layout)], () =>
-    all.length > 1 &&
-    all.map(({ label }, index) =>
-      toggle(label, idsOf(all[index].layout) === idsOf(state.layout), () => hang(choices()[index].layout)),
-    ),
+  fill(
+    byId("layouts"),
+    [state.case.id, idsOf(state.layout)],
+    () =>
+      all.length > 1 &&
+      all.map(({ label }, index) =>
+        toggle(label, idsOf(all[index].layout) === idsOf(state.layout), () => hang(choices()[index].layout)),
+      ),
   );
   arrange();
   fit();

@@ -10,7 +10,7 @@ import { drawLayout } from "./layout.js";
 import { drawReadPanel } from "./read-panel.js";
 import { enrol, signIn } from "./reader.js";
 import { onRedraw, state, update, warn } from "./state.js";
-import { drawWorklist, loadWorklist, setCursor } from "./worklist.js";
+import { drawWorklist, forgetWorklist, loadWorklist, setCursor } from "./worklist.js";
 
 const write = (id, text) => fill(byId(id), text, () => text);
 
@@ -26,19 +26,30 @@ function drawCase() {
   byId("case").ariaBusy = String(state.sheets.some(({ isLoading }) => isLoading));
 }
 
+function alertText() {
+  const { saveFailure, lostEdit, unsaved, alert } = state;
+  if (saveFailure) return `${count(unsaved, "edit")} not saved: ${saveFailure}. Trying again…`;
+  if (lostEdit) return `An edit was not saved: ${lostEdit}. The saved state is shown. Click here to go on.`;
+  return alert;
+}
+
 function draw() {
-  const { saveFailure, unsaved, alert } = state;
   document.body.classList.toggle("in-case", Boolean(state.case));
   write("reader", state.reader || "Sign in to annotate");
-  write("alert", saveFailure ? `${count(unsaved, "edit")} not saved: ${saveFailure}. Trying again…` : alert);
-  byId("alert").hidden = !saveFailure && !alert;
+  write("alert", alertText());
+  byId("alert").hidden = !alertText();
   if (state.case) drawCase();
   else drawWorklist();
   drawCommands();
 }
 
 function route() {
-  if (location.hash.length > 1) return openCase(location.hash.slice(1));
+  if (location.hash.length > 1) {
+    return openCase(location.hash.slice(1)).catch((error) => {
+      if (!state.case) location.hash = "";
+      throw error;
+    });
+  }
   if (state.case) setCursor(position().index);
   closeCase();
   return loadWorklist();
@@ -46,7 +57,8 @@ function route() {
 
 addEventListener("unhandledrejection", ({ reason }) => warn(`That did not work: ${reason.message}.`));
 addEventListener("hashchange", route);
-addEventListener("readerchange", () => (state.case ? refreshCase() : loadWorklist()));
+addEventListener("readerchange", () => Promise.all([forgetWorklist(), refreshCase()]));
+byId("alert").onclick = () => update({ lostEdit: "" });
 
 async function start() {
   const remembered = sessionStorage.getItem("reader");

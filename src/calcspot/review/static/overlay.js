@@ -15,7 +15,8 @@ const speckRadius = (projection, shape) => ((shape.diameter_mm ?? TYPICAL_DIAMET
 
 /** Where a shape's line runs: a box, or the square round its ring. Each detector keeps its own distance. */
 export function outlineOf(projection, shape) {
-  const gap = px(3 * (shape.ring ?? 0)) + (shape.kind === "box" ? px(BOX_GAP) : speckRadius(projection, shape) + px(POINT_GAP));
+  const gap =
+    px(3 * (shape.ring ?? 0)) + (shape.kind === "box" ? px(BOX_GAP) : speckRadius(projection, shape) + px(POINT_GAP));
   const [x0, y0, x1, y1] = projection.boxToScreen(shape.box);
   return [x0 - gap, y0 - gap, x1 + gap, y1 + gap];
 }
@@ -24,18 +25,22 @@ export const isDrawn = (projection, { member, item }) =>
   !member || (Boolean(item || state.showMembers) && projection.zoom >= px(MEMBERS_FROM_ZOOM));
 
 export function drawShapes(context, projection, shapes, selectedId) {
+  shapes = shapes.filter((shape) => {
+    const [x0, y0, x1, y1] = outlineOf(projection, shape);
+    return x1 >= 0 && y1 >= 0 && x0 <= projection.width && y0 <= projection.height;
+  });
   for (const shape of shapes.filter((shape) => isDrawn(projection, shape))) {
     const [x0, y0, x1, y1] = outlineOf(projection, shape);
-    if (x1 < 0 || y1 < 0 || x0 > projection.width || y0 > projection.height) continue;
     const selected = shape.id === selectedId;
     const path = new Path2D();
     if (shape.kind === "point") path.arc((x0 + x1) / 2, (y0 + y1) / 2, (x1 - x0) / 2, 0, 2 * Math.PI);
     else if (shape.mark && !shape.item) brackets(path, x0, y0, x1, y1);
     else path.rect(x0, y0, x1 - x0, y1 - y0);
     context.setLineDash(shape.dashed ? [px(3), px(3)] : []);
-    stroke(context, path, shape.colour, selected ? 2.6 : shape.kind === "box" ? 1.5 : 1.2);
+    stroke(context, path, shape.colour, selected ? 2.6 : shape.kind === "box" || shape.status ? 1.6 : 1.2);
     context.setLineDash([]);
-    if (shape.label && projection.zoom < px(MEMBERS_FROM_ZOOM)) write(context, shape.label, x0, y0 - px(5), shape.colour);
+    if (shape.label && projection.zoom < px(MEMBERS_FROM_ZOOM))
+      write(context, shape.label, x0, y0 - px(5), shape.colour);
   }
 
   // A neighbour's line may cross a speck, so the overlay is wiped wherever there is one.
@@ -53,8 +58,14 @@ export function drawShapes(context, projection, shapes, selectedId) {
 
 function brackets(path, x0, y0, x1, y1) {
   const arm = Math.min(x1 - x0, y1 - y0, px(70)) * 0.3;
-  for (const [x, across] of [[x0, arm], [x1, -arm]]) {
-    for (const [y, down] of [[y0, arm], [y1, -arm]]) {
+  for (const [x, across] of [
+    [x0, arm],
+    [x1, -arm],
+  ]) {
+    for (const [y, down] of [
+      [y0, arm],
+      [y1, -arm],
+    ]) {
       path.moveTo(x + across, y);
       path.lineTo(x, y);
       path.lineTo(x, y + down);
@@ -104,7 +115,14 @@ function stroke(context, path, colour, width) {
 
 function write(context, text, x, y, colour, textAlign = "left") {
   const font = `${px(12)}px system-ui, sans-serif`;
-  Object.assign(context, { font, textAlign, fillStyle: colour, strokeStyle: "#000a", lineWidth: px(3), lineJoin: "round" });
+  Object.assign(context, {
+    font,
+    textAlign,
+    fillStyle: colour,
+    strokeStyle: "#000a",
+    lineWidth: px(3),
+    lineJoin: "round",
+  });
   context.strokeText(text, x, y);
   context.fillText(text, x, y);
 }

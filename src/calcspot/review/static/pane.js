@@ -20,6 +20,7 @@ export class Pane {
     this.pixels = h("canvas.pixels").getContext("2d", { alpha: false });
     this.overlay = h("canvas.overlay").getContext("2d");
     this.element = h("div.pane", this.pixels.canvas, this.overlay.canvas);
+    this.drawnFrom = new Map();
     this.listen();
     resizes.observe(this.element);
   }
@@ -60,22 +61,34 @@ export class Pane {
     if (overlay.canvas.width !== width || overlay.canvas.height !== height) {
       for (const { canvas } of [this.pixels, overlay]) Object.assign(canvas, { width, height });
     }
-    const look = [sheet.id, key, projection.matrix, width, height].join();
-    if (look !== this.painted) paintPicture(this.pixels, projection, colours);
-    this.painted = look;
+    const view = [projection.matrix, width, height];
+    if (this.isNew("picture", [view, key])) paintPicture(this.pixels, projection, colours);
     this.element.dataset.painted = sheet.name;
 
+    const shapes = shownShapes(sheet);
+    const selectedId = state.selection?.sheet === sheet && state.selection.id;
+    const lens = state.magnifier && !this.isInset && this.pointer;
+    const marks = shapes.map(({ id, colour, label, status, box }) => id + colour + label + (status && box));
+    if (!this.isNew("overlay", [view, marks, selectedId, state.showMembers, sheet.ruler, lens && [lens, key]])) return;
     overlay.clearRect(0, 0, width, height);
-    drawShapes(overlay, projection, shownShapes(sheet), state.selection?.sheet === sheet && state.selection.id);
+    drawShapes(overlay, projection, shapes, selectedId);
     if (sheet.ruler) drawRuler(overlay, projection, sheet);
     drawScaleBar(overlay, projection);
-    if (state.magnifier && this.pointer && !this.isInset) drawMagnifier(overlay, projection, colours, this.pointer);
+    if (lens) drawMagnifier(overlay, projection, colours, lens);
+  }
+
+  /** Whether a canvas was last drawn from other facts than these. */
+  isNew(canvas, facts) {
+    const [before, now] = [this.drawnFrom.get(canvas), JSON.stringify(facts)];
+    this.drawnFrom.set(canvas, now);
+    return now !== before;
   }
 
   // A click's coordinates name a device pixel's corner, and its middle is what the reader aims at.
   pointOf({ clientX, clientY }) {
     const { left, top } = this.element.getBoundingClientRect();
-    const middle = (position, edge) => Math.floor(position * devicePixelRatio) - Math.round(edge * devicePixelRatio) + 0.5;
+    const middle = (position, edge) =>
+      Math.floor(position * devicePixelRatio) - Math.round(edge * devicePixelRatio) + 0.5;
     return { x: middle(clientX, left), y: middle(clientY, top) };
   }
 
@@ -111,7 +124,8 @@ export class Pane {
     const { gesture } = this;
     this.pointer = point;
     if (gesture) {
-      gesture.moved ||= Math.hypot(point.x - gesture.start.x, point.y - gesture.start.y) > CLICK_SLACK * devicePixelRatio;
+      gesture.moved ||=
+        Math.hypot(point.x - gesture.start.x, point.y - gesture.start.y) > CLICK_SLACK * devicePixelRatio;
       if (gesture.moved) gesture.move(point);
     } else if (this.projection) {
       this.element.classList.toggle("over-mark", state.tool === "select" && Boolean(shapeAt(this, point)?.grip));

@@ -11,6 +11,7 @@ class Picture {
   constructor(facts, codes) {
     Object.assign(this, facts);
     this.pyramid = [{ codes, width: facts.width, height: facts.height }];
+    this.level(2); // now, so that a preloaded case opens at once
   }
 
   /**

@@ -19,25 +19,46 @@ const MEANINGS = {
 function markingRow(sheet) {
   const disabled = state.mode === "blind";
   const choice = ([marking, label]) =>
-    toggle(label, sheet.verdict.marking === marking, () => declare([sheet], { marking }), { disabled, title: MEANINGS[marking], value: marking });
-  return h("p.row",
+    toggle(label, sheet.verdict.marking === marking, () => declare([sheet], { marking }), {
+      disabled,
+      title: MEANINGS[marking],
+      value: marking,
+    });
+  return h(
+    "p.row",
     h(sheet === state.active ? "span.view.active" : "span.view", { onclick: () => reveal(sheet) }, sheet.label),
-    h("span.group", Object.entries(MARKINGS).map(choice)));
+    h("span.group", Object.entries(MARKINGS).map(choice)),
+  );
 }
 
 function opinions({ read }) {
-  const words = ({ marking, birads, pathology }) => [MARKINGS[marking], birads && `BI-RADS ${birads}`, pathology].filter(Boolean).join(", ");
+  const words = ({ marking, birads, pathology }) =>
+    [MARKINGS[marking], birads && `BI-RADS ${birads}`, pathology].filter(Boolean).join(", ");
   const { verdicts, verdict } = read?.confirmed.consensus ?? {};
-  return verdicts ? [...Object.entries(verdicts).map(([name, one]) => [name, words(one)]), ["Exported as", words(verdict)]] : [];
+  return verdicts
+    ? [...Object.entries(verdicts).map(([name, one]) => [name, words(one)]), ["Exported as", words(verdict)]]
+    : [];
 }
 
 function verdicts(sheets) {
   const { active } = state;
   const choose = (label, options, field) =>
-    menu(label, options, active.verdict[field], (value) => declare([active], { [field]: value }), state.mode === "blind");
+    menu(
+      label,
+      options,
+      active.verdict[field],
+      (value) => declare([active], { [field]: value }),
+      state.mode === "blind",
+    );
   return [
     sheets.map(markingRow),
-    !active.refusal && h("p.row", h("span.view.active", active.label), choose("BI-RADS", BIRADS, "birads"), choose("Pathology", PATHOLOGIES, "pathology")),
+    !active.refusal &&
+      h(
+        "p.row",
+        h("span.view.active", active.label),
+        choose("BI-RADS", BIRADS, "birads"),
+        choose("Pathology", PATHOLOGIES, "pathology"),
+      ),
     definitions(opinions(active)),
   ];
 }
@@ -53,20 +74,37 @@ function imageFacts(sheet) {
     ["File", sheet.name],
     picture && ["Pixels", `${picture.width} × ${picture.height} of ${spacing} mm`],
     picture && ["Spacing", picture.spacing_source],
-    picture?.vois.length > 1 && ["Window", menu("Window", picture.vois.map(({ name }, index) => [index, name]), sheet.voi, chooseVoi)],
+    picture?.vois.length > 1 && [
+      "Window",
+      menu(
+        "Window",
+        picture.vois.map(({ name }, index) => [index, name]),
+        sheet.voi,
+        chooseVoi,
+      ),
+    ],
   ]);
 }
 
 export function drawReadPanel() {
-  const { active, mode, case: { withheld, locked, pairs } } = state;
-  const modes = [["own", "My read"], locked && ["blind", "Blind read"], !withheld && ["consensus", "Consensus"]].filter(Boolean);
+  const {
+    active,
+    mode,
+    case: { withheld, locked, pairs },
+  } = state;
+  const modes = [["own", "My read"], locked && ["blind", "Blind read"], !withheld && ["consensus", "Consensus"]].filter(
+    Boolean,
+  );
   fill(byId("modes"), [modes, mode], () => modes.map(([id, label]) => toggle(label, id === mode, () => setMode(id))));
   byId("lock").hidden = !withheld;
 
   const saving = state.saveFailure ? ["span.bad", "Not saved"] : ["span.quiet", state.unsaved ? "Saving…" : "Saved"];
   fill(byId("saved"), [saving, state.reader], () => state.reader && h(...saving));
 
-  const sheets = pairs.flat().map((position) => state.sheets[position]).filter(({ refusal }) => !refusal);
+  const sheets = pairs
+    .flat()
+    .map((position) => state.sheets[position])
+    .filter(({ refusal }) => !refusal);
   const said = sheets.map(({ id, verdict }) => [id, verdict]);
   fill(byId("verdicts"), [state.case.opened, said, active.id, mode, opinions(active)], () => verdicts(sheets));
 

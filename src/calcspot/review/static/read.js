@@ -45,7 +45,7 @@ export class Read {
         return await post(this.path, body, { reader: this.reader });
       } catch (error) {
         if (error instanceof Refusal) {
-          warn(`Your last edit was not saved: ${error.message}. The saved state is shown.`);
+          update({ lostEdit: error.message });
           return get(this.path, { reader: this.reader }).catch(() => this.confirmed);
         }
         update({ saveFailure: error.message });

@@ -29,7 +29,10 @@ export class Sheet {
   load() {
     if (this.refusal) return Promise.resolve();
     return (this.loading ??= loadPicture(this.id)
-      .then((picture) => (this.picture = picture), (error) => (this.refusal = error.message))
+      .then(
+        (picture) => (this.picture = picture),
+        (error) => (this.refusal = error.message),
+      )
       .finally(redraw));
   }
 
@@ -68,7 +71,10 @@ export class Sheet {
   /** Whether its picture, its read or a detector's result is still to come. */
   get isLoading() {
     const awaited = [...this.reads.values()].some(({ confirmed }) => !confirmed);
-    return !this.refusal && (!this.picture || awaited || [...this.results.values()].some(({ status }) => status === "pending"));
+    return (
+      !this.refusal &&
+      (!this.picture || awaited || [...this.results.values()].some(({ status }) => status === "pending"))
+    );
   }
 
   get verdict() {

@@ -23,7 +23,8 @@ export const state = {
   showMembers: false, // rings would hide the shapes by which a cluster is judged
 
   unsaved: 0,
-  saveFailure: "",
+  saveFailure: "", // why the edits that wait cannot be delivered
+  lostEdit: "", // why one was refused; it shows until the reader dismisses it
   alert: "",
 };
 

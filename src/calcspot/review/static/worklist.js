@@ -6,7 +6,12 @@ import { redraw, state } from "./state.js";
 
 const PAGE_ROWS = 100;
 const POLL_MS = 1500;
-const READ = { new: ["td.quiet", ""], started: ["td", "Started"], done: ["td.good", "Done"], locked: ["td.good", "Locked"] };
+const READ = {
+  new: ["td.quiet", ""],
+  started: ["td", "Started"],
+  done: ["td.good", "Done"],
+  locked: ["td.good", "Locked"],
+};
 
 let list = null;
 let cursor = 0; // the chosen row, counted over all pages
@@ -28,7 +33,14 @@ export async function loadWorklist() {
   redraw();
 }
 
+/** The rows were one reader's, and may hold scores that the next must not see. */
+export function forgetWorklist() {
+  if (list) list.rows = [];
+  return loadWorklist();
+}
+
 export async function moveCursor(step) {
+  if (!list) return;
   const page = pageStart();
   cursor = Math.max(0, Math.min(cursor + step, list.matching - 1));
   if (pageStart() !== page) await loadWorklist();
@@ -37,7 +49,7 @@ export async function moveCursor(step) {
 }
 
 export function openAtCursor() {
-  const row = list.rows[cursor - list.offset];
+  const row = list?.rows[cursor - list.offset];
   if (row) location.hash = row.id;
 }
 
@@ -53,7 +65,10 @@ export function arrangeBy(changes) {
 
 function detection({ clusters, waiting, problems }) {
   const found = clusters === null ? "" : clusters ? `${count(clusters, "cluster")} marked` : "No clusters marked";
-  return [h(clusters ? "p" : "p.quiet", waiting ? "Waiting for analysis" : found), problems.map((problem) => h("p.bad", problem))];
+  return [
+    h(clusters ? "p" : "p.quiet", waiting ? "Waiting for analysis" : found),
+    problems.map((problem) => h("p.bad", problem)),
+  ];
 }
 
 function cells(row) {
@@ -73,7 +88,11 @@ function cells(row) {
 // Row by row, so that a result that arrives does not swallow a click on another row.
 function drawRows({ rows, offset }) {
   const link = (id) => h("tr", { onclick: () => (location.hash = id) });
-  fill(byId("rows"), rows.map(({ id }) => id), (ids) => ids.map(link));
+  fill(
+    byId("rows"),
+    rows.map(({ id }) => id),
+    (ids) => ids.map(link),
+  );
   for (const [index, element] of [...byId("rows").children].entries()) {
     fill(element, rows[index], cells);
     element.ariaCurrent = String(offset + index === cursor);
@@ -81,14 +100,19 @@ function drawRows({ rows, offset }) {
 }
 
 export function drawWorklist() {
-  for (const button of document.querySelectorAll("[data-sort]")) button.ariaPressed = String(button.dataset.sort === state.sort);
+  for (const button of document.querySelectorAll("[data-sort]"))
+    button.ariaPressed = String(button.dataset.sort === state.sort);
   if (!list) return;
   const { rows, offset, matching, cases, done, activity } = list;
   drawRows(list);
-  byId("tally").textContent = state.reader ? `${done.toLocaleString("en")} of ${count(cases, "case")} read` : count(cases, "case");
+  byId("tally").textContent = state.reader
+    ? `${done.toLocaleString("en")} of ${count(cases, "case")} read`
+    : count(cases, "case");
   Object.assign(byId("progress"), { max: cases || 1, value: done, hidden: !state.reader });
   byId("background").textContent = activity || (cases ? "" : "No images were found here.");
-  byId("page").textContent = matching ? `${offset + 1} to ${offset + rows.length} of ${matching.toLocaleString("en")}` : "No cases";
+  byId("page").textContent = matching
+    ? `${offset + 1} to ${offset + rows.length} of ${matching.toLocaleString("en")}`
+    : "No cases";
   byId("earlier").disabled = offset === 0;
   byId("later").disabled = offset + PAGE_ROWS >= matching;
 }
@@ -96,5 +120,6 @@ export function drawWorklist() {
 byId("earlier").onclick = () => moveCursor(-PAGE_ROWS);
 byId("later").onclick = () => moveCursor(PAGE_ROWS);
 byId("find").oninput = ({ target }) => arrangeBy({ find: target.value });
-for (const button of document.querySelectorAll("[data-sort]")) button.onclick = () => arrangeBy({ sort: button.dataset.sort });
+for (const button of document.querySelectorAll("[data-sort]"))
+  button.onclick = () => arrangeBy({ sort: button.dataset.sort });
 addEventListener("focus", () => list && loadWorklist());
