@@ -104,7 +104,7 @@ def test_a_killed_server_loses_no_confirmed_edit_and_leaves_the_images_alone(stu
         "ONE",
     ]
     done = subprocess.run(command, env=environment, capture_output=True, text=True, check=True)
-    assert "10 calcifications" in done.stdout
+    assert "calcifications: 10" in done.stdout
 
 
 def test_a_newer_schema_or_a_damaged_store_is_refused_and_left_as_it_is(tmp_path):

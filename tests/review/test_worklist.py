@@ -73,6 +73,16 @@ def test_results_of_another_folder_are_refused(serve, study):
         serve(study.images / "A", results=study.results)
 
 
+def test_a_file_that_was_away_is_shown_again_when_it_is_back(serve, study):
+    api = serve(study.images, results=study.results)
+    (study.images / IMAGE).rename(study.images / "away")
+    assert api.image(IMAGE).status_code == 422
+    row = api.rows()["B"]
+    assert "cannot be opened" in row["problems"][0]
+    (study.images / "away").rename(study.images / IMAGE)
+    assert api.get(f"cases/{row['id']}").json()["images"][0]["refusal"] is None
+
+
 def test_headers_are_read_once(serve, study, monkeypatch):
     before = serve(study.images, results=study.results).rows()
     monkeypatch.setattr(scanning, "read_header", None)

@@ -76,7 +76,8 @@ def _export(workstation: "Workstation", folder: Path, reader: str | None, before
         )
     workstation.list_cases()
     done = export(store, workstation.catalogue, read, folder, blind_only=before_lock)
-    typer.echo(f"{done.folder}: {done.images} images, {done.calcifications} calcifications, {done.clusters} clusters")
+    typer.echo(f"Images: {done.images}, calcifications: {done.calcifications}, clusters: {done.clusters}")
+    typer.echo(f"The dataset is in {done.folder}.")
     for reason in done.left_out:
         typer.echo(f"Left out: {reason}", err=True)
     if done.left_out:

@@ -41,7 +41,7 @@ class Analysis:
         return len(self._backlog)
 
     def result(self, entry: Entry, source: Source) -> Result | None:
-        """The result of the image's present bytes, or None until it is made. InputError if it never will be."""
+        """The result of the image's present bytes, or None until it is made."""
         result = self._known(entry, source)
         if result is None:
             with self._change:
@@ -68,7 +68,7 @@ class Analysis:
                 if self._known(entry, source) is None:
                     self._analyse(entry, source)
             except InputError as error:
-                entry.refusal = str(error)
+                entry.refuse(error)
 
     def close(self) -> None:
         with self._change:

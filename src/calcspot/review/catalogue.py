@@ -41,6 +41,7 @@ class Entry:
     outcome: Outcome | None = None
     case_id: str = ""
     _hashed: tuple[str, str] | None = None
+    _refused_stamp: str | None = None
 
     @property
     def id(self) -> str:
@@ -70,6 +71,16 @@ class Entry:
             except OSError as error:
                 raise InputError(f"the file cannot be opened ({error.strerror}); check its permissions") from None
         return ImageKey(self.name, self._hashed[1])
+
+    def refuse(self, error: Exception) -> InputError:
+        """Note why the image cannot be shown, and give that as an error to raise."""
+        self.refusal, self._refused_stamp = self.cause(error), stamp_of(self.source.location)
+        return InputError(self.refusal)
+
+    def reconsider(self) -> None:
+        """Forget a refusal if the file has changed since, as when a copy ends or a drive comes back."""
+        if self._refused_stamp not in (None, stamp_of(self.source.location)):
+            self.refusal = self._refused_stamp = None
 
     def cause(self, error: Exception) -> str:
         """An error's message without the folders above the reviewed one."""

@@ -49,6 +49,8 @@ def order(access: TheAccess, sort: worklist.Sort = "name", find: str = "") -> Re
 
 @router.get("/cases/{case_id}")
 def open_case(workstation: TheWorkstation, access: TheAccess, case: TheCase) -> Response:
+    for entry in case.entries:
+        entry.reconsider()
     workstation.analysis.queue(case.entries, ahead=True)
     return answer(worklist.describe(access, case))
 

@@ -72,10 +72,13 @@ class Source:
         return replace(result, warnings=(*result.warnings, *doubts))
 
 
-def find_results(path: Path, inputs: Sequence[Input]) -> Path | None:
-    """Results that come with the images: in `results`, as the demo leaves them, or beside them, as the node does."""
-    if has_index(path / "results"):
-        return path / "results"
+def results_inside(path: Path) -> Path | None:
+    """The folder `results`, as the demo leaves it."""
+    return path / "results" if has_index(path / "results") else None
+
+
+def results_beside(path: Path, inputs: Sequence[Input]) -> Path | None:
+    """`path`, if its images have their results beside them, as in the node's silent trial."""
     return path if any(result.input_sha256 for result in _some_results(path, inputs[:_RESULTS_TRIED])) else None
 
 

@@ -21,7 +21,7 @@ from calcspot.review.filtered import filtered_crops
 from calcspot.review.memo import Memo
 from calcspot.review.pictures import ImageFile, Picture, load_picture, warm_up
 from calcspot.review.scanning import list_cases, read_outcomes
-from calcspot.review.sources import Source, choose_sources, find_results
+from calcspot.review.sources import Source, choose_sources, results_beside, results_inside
 from calcspot.review.store import Store
 from calcspot.workflows.inputs import list_inputs
 from calcspot.workflows.workers import Pool, WorkerError, open_pool
@@ -66,13 +66,13 @@ class Workstation:
             if spacing_mm is not None:
                 checked_spacing(spacing_mm)
         self.options, self._decoder, self._detector = options, decoder, detector
-        self._inputs = list_inputs([options.path], exclude=options.results)
+        self._inputs = list_inputs([options.path], exclude=options.results or results_inside(options.path))
         if options.force_spacing_mm:
             self._inputs = [replace(file, spacing_mm=options.force_spacing_mm) for file in self._inputs]
         self.home = (options.store or default_home(options.path)).absolute()
         results = options.results
         if not (results or options.method or options.model):
-            results = find_results(options.path, self._inputs)
+            results = results_inside(options.path) or results_beside(options.path, self._inputs)
         cache = self.home / "cache" / f"spacing-{options.spacing_mm}-{options.force_spacing_mm}"
         sources = choose_sources(self._inputs, results, options.method, options.model, cache)
         self.sources = {source.id: source for source in sources}
@@ -120,8 +120,7 @@ class Workstation:
                     picture.facts["spacing_source"] = spacing_source or picture.facts["spacing_source"]
                     self._keep(entry, picture)
         except (InputError, WorkerError) as error:
-            entry.refusal = entry.cause(error)
-            raise InputError(entry.refusal) from None
+            raise entry.refuse(error) from None
         self._busy_until = monotonic() + _COURTESY_S
         return picture
 
@@ -137,9 +136,9 @@ class Workstation:
             raise InputError(entry.cause(error)) from None
 
     def _file(self, entry: Entry) -> tuple[ImageFile, str | None]:
-        """How to read the image. An earlier run's spacing holds, with the words for where it came from."""
+        """How to read the image. Unless a spacing is given, an earlier run's holds, with the words for its source."""
         file = ImageFile(entry.source, entry.key().sha256, self.options.spacing_mm, entry.source.spacing_mm)
-        if not self.first.runs and not file.force_spacing_mm:
+        if not (self.first.runs or file.spacing_mm or file.force_spacing_mm):
             with suppress(InputError):
                 earlier = self.first.stored(entry)
                 if earlier.input_sha256 and earlier.spacing_mm:
