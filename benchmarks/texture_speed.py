@@ -10,24 +10,14 @@ estimated from a random sample of the subsets on the two paths, and whole search
 
 import argparse
 import resource
-import time
 
 import cv2
 import numpy as np
 from threadpoolctl import threadpool_limits
+from timing import least_seconds
 
 COST, GAMMA = 8, 2**-7
 SAMPLED_SUBSETS = 40
-
-
-def timed(call, repeats=1):
-    """The least time of several calls, and the value."""
-    times = []
-    for _ in range(repeats):
-        start = time.process_time()
-        value = call()
-        times.append(time.process_time() - start)
-    return min(times), value
 
 
 def glcm(_):
@@ -47,8 +37,8 @@ def glcm(_):
     }.items():
         patches = values.clip(0, 31).astype(np.uint8)
         patches[:, 0, 0] = 31  # mahotas takes the number of levels from the patch
-        theirs_s, theirs = timed(lambda p=patches: [haralick(one, use_x_minus_y_variance=True) for one in p], 3)
-        ours_s, ours = timed(lambda p=patches: glcm_features(p, 32), 20)
+        theirs_s, theirs = least_seconds(lambda p=patches: [haralick(one, use_x_minus_y_variance=True) for one in p], 3)
+        ours_s, ours = least_seconds(lambda p=patches: glcm_features(p, 32), 20)
         difference = abs(np.array(theirs)[:, [0, 3, 2, 1]][:, :, columns] - ours[:, rows].swapaxes(1, 2)).max()
         theirs_us, ours_us = (1e6 * seconds / len(patches) for seconds in (theirs_s, ours_s))
         print(f"| {name} | {theirs_us:.0f} | {ours_us:.2f} | {theirs_s / ours_s:.0f}x | {difference:.0e} |")
@@ -75,7 +65,7 @@ def selection(arguments):
     def compare(features, labels, search, count):
         ours = SvmFeatureSelector(search, n_features_to_select=count, C=COST, gamma=GAMMA)
         theirs = SequentialFeatureSelector(SVC(C=COST, gamma=GAMMA), n_features_to_select=count, direction=search)
-        ours_s, theirs_s = (timed(lambda one=one: one.fit(features, labels))[0] for one in (ours, theirs))
+        ours_s, theirs_s = (least_seconds(lambda one=one: one.fit(features, labels))[0] for one in (ours, theirs))
         errors = [libsvm_error(features, labels, one.get_support()) for one in (theirs, ours)]
         print(
             f"{features.shape}, {search} to {count}: scikit-learn {theirs_s:.1f} s, calcspot {ours_s:.2f} s, "
@@ -91,7 +81,7 @@ def selection(arguments):
     ours_s, visited, on_path = 0, [], []
     for search in ("forward", "backward"):
         selector = SvmFeatureSelector(search, C=COST, gamma=GAMMA)
-        seconds = timed(lambda selector=selector: selector.fit(features, labels))[0]
+        seconds = least_seconds(lambda selector=selector: selector.fit(features, labels))[0]
         ours_s += seconds
         path = [set(subset) for subset in selector.subsets_]
         if search == "forward":
@@ -107,7 +97,9 @@ def selection(arguments):
     difference = max(abs(error - libsvm_error(features, labels, list(subset))) for subset, error in on_path)
     print(f"At {len(on_path)} steps of the paths, errors differ from scikit-learn's by at most {difference:.4f}")
     drawn = np.random.default_rng(0).choice(len(visited), SAMPLED_SUBSETS, replace=False)
-    each_s = np.array([timed(lambda index=index: libsvm_error(features, labels, visited[index]))[0] for index in drawn])
+    each_s = np.array(
+        [least_seconds(lambda index=index: libsvm_error(features, labels, visited[index]))[0] for index in drawn]
+    )
     theirs_s, margin_s = len(visited) * each_s.mean(), len(visited) * 2 * each_s.std(ddof=1) / len(each_s) ** 0.5
     print(
         f"Both paths: scikit-learn {theirs_s:.0f} ± {margin_s:.0f} s (estimated from {SAMPLED_SUBSETS} of "
@@ -120,12 +112,12 @@ def detection(arguments):
     from calcspot.imaging.filters import disk as our_disk
 
     image = calcspot.read(arguments.image, arguments.spacing)
-    ours_s, _ = timed(lambda: calcspot.detect(image, method="texture", model=arguments.model), 4)
+    ours_s, _ = least_seconds(lambda: calcspot.detect(image, method="texture", model=arguments.model), 4)
     peak_mb = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
 
     from skimage.morphology import disk, white_tophat
 
-    theirs_s, theirs = timed(lambda: white_tophat(image.pixels, disk(7)))
+    theirs_s, theirs = least_seconds(lambda: white_tophat(image.pixels, disk(7)))
     ours = cv2.morphologyEx(image.pixels, cv2.MORPH_TOPHAT, our_disk(7))
     print(
         f"{image.width} x {image.height}: scikit-image's top-hat {theirs_s:.2f} s, the whole detection {ours_s:.2f} s, "
