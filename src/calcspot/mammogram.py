@@ -90,7 +90,7 @@ def checked_spacing(spacing_mm: ArrayLike) -> tuple[float, float]:
         raise InputError(f"the spacing is {spacing_mm!r}; give a pixel's size in mm, as one number or (x, y)") from None
     if not all(MIN_SPACING_MM <= value <= MAX_SPACING_MM for value in (x_mm, y_mm)):
         raise InputError(
-            f"a spacing of {spacing_mm} mm is outside {MIN_SPACING_MM} to {MAX_SPACING_MM} mm; "
+            f"a spacing of {x_mm:g} x {y_mm:g} mm is outside {MIN_SPACING_MM} to {MAX_SPACING_MM} mm; "
             "give a pixel's size in millimetres, such as 0.07"
         )
     return x_mm, y_mm

@@ -83,6 +83,13 @@ def test_a_crop_without_air_is_all_breast():
     assert prepare(Mammogram(texture, 0.1), 0.1).mask.all()
 
 
+def test_an_empty_film_with_only_a_label_is_refused():
+    pixels = np.zeros((1000, 800))
+    pixels[50:120, 600:720] = 255
+    with pytest.raises(InputError, match="no breast"):
+        prepare(Mammogram(pixels, 0.1), 0.1)
+
+
 def test_an_impossible_size_names_the_spacing():
     with pytest.raises(InputError, match="check the spacing"):
         prepare(Mammogram(np.eye(2000), 0.5), 0.1)

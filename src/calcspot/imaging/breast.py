@@ -14,6 +14,9 @@ from calcspot.mammogram import Mammogram
 
 MAX_SIDE_MM = 600
 MIN_SIDE_MM = 2
+MIN_BREAST_MM2 = 300
+MAX_CROP_MM = 60
+_NO_BREAST = "no breast was found in the image; check the spacing, and that it is a mammogram with tissue bright"
 
 
 @dataclass(frozen=True)
@@ -55,7 +58,7 @@ def prepare(image: Mammogram, spacing_mm: float) -> Breast:
     rim = round(1 + 1.2 * stored_spacing_mm / spacing_mm)
     mask = cv2.erode(mask.view(np.uint8), disk(rim)) > 0
     if not mask.any():
-        raise InputError("no breast was found in the image; check that it is a mammogram with tissue bright")
+        raise InputError(_NO_BREAST)
     working = (working - np.float32(low)) / np.float32(max(high - low, 1e-3 * np.ptp(working), 1e-12))
     mask &= ~overlays(working, spacing_mm)
     np.copyto(working, masked_mean(working, mask, max(4, 0.4 / spacing_mm)), where=~mask)
@@ -98,6 +101,10 @@ def _locate(image: Mammogram) -> tuple[np.ndarray, bool, np.ndarray, np.ndarray,
     if span == 0:
         raise InputError("the image is flat but for a few pixels; export it again")
     region, skin_level = breast_region(((thumbnail - darkest) / span).clip(0, 1).round(5))
+    if region.sum() * THUMBNAIL_MM**2 < MIN_BREAST_MM2:
+        if size_mm.max() > MAX_CROP_MM:
+            raise InputError(_NO_BREAST)
+        region, skin_level = np.ones_like(region), -np.inf  # a crop of even tissue round one bright body
     return pixels, mirrored, thumbnail, region, darkest + skin_level * span
 
 
