@@ -14,7 +14,14 @@ from calcspot.methods.wavelet.classification import Components, Step
 from calcspot.methods.wavelet.description import area_and_euler, describe_regions, wavelet_values
 from calcspot.methods.wavelet.finder import VARIANTS, finder_class
 from calcspot.methods.wavelet.published import PublishedFinder
-from calcspot.methods.wavelet.segmentation import daubechies_band_pass, dual_tree_band_pass, filled, kirsch, stretch
+from calcspot.methods.wavelet.segmentation import (
+    daubechies_band_pass,
+    dual_tree_band_pass,
+    equalise_noise,
+    filled,
+    kirsch,
+    stretch,
+)
 from calcspot.methods.wavelet.specks import diameters_mm, find_specks
 
 SPECKS = np.array([(40, 50), (70, 44), (61, 83)])
@@ -36,6 +43,15 @@ def specks_of(pixels, variant):
 def test_the_stretch_takes_each_region_to_the_full_range():
     stretched = stretch(np.array([[[10.0, 12], [15, 20]], [[7, 7], [7, 7]]]))
     np.testing.assert_allclose(stretched, [[[0, 51], [127.5, 255]], [[0, 0], [0, 0]]])
+
+
+@pytest.mark.parametrize("curve", [np.sqrt, np.square, lambda grey: grey**2 * (3 - 2 * grey)])
+def test_equalising_the_noise_undoes_a_grey_curve(curve):
+    grey = (np.linspace(0.2, 0.9, 600) + np.random.default_rng(0).normal(0, 0.005, (300, 600))).astype(np.float32)
+    inside = np.ones(grey.shape, bool)
+    curved = curve(grey)
+    before, after = (np.abs(stretch(one) - stretch(grey)).max() for one in (curved, equalise_noise(curved, inside)))
+    assert after < before / 3
 
 
 def test_kirsch_is_the_largest_of_the_eight_compass_masks():

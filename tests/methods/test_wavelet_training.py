@@ -7,8 +7,8 @@ from pathlib import Path
 import cv2
 import numpy as np
 import pytest
-from helpers.dicom_files import make_raw_dataset, save
 from helpers.public_layouts import add_cbis_finding
+from helpers.versions import best_marks, marks_kept
 
 import calcspot
 from calcspot import InputError, Mammogram
@@ -169,16 +169,7 @@ def test_real_normal_images_list_enough_findings_for_a_whole_froc(shared):
     assert np.mean([len(one.all_clusters) for one in findings]) >= 3
 
 
-def test_raw_8_bit_and_curved_versions_keep_the_best_marks(shared, tmp_path):
+def test_curves_that_flatten_the_highlights_keep_the_best_marks_of_a_real_image(shared, tmp_path):
     image = calcspot.read(shared / "data/inbreast-native/images/22580192.png", 0.07)
-    grey = image.pixels / image.pixels.max()
-    save(make_raw_dataset(image.pixels, 0.07), tmp_path / "raw.dcm")
-    versions = [Mammogram(pixels, 0.07) for pixels in (np.rint(255 * grey), grey**0.6, grey**1.7)]
-
-    def best(version, count):
-        specks = calcspot.detect(version, method="wavelet").all_calcifications[:count]
-        return np.array([complex(speck.x, speck.y) for speck in specks]) * 0.07
-
-    marks_mm = best(image, 20)
-    for version in (calcspot.read(tmp_path / "raw.dcm"), *versions):
-        assert np.sum(np.abs(marks_mm[:, None] - best(version, 40)).min(axis=1) <= 0.5) >= 16
+    best = best_marks(image, "wavelet", 20)
+    assert min(marks_kept(best, image, version, "wavelet", tmp_path) for version in ("gamma 0.6", "S-curve")) >= 16

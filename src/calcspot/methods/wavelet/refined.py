@@ -32,7 +32,7 @@ FINDING_GRID = ((2, 0.03),)
 class RefinedFinder:
     variant: ClassVar[str] = "refined"
     segmenter: ClassVar[Segmenter] = Segmenter(
-        SPACING_MM, dual_tree_band_pass, edge_threshold=1.0, wavelet_threshold=2.5
+        SPACING_MM, dual_tree_band_pass, edge_threshold=1.0, wavelet_threshold=2.5, equalises_noise=True
     )
 
     speck_svm: Svm

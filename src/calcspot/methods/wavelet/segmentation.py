@@ -13,6 +13,9 @@ from calcspot.imaging.filters import local_deviation
 LEVELS = 4
 NOISE_SIGMA_MM = 2.5
 
+_GREY_BINS = 24
+_TABLE_SIZE = 1 << 16
+
 # The paper's f1 - f2 as one filter: the image sharpened with the Laplacian, less its 3 x 3 mean.
 _DIFFERENCE = (np.array([[0, -1, 0], [-1, 5, -1], [0, -1, 0]]) - 1 / 9).astype(np.float32)
 _RING = ((0, 0), (0, 1), (0, 2), (1, 2), (2, 2), (2, 1), (2, 0), (1, 0))
@@ -22,6 +25,7 @@ _RING = ((0, 0), (0, 1), (0, 2), (1, 2), (2, 2), (2, 1), (2, 0), (1, 0))
 class Segmentation:
     """The stages, each of the image's shape. `edges` and `heights` are multiples of their own local deviation."""
 
+    pixels: np.ndarray
     difference: np.ndarray
     edges: np.ndarray
     edge_mask: np.ndarray
@@ -39,10 +43,13 @@ class Segmenter:
     band_pass: Callable[[np.ndarray], np.ndarray]
     edge_threshold: float
     wavelet_threshold: float
+    equalises_noise: bool = False
 
     def segment(self, pixels: np.ndarray, mask: np.ndarray) -> Segmentation:
         """Segment the float32 `pixels` that lie in `mask`."""
         sigma = NOISE_SIGMA_MM / self.spacing_mm
+        if self.equalises_noise:
+            pixels = equalise_noise(pixels, mask)
         difference = cv2.filter2D(pixels, -1, _DIFFERENCE)
         edges = kirsch(difference)
         edges /= local_deviation(edges, mask, sigma)
@@ -51,13 +58,37 @@ class Segmenter:
         noise = local_deviation(heights, mask, sigma)
         heights /= noise
         wavelet_mask = heights > self.wavelet_threshold
-        return Segmentation(difference, edges, edge_mask, heights, noise, wavelet_mask, edge_mask & wavelet_mask & mask)
+        specks = edge_mask & wavelet_mask & mask
+        return Segmentation(pixels, difference, edges, edge_mask, heights, noise, wavelet_mask, specks)
 
 
 def stretch(regions: np.ndarray) -> np.ndarray:
     """Each region of (..., height, width) with its grey values running from 0 to 255. A flat one is all 0."""
     raised = regions - regions.min(axis=(-2, -1), keepdims=True)
     return raised / raised.max(axis=(-2, -1), keepdims=True).clip(1e-30) * 255
+
+
+def equalise_noise(pixels: np.ndarray, mask: np.ndarray) -> np.ndarray:
+    """The pixels through the grey curve under which fine detail is as strong in dense tissue as in fat.
+
+    It undoes whatever curve they had before, such as one that flattens the highlights where specks lie.
+    """
+    sampled = mask[::3, ::3]
+    details = np.abs(pixels[::3, ::3] - cv2.blur(pixels, (5, 5))[::3, ::3])[sampled]
+    if not details.any():
+        return pixels
+    typical = details.mean(dtype=float)
+    # The levels are those of the background, or specks would set the noise of the brightest ones.
+    levels = cv2.blur(pixels[::3, ::3], (5, 5))[sampled]
+    limits = np.percentile(levels[:: 1 + len(levels) // 20_000], (0.5, 99.5))
+    counts, edges = np.histogram(levels, _GREY_BINS, limits)
+    totals = np.histogram(levels, _GREY_BINS, limits, weights=np.minimum(details, 4 * typical))[0]
+    totals, counts = (np.convolve(sums, (1, 2, 3, 2, 1), "same") for sums in (totals + 20 * typical, counts + 20))
+    darkest, brightest = float(pixels.min()), float(pixels.max())
+    slopes = typical / np.maximum(totals / counts, typical / 4)
+    curve = np.interp(np.linspace(darkest, brightest, _TABLE_SIZE), (edges[:-1] + edges[1:]) / 2, slopes).cumsum()
+    places = (pixels - darkest) * ((_TABLE_SIZE - 1) / (brightest - darkest))
+    return (curve / curve[-1]).astype(np.float32).take(places.astype(np.uint16))
 
 
 def kirsch(image: np.ndarray) -> np.ndarray:

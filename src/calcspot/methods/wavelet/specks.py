@@ -35,7 +35,7 @@ def find_specks(breast: Breast, segmentation: Segmentation) -> tuple[Arrays, np.
     border = BORDER_MM / breast.spacing_mm
     y, x = points[((points >= border) & (points < np.array(heights.shape) - border)).all(axis=1)][:MAX_SPECKS].T
 
-    padded = np.pad(breast.pixels, PATCH // 2, mode="reflect")
+    padded = np.pad(segmentation.pixels, PATCH // 2, mode="reflect")
     patches = np.lib.stride_tricks.sliding_window_view(padded, (PATCH, PATCH))[y, x]
     patches = (patches - patches.mean(axis=(1, 2), keepdims=True)) / segmentation.noise[y, x, None, None]
     specks = {
@@ -50,7 +50,7 @@ def find_specks(breast: Breast, segmentation: Segmentation) -> tuple[Arrays, np.
 def describe_specks(breast: Breast, segmentation: Segmentation, specks: Arrays, patches: np.ndarray) -> Arrays:
     """Each speck's `features`, and its `clearances`: its height above the brightest tissue 6.5 pixels from it.
 
-    All are local and relative to the noise, so that neither a grey curve nor a crop changes them.
+    All are local and relative to the noise, so that a grey curve or a crop changes them little.
     """
     flat = patches.reshape(-1, PATCH * PATCH)
     # Peak band energy: a speck answers in all six directions, and a fibre in one or two.
