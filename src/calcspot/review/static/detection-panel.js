@@ -22,12 +22,9 @@ export function stepSensitivity(step) {
 function rates(source) {
   const point = source.points[setting(source)];
   if (!point) return "This model’s rates are not known. Start with --model FILE to set its sensitivity.";
-  const { false_per_image: falseMarks, sensitivity, threshold } = point;
-  const measured = [
-    falseMarks === null ? "False marks not measured" : `${falseMarks.toFixed(2)} false marks an image`,
-    sensitivity !== null && `${Math.round(100 * sensitivity)}% of clusters found`,
-  ];
-  return `${measured.filter(Boolean).join(", ")}${threshold === source.threshold ? " (default)" : ""}`;
+  const { false_per_image: falseMarks, threshold } = point;
+  const measured = falseMarks === null ? "False marks not measured" : `${falseMarks.toFixed(2)} false marks an image`;
+  return threshold === source.threshold ? `${measured} (default)` : measured;
 }
 
 function controls(source) {

@@ -19,7 +19,7 @@ export const PATHOLOGIES = [
 
 let inset = null;
 
-const fieldMm = ({ sheet, box }) => Math.max(MIN_FIELD_MM, 1.3 * Math.max(...sizeMm(sheet.picture, box)));
+const fieldMm = ({ sheet, box }) => Math.max(MIN_FIELD_MM, 1.5 * Math.max(...sizeMm(sheet.picture, box)));
 
 export function stepFinding(step) {
   const stops = tour();

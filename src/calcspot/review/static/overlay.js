@@ -89,8 +89,8 @@ export function drawScaleBar(context, { picture, zoom, width, height }) {
   const mm = [50, 20, 10, 5, 2, 1, 0.5, 0.2].find((length) => length * zoom <= px(100)) ?? 0.1;
   const left = picture.hanging.wall_right ? px(10.5) : width - px(10.5) - mm * zoom;
   const bottom = height - px(10.5);
-  stroke(context, new Path2D(`M${left} ${bottom - px(4)}V${bottom}h${mm * zoom}v${-px(4)}`), "#aab1bb", 1);
-  write(context, `${mm} mm`, left + (mm * zoom) / 2, bottom - px(7), "#aab1bb", "center");
+  stroke(context, new Path2D(`M${left} ${bottom - px(4)}V${bottom}h${mm * zoom}v${-px(4)}`), "#d5dae1", 1);
+  write(context, `${mm} mm`, left + (mm * zoom) / 2, bottom - px(7), "#d5dae1", "center");
 }
 
 /** The tissue round the pointer without marks, at twice the pane's zoom, and at least 2:1. */
