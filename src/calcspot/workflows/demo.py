@@ -39,7 +39,7 @@ def run_demo(
     tallies = []
     for image in images:
         result = read_result(result_path(folder / RESULTS, image.name))
-        if result.status == "analysed":
+        if result.findings is not None:
             known = in_mm([cluster.box for cluster in image.clusters], 4, SPACING_MM)
             hits = location_hits(known, in_mm([cluster.box for cluster in result.findings.clusters], 4, SPACING_MM))
             tallies.append(Tally(image.name, len(known), int(hits.any(axis=0).sum()), int((~hits.any(axis=1)).sum())))
