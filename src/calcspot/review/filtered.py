@@ -32,11 +32,13 @@ def filtered_crops(model: Model, request: tuple[ImageFile, tuple[float, float], 
     offsets_mm = np.linspace(-side_mm / 2, side_mm / 2, SIDE_PX)
     stored = hanging.apply(np.dstack(np.meshgrid(offsets_mm, offsets_mm)) / spacing_mm + centre)
     places = breast.frame.to_working(stored).reshape(stored.shape).astype(np.float32)
-    return [{"name": name, "png": _crop(pixels, places)} for name, pixels in images.items()]
+    return [{"name": name, **_crop(pixels, places)} for name, pixels in images.items()]
 
 
-def _crop(pixels: np.ndarray, places: np.ndarray) -> str:
+def _crop(pixels: np.ndarray, places: np.ndarray) -> dict[str, str]:
+    """Each crop is stretched from black to white, so it comes with the values that those stand for."""
     crop = cv2.remap(pixels.astype(np.float32), places, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
     low, high = np.percentile(crop, (0.5, 99.95))
     grey = ((crop - low) / ((high - low) or 1) * 255).clip(0, 255).astype(np.uint8)
-    return f"data:image/png;base64,{base64.b64encode(cv2.imencode('.png', grey)[1].tobytes()).decode()}"
+    png = base64.b64encode(cv2.imencode(".png", grey)[1].tobytes()).decode()
+    return {"png": f"data:image/png;base64,{png}", "range": f"{low:.2g} to {high:.2g}"}

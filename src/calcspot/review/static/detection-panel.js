@@ -23,8 +23,8 @@ function rates(source) {
   const point = source.points[setting(source)];
   if (!point) return "This model’s rates are not known. Start with --model FILE to set its sensitivity.";
   const { false_per_image: falseMarks, threshold } = point;
-  const measured = falseMarks === null ? "False marks not measured" : `${falseMarks.toFixed(2)} false marks an image`;
-  return threshold === source.threshold ? `${measured} (default)` : measured;
+  const measured = falseMarks === null ? "false marks not measured" : `${falseMarks.toFixed(2)} false marks an image`;
+  return `Clusters: ${measured}${threshold === source.threshold ? " (default)" : ""}`;
 }
 
 function controls(source) {

@@ -46,7 +46,8 @@ export async function showFiltered() {
   const gallery = h("div.filtered", h("p.quiet", "Filtering the image…"));
   const { label } = state.study.sources.find(({ id }) => id === source);
   ask(`Behind the mark: ${label}, ${fieldMm(shape).toFixed(0)} mm across`, gallery);
-  const figure = ({ name, png }) => h("figure", h("img", { src: png, alt: name }), h("figcaption.quiet", name));
+  const figure = ({ name, png, range }) =>
+    h("figure", h("img", { src: png, alt: name }), h("figcaption", name, h("p.quiet", range)));
   const query = { ...centreOf(shape.box), side_mm: fieldMm(shape) };
   const figures = await get(`images/${shape.sheet.id}/filtered/${source}`, query).then(
     (images) => images.map(figure),

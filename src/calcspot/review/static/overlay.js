@@ -37,7 +37,7 @@ export function drawShapes(context, projection, shapes, selectedId) {
     else if (shape.mark && !shape.item) brackets(path, x0, y0, x1, y1);
     else path.rect(x0, y0, x1 - x0, y1 - y0);
     context.setLineDash(shape.dashed ? [px(3), px(3)] : []);
-    stroke(context, path, shape.colour, selected ? 2.6 : shape.kind === "box" || shape.status ? 1.6 : 1.2);
+    stroke(context, path, shape.colour, selected ? 2.8 : shape.kind === "box" ? 2 : shape.status ? 1.6 : 1);
     context.setLineDash([]);
     if (shape.label && projection.zoom < px(MEMBERS_FROM_ZOOM))
       write(context, shape.label, x0, y0 - px(5), shape.colour);
