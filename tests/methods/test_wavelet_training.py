@@ -101,7 +101,9 @@ def test_without_both_pathologies_the_second_step_is_left_undetermined(images):
     assert detector_for(as_model(fitted)).pathology is None
 
 
-@pytest.mark.parametrize(("pathology", "cause"), [(None, "all its regions are normal"), ("benign", "0 malignant")])
+@pytest.mark.parametrize(
+    ("pathology", "cause"), [(None, "all its regions are normal"), ("benign", "no cluster box or crop is malignant")]
+)
 def test_a_training_set_with_one_class_is_refused(images, pathology, cause):
     with pytest.raises(InputError, match=f"one class.*{cause}"):
         wavelet.fit(Training([one for one in images if one.pathology == pathology]))

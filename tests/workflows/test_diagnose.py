@@ -137,6 +137,8 @@ def test_a_flat_region_is_refused(view, cluster):
     pixels[y - 70 : y + 70, x - 70 : x + 70] = pixels[y, x]
     with pytest.raises(InputError, match="is flat"):
         diagnose(Mammogram(pixels, 0.1), cluster)
+    with pytest.raises(InputError, match="is flat"):
+        diagnose(Mammogram(np.pad([[9]], 40), 0.1))
 
 
 def test_a_whole_mammogram_is_not_taken_for_a_crop(view):

@@ -128,11 +128,7 @@ def _outcomes(model: Model, image: "LabelledImage") -> list[Outcome]:
 
 
 def _diagnose_crop(image: Mammogram, model: Model) -> Diagnosis:
-    if (side_mm := regions.longest_side_mm(image)) > regions.MAX_CROP_MM:
-        raise InputError(
-            f"the image is {side_mm:.0f} mm long, and a ready crop is at most {regions.MAX_CROP_MM} mm; "
-            "say where to look, with --at X,Y or in a table's columns x and y"
-        )
+    regions.check_crop(image)
     detector = _detector(model)
     breast = regions.crop_as_breast(image, detector.spacing_mm)
     (scores,) = detector.region_scores(detector.finder.survey(breast, regions.whole(breast))).tolist()

@@ -22,7 +22,7 @@ NORMAL_REGIONS = 20
 INNER_FOLDS = 4
 NORMAL, UNPROVEN, BENIGN, MALIGNANT = range(4)
 
-_CLASS_OF = {None: UNPROVEN, "benign": BENIGN, "malignant": MALIGNANT}
+CLASS_OF = {None: UNPROVEN, "benign": BENIGN, "malignant": MALIGNANT}
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,11 +76,11 @@ def labelled_regions(
 ) -> tuple[Breast, np.ndarray, np.ndarray]:
     """The working image, its regions and their classes: each true cluster, or seeded draws from a normal image."""
     normal = labelled.marking == "normal"
-    small = regions.longest_side_mm(image) <= regions.MAX_CROP_MM
+    small = np.multiply((image.width, image.height), image.spacing_mm).max() <= regions.MAX_CROP_MM
     if labelled.crop or (small and labelled.pathology and not labelled.clusters and not normal):
         breast = regions.crop_as_breast(image, spacing_mm)
         pathology = next((one.pathology for one in labelled.clusters if one.pathology), labelled.pathology)
-        return breast, regions.whole(breast), np.array([NORMAL if normal else _CLASS_OF[pathology]])
+        return breast, regions.whole(breast), np.array([NORMAL if normal else CLASS_OF[pathology]])
     breast = prepare(image, spacing_mm)
     if normal:
         centres = regions.draw_normal_centres(breast, NORMAL_REGIONS, (seed, zlib.crc32(labelled.path.name.encode())))
@@ -89,7 +89,7 @@ def labelled_regions(
         centres = breast.frame.to_working(np.reshape([one.box for one in labelled.clusters], (-1, 2, 2)).mean(axis=1))
         # An image's pathology is that of its worst cluster, so a malignant one says nothing of each of several.
         shared = None if labelled.pathology == "malignant" and len(centres) > 1 else labelled.pathology
-        classes = [_CLASS_OF[one.pathology or shared] for one in labelled.clusters]
+        classes = [CLASS_OF[one.pathology or shared] for one in labelled.clusters]
     return breast, regions.regions_round(centres, spacing_mm), np.array(classes, int)
 
 

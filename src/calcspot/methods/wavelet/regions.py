@@ -16,20 +16,10 @@ MAX_CROP_MM = 100
 SKIN_TOLERANCE_MM = 1.5
 
 
-def longest_side_mm(image: Mammogram) -> float:
-    return max(image.width * image.spacing_mm[0], image.height * image.spacing_mm[1])
-
-
 def crop_as_breast(image: Mammogram, spacing_mm: float) -> Breast:
     """A ready crop as a working image. All of it is taken as tissue: fat beside a dense spot can pass for air."""
     stored = np.array([image.width, image.height])
-    size_mm = stored * image.spacing_mm
-    if size_mm.min() < MIN_SIDE_MM:
-        raise InputError(
-            f"at this spacing the crop is {size_mm[0]:.1f} x {size_mm[1]:.1f} mm, and each side needs "
-            f"{MIN_SIDE_MM} mm; check the spacing, or cut a larger crop"
-        )
-    width, height = np.rint(size_mm / spacing_mm).astype(int).tolist()
+    width, height = np.rint(stored * image.spacing_mm / spacing_mm).astype(int).tolist()
     pixels = image.pixels.astype(float)
     pixels = resize(((pixels - pixels.min()) / np.ptp(pixels)).astype(np.float32), width, height)
     step = stored / (width, height)
@@ -46,6 +36,21 @@ def regions_round(centres: np.ndarray, spacing_mm: float) -> np.ndarray:
     """The paper's square round each (x, y) centre."""
     half = REGION_MM / 2 / spacing_mm
     return np.hstack([centres - half, centres + half])
+
+
+def check_crop(image: Mammogram) -> None:
+    """Refuse an image that cannot be diagnosed as one region."""
+    size_mm = np.multiply((image.width, image.height), image.spacing_mm)
+    size = f"at this spacing the image is {size_mm[0]:.1f} x {size_mm[1]:.1f} mm"
+    if size_mm.max() > MAX_CROP_MM:
+        raise InputError(
+            f"{size}, and a ready crop is at most {MAX_CROP_MM} mm; "
+            "say where to look, with --at X,Y or in a table's columns x and y"
+        )
+    if size_mm.min() < MIN_SIDE_MM:
+        raise InputError(f"{size}, and each side needs {MIN_SIDE_MM} mm; check the spacing, or cut a larger crop")
+    if np.ptp(np.percentile(image.pixels, (1, 99))) == 0:
+        raise InputError("the crop is flat but for a few pixels; cut one with tissue")
 
 
 def check_point(image: Mammogram, breast: Breast, x: float, y: float) -> None:

@@ -1,5 +1,6 @@
 """The paper's segmentation: what both a difference image's edges and a wavelet reconstruction call bright."""
 
+import warnings
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cache
@@ -80,7 +81,7 @@ def equalise_noise(pixels: np.ndarray, mask: np.ndarray) -> np.ndarray:
     typical = details.mean(dtype=float)
     # The levels are those of the background, or specks would set the noise of the brightest ones.
     levels = cv2.blur(pixels[::3, ::3], (5, 5))[sampled]
-    limits = np.percentile(levels[:: 1 + len(levels) // 20_000], (0.5, 99.5))
+    limits = tuple(np.percentile(levels[:: 1 + len(levels) // 20_000], (0.5, 99.5)))
     counts, edges = np.histogram(levels, _GREY_BINS, limits)
     totals = np.histogram(levels, _GREY_BINS, limits, weights=np.minimum(details, 4 * typical))[0]
     totals, counts = (np.convolve(sums, (1, 2, 3, 2, 1), "same") for sums in (totals + 20 * typical, counts + 20))
@@ -117,7 +118,8 @@ def daubechies_band_pass(pixels: np.ndarray) -> np.ndarray:
     """The image rebuilt from levels 2 and 3 of its four-level DB4 transform."""
     import pywt
 
-    bands = pywt.wavedec2(pixels, "db4", level=LEVELS)
+    with warnings.catch_warnings(action="ignore", category=UserWarning):  # of a crop that is small for four levels
+        bands = pywt.wavedec2(pixels, "db4", level=LEVELS)
     bands[0] = np.zeros_like(bands[0])
     for level in (1, LEVELS):
         bands[-level] = tuple(map(np.zeros_like, bands[-level]))

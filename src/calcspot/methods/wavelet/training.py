@@ -13,7 +13,7 @@ from calcspot.findings import Findings
 from calcspot.methods import load_model
 from calcspot.methods.interface import Fitted, Training
 from calcspot.methods.wavelet.accuracy import FINDING, PATHOLOGY, Outcome, diagnosis_figures
-from calcspot.methods.wavelet.cases import BENIGN, MALIGNANT, Case, case_folds, region_folds, survey_cases
+from calcspot.methods.wavelet.cases import BENIGN, CLASS_OF, MALIGNANT, Case, case_folds, region_folds, survey_cases
 from calcspot.methods.wavelet.classification import Step, has_both
 from calcspot.methods.wavelet.detector import WaveletDetector
 from calcspot.methods.wavelet.finder import VARIANTS, Finder, finder_class
@@ -43,6 +43,10 @@ def fit(training: Training) -> Fitted:
             f"the detection stages would come from a model of variant '{kept.variant}', not '{variant}'; "
             "give --from a model of that variant, or train with normal images and without --from"
         )
+    # The labels alone can rule a training set out at once. Which of them give a region shows only in the survey.
+    labels = [cluster.pathology for image in training.images for cluster in image.clusters]
+    labels += [image.pathology for image in training.images if image.pathology or image.crop]
+    _check_classes(np.array([CLASS_OF[label] for label in labels]), needs_pathology=base is not None)
     cases = list(survey_cases(training, kind))
     _check_classes(np.hstack([case.classes for case in cases]), needs_pathology=base is not None)
 
@@ -117,8 +121,8 @@ def _check_classes(classes: np.ndarray, *, needs_pathology: bool) -> None:
                 "(rows whose role is test need --only role=train,test)"
             )
     elif not has_both(classes[classes >= BENIGN] == MALIGNANT):
-        benign, malignant = np.count_nonzero(classes == BENIGN), np.count_nonzero(classes == MALIGNANT)
+        lacking = "malignant" if MALIGNANT not in classes else "benign"
         raise InputError(
-            f"the training set has one class at most: {benign} benign and {malignant} malignant clusters; give both "
-            "pathologies, or add images whose marking is 'normal' and train without --from"
+            f"the training set has one class at most: no cluster box or crop is {lacking}; give both pathologies, "
+            "or add images whose marking is 'normal' and train without --from"
         )
