@@ -11,23 +11,14 @@ import os
 import subprocess
 import sys
 import tempfile
-import time
 import venv
 from pathlib import Path
 
 import numpy as np
+from timing import least_seconds
 
 LEVELS = 4
 WORK = {"128 x 128 region": ((128, 128), 100), "3328 x 2560 mammogram": ((3328, 2560), 3)}
-
-
-def least_seconds(call, repeats):
-    times = []
-    for _ in range(repeats):
-        start = time.process_time()
-        value = call()
-        times.append(time.process_time() - start)
-    return min(times), value
 
 
 def measure(side, source, target, repeats):
