@@ -44,7 +44,7 @@ def fit(training: Training) -> Fitted:
     folds = _checked_folds(training, settings)
     selections = _select(training, settings, folds)
     committees = [_committee(selections, fold) for fold in range(folds.max() + 1)]
-    items = list(zip(training.images, folds.tolist(), strict=True))
+    items = dict(enumerate(zip(training.images, folds.tolist(), strict=True)))
     judgements = _steps(training, "Voting on held-out patients", partial(judge_image, settings, committees), items)
     judged = [Judged.from_arrays(image, arrays) for image, arrays in zip(training.images, judgements, strict=True)]
     curve = measure_votes(judged, training.progress)
@@ -97,26 +97,28 @@ def _select(training: Training, settings: Settings, folds: np.ndarray) -> list[A
     sources = sum(image.marking in ("normal", "complete") for image in training.images)
     negatives = math.ceil(2 * NEGATIVES_PER_POSITIVE * settings.positives / sources)
     work = partial(sample_image, settings, training.seed, negatives)
-    parts = _steps(training, "Finding candidates", work, list(enumerate(training.images)))
+    parts = _steps(training, "Finding candidates", work, {item[0]: item for item in enumerate(training.images)})
     labels = np.concatenate([part["labels"] for part in parts])
     row_folds = np.repeat(folds, [len(part["labels"]) for part in parts])
     rows = draw_sample(labels, row_folds, settings.positives, training.seed)
     textures = np.concatenate([part["textures"] for part in parts])[rows]
-    samples = [(textures[:, index], labels[rows] > 0, row_folds[rows]) for index in range(len(FEATURE_IMAGES))]
+    # The ripple images are mostly noise and take longest, so they start first.
+    order = sorted(range(VOTERS), key=lambda index: "R" not in FEATURE_IMAGES[index])
+    samples = {index: (textures[:, index], labels[rows] > 0, row_folds[rows]) for index in order}
     return _steps(training, "Selecting features", select_and_train, samples)
 
 
-def _steps(training: Training, stage: str, work: Callable[[Any], Arrays], items: Sequence[Any]) -> list[Arrays]:
-    """`work` on each item, unless an earlier run kept its result."""
-    names = [f"{stage.split()[0].lower()}-{index}" for index in range(len(items))]
-    results = {name: arrays for name in names if (arrays := training.checkpoints.load(name)) is not None}
-    waiting = {name: item for name, item in zip(names, items, strict=True) if name not in results}
+def _steps(training: Training, stage: str, work: Callable[[Any], Arrays], items: dict[int, Any]) -> list[Arrays]:
+    """`work` on each item, unless an earlier run kept its result. The results are in the order of the items' keys."""
+    name = stage.split()[0].lower()
+    results = {key: arrays for key in items if (arrays := training.checkpoints.load(f"{name}-{key}")) is not None}
+    waiting = {key: item for key, item in items.items() if key not in results}
     training.progress(stage, len(results), len(items))
-    for name, arrays in zip(waiting, training.map(work, waiting.values()), strict=True):
-        training.checkpoints.save(name, arrays)
-        results[name] = arrays
+    for key, arrays in zip(waiting, training.map(work, waiting.values()), strict=True):
+        training.checkpoints.save(f"{name}-{key}", arrays)
+        results[key] = arrays
         training.progress(stage, len(results), len(items))
-    return [results[name] for name in names]
+    return [results[key] for key in sorted(items)]
 
 
 def _committee(selections: Sequence[Arrays], held_out_fold: int | None = None) -> Committee:
