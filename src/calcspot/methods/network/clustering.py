@@ -95,7 +95,7 @@ def assemble(verdicts: Verdicts, thresholds: Thresholds) -> Findings:
         specks[index] = Calcification(
             x,
             y,
-            score=float(scores[index]),
+            score=round(float(scores[index]), 6),
             marked=bool(marked[index]) and kinds[index] is None,
             diameter_mm=round(float(verdicts.sizes[index, 0]), 2),
             contrast=round(float(verdicts.sizes[index, 1]), 1),
