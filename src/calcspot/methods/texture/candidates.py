@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from calcspot.methods.texture.filters import Filtered, patches_at
+from calcspot.methods.texture.filters import Filtered, magnitude, patches_at
 
 TOP_HAT_COUNT = (450, 550)
 WAVELET_COUNT = (350, 400)
@@ -101,7 +101,7 @@ def peaks(filtered: Filtered) -> Candidates:
 def _enclosed_by_edges(image: np.ndarray) -> np.ndarray:
     """Edges are gradients of over twice the root mean square, the rule of MATLAB, which the paper used."""
     dx, dy = cv2.Sobel(image, -1, 1, 0), cv2.Sobel(image, -1, 0, 1)
-    gradient = cv2.magnitude(dx, dy)
+    gradient = magnitude(dx, dy)
     level = 2 * cv2.norm(gradient) / gradient.size**0.5 + 1e-12
     sobel = (gradient > level).view(np.uint8)
     steps = [cv2.multiply(part, 50 / level, dtype=cv2.CV_16S) for part in (dx, dy)]

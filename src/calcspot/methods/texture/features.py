@@ -46,6 +46,7 @@ def measurements(filtered: Filtered, candidates: Candidates) -> np.ndarray:
     windows = patches_at(filtered.breast.pixels, points, _WINDOW).reshape(len(points), _WINDOW**2)
     windows = (windows - windows.mean(axis=1, keepdims=True)) / (5 * noise)
 
+    # Its profile: the steps between ever wider means, and its curvature.
     means = windows @ np.hstack([_gaussians(0, sigma, 1) for sigma in (0.5, 0.8, 1.3, 2, 3.2, 5)])
     centre, ground = means[:, 1], means[:, -1]
     columns = [
@@ -53,18 +54,20 @@ def measurements(filtered: Filtered, candidates: Candidates) -> np.ndarray:
         values_at(filtered.spots, points),
         values_at(filtered.curvature[1], points) / noise[:, 0],
     ]
+    # On rings round it: its lead over the brightest place, the brightest line through it, and the unevenness.
     for radius, sigma in ((2.5, 0.7), (4, 0.8), (6, 0.9), (9, 1.0), (13, 1.2)):
         ring = windows @ _gaussians(radius, sigma, 24)
         through = ring.reshape(len(points), 2, 12).mean(axis=1)
         columns += [centre - ring.max(axis=1), through.max(axis=1) - ground, ring.std(axis=1)]
 
+    # Other specks nearby, its size, and its depth under the skin, whose last bits OpenCV varies from run to run.
     curvature = patches_at(filtered.curvature[0], points, _WINDOW).reshape(windows.shape) / noise
     distance = np.hypot(_X, _Y)[:, 0]
     for inner, outer in ((4, 8), (8, 16)):
         around = curvature[:, (distance >= inner) & (distance < outer)]
         columns += [around.std(axis=1), around.max(axis=1)]
     depth = cv2.distanceTransform(np.pad(filtered.breast.mask[::4, ::4], 1).view(np.uint8), cv2.DIST_L2, 3)
-    columns += [np.sqrt(candidates.areas), np.minimum(values_at(depth, points / 4 + 1), 15)]
+    columns += [np.sqrt(candidates.areas), values_at(depth, points / 4 + 1).clip(max=15).round(4)]
     return np.arcsinh(np.column_stack(columns)).astype(np.float32)
 
 

@@ -52,7 +52,7 @@ class Filtered:
         """The sum of the two principal curvatures at a speck's scale, and their difference, which a line has."""
         smooth = cv2.GaussianBlur(self.breast.pixels, (0, 0), _BLOB_SIGMA)
         xx, yy = cv2.Sobel(smooth, -1, 2, 0, ksize=1), cv2.Sobel(smooth, -1, 0, 2, ksize=1)
-        return -(xx + yy), cv2.magnitude(xx - yy, cv2.Sobel(smooth, -1, 1, 1, ksize=3, scale=0.5))
+        return -(xx + yy), magnitude(xx - yy, cv2.Sobel(smooth, -1, 1, 1, ksize=3, scale=0.5))
 
     @cached_property
     def noise(self) -> np.ndarray:
@@ -85,6 +85,11 @@ class Filtered:
         across = {name: centred @ band.T for name, band in bands.items()}
         plain = [patches_at(image, points, PATCH_SIDE) for image in (self.breast.pixels, self.top_hat, self.wavelet)]
         return np.stack(plain + [bands[name[0]] @ across[name[1]] for name in LAWS_IMAGES])
+
+
+def magnitude(x: np.ndarray, y: np.ndarray) -> np.ndarray:
+    """OpenCV's own rounds differently with an array's place in memory, so that training would not repeat exactly."""
+    return np.sqrt(x * x + y * y)
 
 
 def laws_image(pixels: np.ndarray, name: str) -> np.ndarray:

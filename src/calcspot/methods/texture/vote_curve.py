@@ -69,7 +69,8 @@ def _plot(curve: Sequence[VotePoint], chosen: int) -> bytes:
             axes.annotate(str(point.votes), place, (0, 9), textcoords="offset points", ha="center", fontsize=8)
     axes.axvline(1, color="grey", lw=0.8)
     axes.set_xscale("symlog", linthresh=1)
-    axes.xaxis.set_major_formatter("{x:g}")
+    ticks = [tick for tick in (0, 0.25, 0.5, 0.75, 1, 2, 5, 10, 20, 50, 100) if tick <= max(1, false.max())]
+    axes.set_xticks(ticks, map(str, ticks))
     axes.set(xlabel="False clusters an image", ylabel="Clusters found", ylim=(-0.03, 1.1))
     axes.set_title("N of 18 votes, on held-out patients")
     axes.legend()
