@@ -231,3 +231,16 @@ def test_raw_pixels_under_a_vendors_header_come_out_with_tissue_bright(shared, p
     image = read(save(dataset, path))
     assert image.spacing_mm == pytest.approx((0.0941, 0.0941), abs=1e-4)
     assert np.corrcoef(image.pixels.ravel(), PIXELS.ravel())[0, 1] > 0.9999
+
+
+@pytest.mark.parametrize("syntax", [None, uid.JPEGLSLossless])
+def test_values_beyond_bits_stored_are_refused_and_not_wrapped_round(path, syntax):
+    save(change(make_dataset(PIXELS, syntax=syntax), BitsStored=11, HighBit=10), path)
+    with pytest.raises(InputError, match="more than the 11 bits"):
+        read(path)
+
+
+def test_a_width_that_would_shear_the_image_is_refused(path):
+    write_dicom(path, PIXELS, Columns=PIXELS.shape[1] - 1)
+    with pytest.raises(InputError, match="not of the size"):
+        read(path)

@@ -120,6 +120,12 @@ def test_a_flat_picture_is_refused(read_bytes):
         read_bytes(by_pillow(np.full_like(SHALLOW, 255), "PNG"))
 
 
+@pytest.mark.parametrize("white", [1, 255])
+def test_an_eight_bit_mask_is_refused(read_bytes, white):
+    with pytest.raises(InputError, match="like a mask"):
+        read_bytes(by_pillow((SHALLOW > 0) * np.uint8(white), "PNG"))
+
+
 def test_reading_a_png_loads_no_dicom_library(tmp_path):
     (tmp_path / "a.png").write_bytes(by_pillow(SHALLOW, "PNG"))
     script = "import sys, calcspot; calcspot.read('a.png', 0.1); print('pydicom' in sys.modules)"

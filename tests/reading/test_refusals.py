@@ -1,5 +1,6 @@
+import numpy as np
 import pytest
-from helpers.dicom_files import change, make_dataset, write_dicom
+from helpers.dicom_files import change, make_dataset, save, write_dicom
 from pydicom import uid
 from pydicom.fileset import FileSet
 
@@ -30,6 +31,7 @@ def modified_view(code):
         ({"ImageType": ["ORIGINAL", "PRIMARY", "POSTFIRE_PLUS"]}, "biopsy"),
         ({"ImageType": ["ORIGINAL", "PRIMARY", "POST_CONTRAST"]}, "contrast"),
         ({"ViewCodeSequence": [code_item("G-8310", "tissue specimen from breast", "SNM3")]}, "specimen"),
+        ({"ImageType": ["ORIGINAL", "PRIMARY", "SPECIMEN"]}, "specimen"),
         ({"SOPClassUID": uid.CTImageStorage, "Modality": "CT"}, "another modality"),
         ({"SOPClassUID": uid.UltrasoundImageStorage}, "another modality"),
         (CAPTURE | {"Modality": "US"}, "another modality"),
@@ -97,3 +99,10 @@ def test_a_dicomdir_is_not_an_image(tmp_path):
     disc.write(tmp_path)
     with pytest.raises(NotAnImageError, match="Directory"):
         read(tmp_path / "DICOMDIR")
+
+
+def test_a_colour_capture_is_set_aside_rather_than_asked_for_its_spacing(tmp_path):
+    capture = make_dataset(ImagerPixelSpacing=None, PixelSpacing=None, **CAPTURE)
+    capture.set_pixel_data(np.full((64, 64, 3), (0, 0, 200), np.uint8), "RGB", 8)
+    with pytest.raises(UnsupportedImageError, match="screen capture"):
+        read(save(capture, tmp_path / "dose.dcm"))

@@ -85,6 +85,22 @@ def test_results_under_other_names_are_found_by_their_input_s_hash(first_run, ph
     assert evaluate(phantoms, tmp_path / "out", "--results", tmp_path / "trial")[1] == first_run[2]
 
 
+def test_results_of_recoded_files_are_found_by_their_uid_unless_it_repeats(first_run, phantoms, tmp_path):
+    trial = shutil.copytree(first_run[0] / "results/images", tmp_path / "trial")
+    for path in trial.rglob("*.json"):
+        path.write_text(json.dumps(json.loads(path.read_text()) | {"input_sha256": "0" * 64}))
+    assert evaluate(phantoms, tmp_path / "out", "--results", trial)[1] == first_run[2]
+    shutil.copy(trial / "phantom-3/L-CC.dcm.json", trial / "other.json")
+    assert list(evaluate_dataset(phantoms, tmp_path, results=trial).problems["not_analysed"]) == [
+        "images/phantom-3/L-CC.dcm"
+    ]
+
+
+def test_a_folder_without_truth_is_pointed_to_outcomes(tmp_path):
+    run = CliRunner().invoke(app, ["evaluate", str(tmp_path), "--out", str(tmp_path / "out")])
+    assert "--outcomes" in str(run.exception)
+
+
 def test_a_damaged_result_is_counted_as_not_analysed(first_run, phantoms, tmp_path):
     results = shutil.copytree(first_run[0] / "results", tmp_path / "results")
     (results / "images/phantom-3/L-CC.dcm.json").write_text("{")

@@ -47,13 +47,18 @@ def evaluate(
             "--record needs --model FILE, and labelled images rather than --outcomes",
         ),
     )
-    from calcspot.datasets import load_dataset
+    from calcspot.datasets import is_dataset, load_dataset
     from calcspot.methods import DEFAULT_METHOD, load_model
     from calcspot.reports.evaluation import assessment_lines, write_assessment
     from calcspot.workflows import evaluate as workflow
     from calcspot.workflows.outcomes import evaluate_outcomes
     from calcspot.workflows.train import Recipe, check_writable
 
+    if not outcomes and dataset.is_dir() and not is_dataset(dataset):
+        raise InputError(
+            f"{dataset}: not a dataset, so there is no truth to measure against; add an images.csv, give --outcomes "
+            "TABLE, or give the folder that holds the table of mini-MIAS, INbreast or CBIS-DDSM"
+        )
     check_writable(out)
     model = load_model(model_file, method=method) if (model_file or method) and not folds else None
     with resumable(out), progress_display() as progress:

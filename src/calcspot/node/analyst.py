@@ -74,8 +74,8 @@ class Analyst:
             return
         reports = self._in_worker(partial(_reports, closing, self._spool, self._settings)) if closing.images else {}
         if self._queue.close_study(closing, reports, trial=self._trial):
-            made = f"{', '.join(reports)} on {len(closing.images)} images" if reports else "no new mammogram to report"
-            log.info("study %s: closed: %s", study, made)
+            made = ", ".join(reports) or "no new mammogram to report"
+            log.info("study %s: closed: %s (images: %d)", study, made, len(closing.images))
 
     def _in_worker(self, task: Callable[[Model], Value], timeout_s: float = _TASK_TIMEOUT_S) -> Value:
         # Every task goes through one function, which a worker keeps: so it loads the model once.

@@ -22,7 +22,8 @@ from calcspot.node.queue import Kind, Queue
 from calcspot.node.spool import Spool, is_uid
 from calcspot.node.tls import listening_context
 from calcspot.reading.dicom_header import header_of, text
-from calcspot.reports.dicom.study import MANUFACTURER, is_mammogram, item
+from calcspot.reading.refusals import is_own_report
+from calcspot.reports.dicom.study import is_mammogram, item
 from calcspot.storage.atomic import sync
 
 STORED, OUT_OF_RESOURCES, WRONG_CLASS, UNREADABLE = 0x0000, 0xA700, 0xA900, 0xC000
@@ -155,7 +156,7 @@ class _Receiver:
             attributes = dcmread(received, stop_before_pixels=True, defer_size="1 MB")
             header, series = header_of(attributes), text(attributes, "SeriesInstanceUID")
             kind: Kind = "aside" if not is_mammogram(attributes) else "raw" if header.raw else "presentation"
-            stated_class, maker = text(attributes, "SOPClassUID"), text(attributes, "ManufacturerModelName")
+            stated_class, ours = text(attributes, "SOPClassUID"), is_own_report(attributes)
         except Exception:  # damage raises every kind, and the message may quote a name
             return UNREADABLE, "its header cannot be read"
         study, image = header.study_uid or "", header.image_uid or ""
@@ -163,7 +164,7 @@ class _Receiver:
             return UNREADABLE, "its study, series or instance UID is missing or invalid"
         if stated_class != announced_class:
             return WRONG_CLASS, "its SOP class is not the one announced"
-        if kind == "aside" and maker == MANUFACTURER:
+        if ours:
             log.info("study %s: ignored our own report %s", study, image)
             return STORED, ""
         sync(received)

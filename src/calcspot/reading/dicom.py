@@ -1,6 +1,7 @@
 """A DICOM file to a mammogram: decode, find the padding, rescale, then make dense tissue bright."""
 
 import zlib
+from contextlib import suppress
 from dataclasses import replace
 from io import BufferedReader, FileIO
 from pathlib import Path
@@ -22,6 +23,7 @@ from calcspot.reading.refusals import UnsupportedImageError, cautions, check_is_
 from calcspot.reading.spacing import choose_spacing
 
 _ALWAYS_LOSSY = (uid.JPEGBaseline8Bit, uid.JPEGExtended12Bit)
+_WRONG_SIZE = "its pixels are not of the size that its header states"
 
 
 class _BoundedFile(BufferedReader):
@@ -48,19 +50,16 @@ def read_attributes(path: Path) -> Dataset:
 def read_dicom(
     path: Path, spacing_mm: float | tuple[float, float] | None, force_spacing_mm: float | tuple[float, float] | None
 ) -> Mammogram:
-    """Read an image. All that its header can refuse it for is checked before its pixels are loaded."""
+    """Read an image. Its kind and size are checked before its pixels are loaded."""
     dataset = read_attributes(path)
     if "Rows" not in dataset or "Columns" not in dataset:
         raise damaged("its header ends before the image's size")
     check_supported(dataset)
     check_size(dataset.Columns, dataset.Rows)
-    spacing = choose_spacing(stated_spacing(dataset), spacing_mm, force_spacing_mm)
-
     check_file_size(path.stat().st_size)
     with _BoundedFile(path) as file:
-        stored, annotated = to_grey(_decode(dcmread(file, force=True)))
-    if annotated:
-        raise UnsupportedImageError("this is a screen capture with coloured marks; give the original mammogram")
+        stored = _grey(_decode(dcmread(file, force=True)))
+    spacing = choose_spacing(stated_spacing(dataset), spacing_mm, force_spacing_mm)
     lossy = (codecs.LOSSY,) if dataset.file_meta.get("TransferSyntaxUID") in _ALWAYS_LOSSY else ()
     return Mammogram(
         _tissue_bright(stored, dataset),
@@ -97,12 +96,15 @@ def _decode(dataset: Dataset) -> np.ndarray:
         dataset.file_meta.TransferSyntaxUID = uid.ImplicitVRLittleEndian if implicit else uid.ExplicitVRLittleEndian
     syntax = dataset.file_meta.TransferSyntaxUID
     if syntax in uid.UncompressedTransferSyntaxes:
-        pixels = pixel_array(dataset, index=0)
+        pixels = pixel_array(dataset, index=0, correct_unused_bits=False)
+        if len(dataset.PixelData) - pixels.nbytes >= pixels[:, 0].nbytes:  # a wrong width would shear the image
+            raise damaged(_WRONG_SIZE)
     else:
         pixels = _decompress(dataset, syntax)
+    pixels = _without_unused_bits(pixels.astype(pixels.dtype.newbyteorder("="), copy=False), dataset.BitsStored)
     if dataset.PhotometricInterpretation == "PALETTE COLOR":
         return apply_color_lut(pixels, dataset)
-    return pixels.astype(pixels.dtype.newbyteorder("="), copy=False)
+    return pixels
 
 
 def _decompress(dataset: Dataset, syntax: uid.UID) -> np.ndarray:
@@ -118,13 +120,34 @@ def _decompress(dataset: Dataset, syntax: uid.UID) -> np.ndarray:
     else:
         raise InputError(f"its compression ({syntax.name}) is not read; export it uncompressed or as lossless JPEG")
     if pixels.shape[:2] != (dataset.Rows, dataset.Columns):
-        raise damaged("its pixels are not of the size that its header states")
-    # Shifting up and back clears old overlays from the unused bits, and extends the sign.
-    pixels = pixels.view(f"{'i' if dataset.PixelRepresentation else 'u'}{pixels.itemsize}")
-    if (unused_bits := 8 * pixels.itemsize - dataset.BitsStored) > 0:
-        pixels <<= unused_bits
-        pixels >>= unused_bits
-    return pixels
+        raise damaged(_WRONG_SIZE)
+    return pixels.view(f"{'i' if dataset.PixelRepresentation else 'u'}{pixels.itemsize}")
+
+
+def _without_unused_bits(pixels: np.ndarray, bits_stored: int) -> np.ndarray:
+    """Shifting up and back clears old overlays from the unused bits, and extends the sign."""
+    if (unused_bits := 8 * pixels.itemsize - bits_stored) <= 0:
+        return pixels
+    cleared = pixels << unused_bits
+    cleared >>= unused_bits
+    # Clearing an overlay makes an image smoother. Clearing bits of the image itself wraps its values round.
+    if not np.array_equal(cleared[::16], pixels[::16]) and _roughness(cleared) > _roughness(pixels):
+        raise InputError(
+            f"its values need more than the {bits_stored} bits that its header states; correct Bits Stored and High Bit"
+        )
+    return cleared
+
+
+def _roughness(pixels: np.ndarray) -> float:
+    return np.abs(np.diff(pixels[::16].astype(np.int64), axis=1)).sum()
+
+
+def _grey(pixels: np.ndarray) -> np.ndarray:
+    with suppress(InputError):
+        grey, annotated = to_grey(pixels)
+        if not annotated:
+            return grey
+    raise UnsupportedImageError("this is a screen capture in colour or with coloured marks; give the mammogram itself")
 
 
 def _padding(stored: np.ndarray, dataset: Dataset) -> np.ndarray | None:

@@ -28,12 +28,16 @@ for _library in ("imagecodecs", "tifffile"):
 def read_picture(content: bytes, kind: str) -> Picture:
     """Decode a file of this kind."""
     pixels, file_warnings = {"PNG": _png, "TIFF": _tiff, "PGM": _pgm, "JPEG": _jpeg}[kind](content)
-    if pixels.dtype.kind not in "uif":
+    if pixels.dtype.kind not in "uif" or _is_mask(pixels):
         raise InputError("the image is only black and white, like a mask; give the grey mammogram")
     grey, colour_warnings = to_grey(pixels)
     if _is_negative(grey):
         return _inverted(grey), (*file_warnings, *colour_warnings, NEGATIVE)
     return grey, file_warnings + colour_warnings
+
+
+def _is_mask(pixels: np.ndarray) -> bool:
+    return pixels.dtype == np.uint8 and set(np.unique(pixels[::16, ::16]).tolist()) in ({0, 1}, {0, 255})
 
 
 def _is_negative(pixels: np.ndarray) -> bool:

@@ -8,6 +8,8 @@ from calcspot.errors import InputError, NotAnImageError
 from calcspot.reading.codecs import LOSSY
 from calcspot.reading.dicom_header import number, sop_class, text, view_codes
 
+MANUFACTURER = "calcspot"
+
 MAMMOGRAPHY_CLASSES = (
     uid.DigitalMammographyXRayImageStorageForPresentation,
     uid.DigitalMammographyXRayImageStorageForProcessing,
@@ -47,6 +49,13 @@ def check_is_image(dataset: Dataset) -> None:
     private = kind.is_private and "SOPInstanceUID" in dataset and "Rows" not in dataset
     if standard or private:
         raise NotAnImageError(f"this DICOM file is not an image but {kind.name}; give a mammogram")
+    if is_own_report(dataset):
+        raise NotAnImageError("this is a picture from one of calcspot's reports; give the mammogram itself")
+
+
+def is_own_report(dataset: Dataset) -> bool:
+    """Whether calcspot made it. Such objects come back in whatever a PACS forwards or exports."""
+    return text(dataset, "ManufacturerModelName") == MANUFACTURER and sop_class(dataset) not in MAMMOGRAPHY_CLASSES
 
 
 def check_supported(dataset: Dataset) -> None:
@@ -112,6 +121,6 @@ def _special_acquisition(dataset: Dataset) -> str | None:
         "a tomosynthesis image": "TOMO_PROJ" in image_type or hologic_capture,
         "a contrast-enhanced image": "CONTRAST" in image_type,
         "a specimen image": view_codes(dataset) & _SPECIMEN
-        or "SPECIMEN" in (text(dataset, "ViewPosition"), text(dataset, "BodyPartExamined")),
+        or "SPECIMEN" in image_type + text(dataset, "ViewPosition") + text(dataset, "BodyPartExamined"),
     }
     return next((kind for kind, applies in rules.items() if applies), None)

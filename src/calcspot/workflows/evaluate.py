@@ -1,5 +1,6 @@
 """A model, an earlier run or a method's cross-validation, scored against a dataset."""
 
+from collections import Counter
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -21,6 +22,7 @@ from calcspot.evaluation.tally import Tally
 from calcspot.methods import METHODS, bundled_path, load_model
 from calcspot.methods.wavelet.accuracy import Outcome, diagnosis_figures
 from calcspot.progress import Progress, silent
+from calcspot.reading import read_header
 from calcspot.reports.evaluation import Assessment, subject_of
 from calcspot.storage.model_file import Model
 from calcspot.storage.results import ModelIdentity, Result, result_path
@@ -156,12 +158,12 @@ class _Scoring:
             self._diagnose(images, model)
 
     def read(self, images: Sequence[LabelledImage], folder: Path) -> None:
-        """Find each whole image's result by its name, or else by the hash of its file."""
+        """Find each whole image's result by its name, or else by its file's hash or its image's UID."""
         if not folder.is_dir():
             raise InputError(f"{folder}: not a folder; give --results the folder that `calcspot detect` wrote")
         paths = {image.name: result_path(folder, image.name) for image in images if not image.crop}
         if misplaced := [image for image in images if not image.crop and not paths[image.name].exists()]:
-            paths |= _found_by_hash(misplaced, folder, self.pool, self.progress)
+            paths |= _found_by_content(misplaced, set(paths.values()), folder, self.pool, self.progress)
         if not any(path.exists() for path in paths.values()):
             raise InputError(f"{folder}: it holds no result of these images; run `calcspot detect` on the dataset")
         for done, image in enumerate((image for image in images if not image.crop), 1):
@@ -197,10 +199,28 @@ class _Scoring:
         self.regions += region_outcomes(model, readable, map=self.pool.map, progress=self.progress)
 
 
-def _found_by_hash(images: Sequence[LabelledImage], folder: Path, pool: Pool, progress: Progress) -> dict[str, Path]:
-    by_hash = {entry.result.input_sha256: path for path, entry in read_entries(folder, pool, progress).items()}
-    hashes = ((image.name, file_sha256(image.path)) for image in images if image.path.is_file())
-    return {name: Path(by_hash[digest]) for name, digest in hashes if digest in by_hash}
+def _found_by_content(
+    images: Sequence[LabelledImage], named: set[Path], folder: Path, pool: Pool, progress: Progress
+) -> dict[str, Path]:
+    """A file that has crossed a DICOM network has other bytes but the same UID. A repeated UID identifies nothing."""
+    results = {Path(path): entry.result for path, entry in read_entries(folder, pool, progress).items()}
+    by_hash = {result.input_sha256: path for path, result in results.items()}
+    by_uid = {result.header.image_uid: path for path, result in results.items()}
+    present = [image for image in images if image.path.is_file()]
+    found = {image.name: path for image in present if (path := by_hash.get(file_sha256(image.path)))}
+    uids = {image.name: uid for image in present if image.name not in found and (uid := _image_uid(image.path))}
+    uses = Counter([*uids.values(), *(result.header.image_uid for result in results.values())])
+    taken = named | set(found.values())
+    return found | {
+        name: by_uid[uid] for name, uid in uids.items() if uid in by_uid and uses[uid] == 2 and by_uid[uid] not in taken
+    }
+
+
+def _image_uid(path: Path) -> str | None:
+    try:
+        return read_header(path).image_uid
+    except InputError:
+        return None
 
 
 def _model_behind(makers: set[ModelIdentity | None], given: Model | None) -> Model | None:

@@ -8,9 +8,10 @@ from pydicom.sr.codedict import codes
 from pydicom.sr.coding import Code
 
 from calcspot.findings import RESEARCH_NOTICE, Cluster
+from calcspot.reading.refusals import MANUFACTURER
 from calcspot.reports.dicom import geometry
 from calcspot.reports.dicom.cad_report import CALCIFICATION_COUNT, CLUSTER, ENGLISH, NO_UNITS
-from calcspot.reports.dicom.study import MANUFACTURER, Source, Study, new_object, new_uid
+from calcspot.reports.dicom.study import Source, Study, new_object, new_uid
 
 _DEVICE_UID = "2.25.119351376214664821290578734001027090988"
 _PROCEDURE = Code("363679005", "SCT", "Imaging procedure")  # PixelMed rejects Mammography here
