@@ -185,6 +185,7 @@ def main():
     parser.add_argument("--also", type=Path, help="another dataset, for the cross-validated variants")
     parser.add_argument("--only", metavar="COLUMN=VALUE,...", help="use only these rows")
     parser.add_argument("--draws", type=int, default=20, help="of the normal regions; 0 leaves Table 1 out")
+    parser.add_argument("--seed", type=int, default=0, help="of the cross-validated variants")
     parser.add_argument("--jobs", type=int)
     arguments = parser.parse_args()
     folders, out = [folder.resolve() for folder in (arguments.mias, arguments.also) if folder], arguments.out
@@ -195,7 +196,9 @@ def main():
     with mapper(arguments.jobs) as map, progress_display() as progress:
         by_image = list(map(cut_regions, datasets[folders[0].name]))
         draw = partial(draw_regions, by_image)
-        variants, roc, froc = cross_validated(datasets, Training(everything, progress=progress, map=map))
+        variants, roc, froc = cross_validated(
+            datasets, Training(everything, arguments.seed, progress=progress, map=map)
+        )
         tables = {"variants": variants}
         if arguments.draws:
             tables["table-1"] = table_1([draw(seed) for seed in range(arguments.draws)], map, progress)
