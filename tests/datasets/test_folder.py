@@ -55,7 +55,7 @@ def test_an_image_without_a_marking_is_partial(tmp_path):
         ({"images": "image,patient\na,1\n./a,2\n"}, "images.csv, row 3: .*already in row 2"),
         ({"images": "image,patient\na,\n"}, "images.csv, row 2: 'patient' is empty"),
         ({"images": "image,patient,marking\na,1,full\n"}, "row 2: 'marking' is 'full'; write one of normal"),
-        ({"images": "image,patient,spacing_mm\na,1,70\n"}, "row 2: a spacing of 70.0 mm is outside"),
+        ({"images": "image,patient,spacing_mm\na,1,70\n"}, "row 2: a spacing of 70 x 70 mm is outside"),
         ({"images": "image,patient\n"}, "lists no image"),
         ({"calcifications": "image,x,y\nd.png,1,1\n"}, "calcifications.csv, row 2: image 'd.png' is not in"),
         ({"calcifications": "image,x,y\nb.png,1,1\n"}, "images.csv, row 3: 'b.png' is 'normal' but has marks"),

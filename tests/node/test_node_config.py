@@ -136,3 +136,8 @@ def test_a_value_that_fails_at_the_start_names_its_key(tmp_path, key):
     assert done.returncode == 2
     assert f"'{key}' cannot be used" in done.stderr
     assert "Traceback" not in done.stderr
+
+
+def test_a_missing_file_is_said_to_be_missing(tmp_path):
+    with pytest.raises(InputError, match="no such file"):
+        read_config(tmp_path / "node.toml")

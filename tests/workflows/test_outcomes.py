@@ -104,6 +104,11 @@ def test_rows_that_do_not_join_are_reported_with_their_causes(assess, trial):
     assert all(words in cause for words, cause in zip(expected, causes.values(), strict=True))
 
 
+def test_a_blank_key_column_gives_way_to_a_filled_one(assess):
+    with_blank_uids = "study_uid," + BY_STUDY.replace("\n", "\n,")
+    assert headline(assess(with_blank_uids)) == headline(assess(BY_STUDY)).expected
+
+
 def test_a_study_with_an_unanalysed_image_is_never_clean(assess, trial):
     refused = {"status": "refused", "reason": "truncated", "findings": None}
     put(trial, result(2, "R", **refused), result(3, "R", image="3/tomo.dcm", unsupported=True, **refused))

@@ -49,7 +49,8 @@ class Outcomes:
 def read_outcomes(path: Path) -> Outcomes:
     """Read a table with an `outcome`, a column that names the study and, for breasts, a `laterality`."""
     table = read_table(path, ("outcome",), one_of=tuple(KEY_COLUMNS))
-    key = next(column for column in KEY_COLUMNS if column in table.names)
+    keys = (column for column in KEY_COLUMNS if column in table.names)
+    key = min(keys, key=lambda column: all(row.lacks(column) for row in table))  # the best that is not blank
     side = next((column for column in _SIDE_COLUMNS if column in table.names), "")
     rows = [
         OutcomeRow(row.position, row.cells[key], row.choice(side, _SIDES), row.choice("outcome", _OUTCOMES))

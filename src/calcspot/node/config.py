@@ -144,8 +144,10 @@ def read_config(path: Path) -> Config:
 def _document(path: Path) -> dict[str, Any]:
     lines: list[str] = []
     try:
-        if not path.is_file() or path.stat().st_size > MAX_BYTES:
-            raise InputError(f"it is no file of up to {MAX_BYTES // 1000} kB")
+        if not path.is_file():
+            raise InputError("there is no such file")
+        if path.stat().st_size > MAX_BYTES:
+            raise InputError(f"it is larger than {MAX_BYTES // 1000} kB")
         lines = path.read_text("utf-8-sig").split("\n")
         if max(map(len, lines)) > MAX_LINE:
             raise InputError(f"a line is longer than {MAX_LINE} characters")

@@ -207,8 +207,8 @@ def _measure(units: Sequence[_Unit], noun: str, seed: int) -> Evaluation:
         name = "Sensitivity, with those not wholly analysed"
         measurer.mean("sensitivity_all", name, right.where(positive), nouns[0], share=True)
         evaluation.notes.append(
-            f"{lost:,} {noun} ({np.sum(~whole & positive):,} positive) have an image that was not analysed. They are "
-            "left out of the AUC, sensitivity and specificity."
+            f"The {noun} with an image that was not analysed ({lost:,}, of which {np.sum(~whole & positive):,} "
+            "positive) are left out of the AUC, sensitivity and specificity."
         )
     evaluation.counts = {noun: len(units), "patients": len(set(patients)), f"{noun}_not_wholly_analysed": lost}
     evaluation.notes.append(
