@@ -50,7 +50,7 @@ class Mammogram:
         header: Header | None = None,
         warnings: tuple[str, ...] = (),
     ) -> None:
-        self.pixels = _checked_pixels(np.asarray(pixels))
+        self.pixels = _checked_pixels(pixels)
         self.spacing_mm = checked_spacing(spacing_mm)
         self.padding = padding
         self.header = header or Header()
@@ -85,7 +85,7 @@ def check_size(width: int, height: int) -> None:
 def checked_spacing(spacing_mm: ArrayLike) -> tuple[float, float]:
     """One plausible spacing, or a pair of them, as (x, y)."""
     try:
-        x_mm, y_mm = np.broadcast_to(np.asarray(spacing_mm, dtype=float), 2).tolist()
+        x_mm, y_mm = map(float, np.broadcast_to(spacing_mm, 2))
     except (TypeError, ValueError):
         raise InputError(f"the spacing is {spacing_mm!r}; give a pixel's size in mm, as one number or (x, y)") from None
     if not all(MIN_SPACING_MM <= value <= MAX_SPACING_MM for value in (x_mm, y_mm)):
@@ -96,7 +96,11 @@ def checked_spacing(spacing_mm: ArrayLike) -> tuple[float, float]:
     return x_mm, y_mm
 
 
-def _checked_pixels(pixels: np.ndarray) -> np.ndarray:
+def _checked_pixels(values: ArrayLike) -> np.ndarray:
+    try:
+        pixels = np.asarray(values)
+    except ValueError:
+        raise InputError("the rows of pixels differ in length; give a 2-D array of numbers") from None
     if pixels.ndim != 2 or pixels.dtype.kind not in "iuf":
         raise InputError(f"the pixels have shape {pixels.shape} and type {pixels.dtype}; give a 2-D array of numbers")
     check_size(pixels.shape[1], pixels.shape[0])

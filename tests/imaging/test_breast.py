@@ -111,7 +111,8 @@ def test_local_deviation_follows_the_noise_and_not_a_speck():
         (np.ones((64, 64, 3)), 0.1, "2-D"),
         (np.full((64, 64), np.nan), 0.1, "NaN"),
         (np.eye(64), 70, "millimetres"),
-        (np.eye(64), None, "spacing"),
+        (np.eye(64), None, "the spacing is None"),
+        ([[1, 2], [3]], 0.1, "differ in length"),
         (np.broadcast_to(np.uint8(0), (11_000, 10_000)), 0.05, "100 megapixels"),
     ],
 )

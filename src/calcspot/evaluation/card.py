@@ -75,4 +75,6 @@ def operating_points(validation: Validation, threshold: float) -> list[Operating
             figures[key].value if key in figures else None for key in ("default_sensitivity", "default_false")
         )
         points.append(OperatingPoint(threshold=candidate, sensitivity=found, false_per_image=false))
-    return points
+    # A rung of the ladder that does just what the model's own threshold does would be listed twice.
+    own = next((point.sensitivity, point.false_per_image) for point in points if point.threshold == threshold)
+    return [each for each in points if each.threshold == threshold or (each.sensitivity, each.false_per_image) != own]

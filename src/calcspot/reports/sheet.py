@@ -83,7 +83,7 @@ def _headline(clusters: int, calcifications: int) -> str:
 
 
 def _notes(result: Result) -> list[str]:
-    model = f"Model: {result.model.name} ({result.model.method}). " if result.model else ""
+    model = f"Model: {result.model.name} ({result.model.method} method). " if result.model else ""
     return [*(f"Warning: {warning}" for warning in result.warnings), model + RESEARCH_NOTICE]
 
 

@@ -7,6 +7,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from calcspot.datasets.folder import find_entry
 from calcspot.datasets.tables import Row, csv_text, read_table
 from calcspot.errors import InputError
 from calcspot.mammogram import checked_spacing
@@ -88,8 +89,8 @@ def table_text(regions: Sequence[TableRegion]) -> str:
 def _read_regions(path: Path) -> tuple[dict[_Source, list[TableRegion]], list[TableRegion]]:
     """The usable rows by their image, and the others."""
     table = read_table(path, ["image"])
-    listing = path.with_name("images.csv")
-    listed = read_table(listing, ["image"]) if listing.is_file() else ()
+    listing = find_entry(path.parent, "images.csv")
+    listed = read_table(listing, ["image"]) if listing else ()
     beside = {_file(row): row.optional_number("spacing_mm") for row in listed if row.cells["image"]}
     by_source, refused = defaultdict(list), []
     for count, row in enumerate(table, 1):
