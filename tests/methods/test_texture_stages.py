@@ -145,3 +145,26 @@ def test_refined_clusters_rank_by_their_members_weight():
 
 def test_the_peaks_of_one_large_calcification_are_no_cluster():
     assert weighed_findings(specks_at([(0, 0), (6, 0), (3, 6)]), np.full(3, 0.9), 0.1).all_clusters == ()
+
+
+def track(length_mm):
+    """Specks 1 mm apart on the two walls of a gently curved tube."""
+    along = np.arange(0, 10 * length_mm, 10)
+    return np.column_stack([along, 30 * np.sin(along / 150) + 5 * (-1) ** np.arange(len(along))])
+
+
+def test_a_long_thin_track_is_an_unmarked_artery_and_a_cluster_near_it_is_still_marked():
+    points = np.vstack([track(50), np.random.default_rng(0).normal((250, 130), 15, (10, 2))])
+    findings = weighed_findings(specks_at(points), np.full(60, 0.9), 0.0)
+    assert [(one.type, one.marked, len(one.calcifications)) for one in findings.all_clusters] == [
+        (None, True, 10),
+        ("arterial", False, 50),
+    ]
+    assert {(one.type, one.marked) for one in findings.all_calcifications[:50]} == {("arterial", False)}
+
+
+@pytest.mark.parametrize("points", [track(20), np.random.default_rng(0).uniform(0, (400, 100), (80, 2))])
+def test_a_short_duct_and_a_long_broad_segment_are_marked(points):
+    findings = weighed_findings(specks_at(points), np.full(len(points), 0.9), 0.5)
+    assert [one.type for one in findings.all_clusters] == [None]
+    assert findings.clusters

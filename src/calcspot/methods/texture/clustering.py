@@ -1,6 +1,7 @@
 """Scored candidates into clusters of at least three within a square centimetre (section 2.7)."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -8,6 +9,7 @@ from calcspot.findings import Calcification, Findings
 from calcspot.imaging.clusters import make_cluster
 from calcspot.imaging.grouping import NEIGHBOURHOOD_MM, group
 from calcspot.methods.texture import rules
+from calcspot.methods.texture.arteries import find_arteries
 from calcspot.methods.texture.examination import Specks
 from calcspot.methods.texture.filters import SPACING_MM
 
@@ -18,6 +20,8 @@ _LINK_MM = 5.0
 _SPREAD_MM = 4.0
 _SMALLEST_CLUSTER_MM = 1.2
 _SAME_MM = 0.7
+_ARTERY_PEAK_HEIGHT = 3.5  # the SVMs reject much of an artery, so clear peaks count whatever their score
+_ARTERY_SCORE = 0.001
 
 _Group = tuple[np.ndarray, float]  # the members' indices, and their cluster's score
 
@@ -56,11 +60,18 @@ def weighed_findings(specks: Specks, scores: np.ndarray, threshold: float) -> Fi
             weight = (near.sum(axis=1) - 0.7 * near.max(axis=1)).max()
             yield members, weight / (1 + weight)
 
-    groups = _by_falling_levels(points_mm, scores, MEMBER_SCORE, groups_of)
+    clear = np.flatnonzero((scores >= MEMBER_SCORE) | (specks.heights > _ARTERY_PEAK_HEIGHT))
+    arteries = [clear[chosen] for chosen in find_arteries(points_mm[clear])]
+    # A track of rejected peaks is a fold or a film's edge.
+    arteries = [members for members in arteries if (scores[members] >= MEMBER_SCORE).sum() >= rules.MIN_GROUP]
+    outside_arteries = scores.copy()
+    for members in arteries:
+        outside_arteries[members] = -np.inf
+    groups = _by_falling_levels(points_mm, outside_arteries, MEMBER_SCORE, groups_of)
     marked = np.zeros(len(scores), bool)
     for members, score in groups:
         marked[members] = score >= threshold
-    return _findings(specks, scores, marked, groups, threshold)
+    return _findings(specks, scores, marked, groups, threshold, arteries)
 
 
 def _by_falling_levels(
@@ -85,11 +96,23 @@ def _gaps(points: np.ndarray, others: np.ndarray) -> np.ndarray:
 
 
 def _findings(
-    specks: Specks, scores: np.ndarray, marked: np.ndarray, groups: list[_Group], threshold: float
+    specks: Specks,
+    scores: np.ndarray,
+    marked: np.ndarray,
+    groups: list[_Group],
+    threshold: float,
+    arteries: Sequence[np.ndarray] = (),
 ) -> Findings:
     columns = *specks.points.T, scores, marked, specks.diameters_mm.round(2), specks.contrasts.astype(float).round(1)
     listed = [Calcification(*row) for row in zip(*(column.tolist() for column in columns), strict=True)]
+    for members in arteries:
+        for index in members:
+            listed[index] = replace(listed[index], type="arterial")
     clusters = [
         make_cluster([listed[index] for index in members], score, threshold, SPACING_MM) for members, score in groups
+    ]
+    clusters += [
+        make_cluster([listed[index] for index in members], _ARTERY_SCORE, threshold, SPACING_MM, "arterial")
+        for members in arteries
     ]
     return Findings(tuple(listed), tuple(clusters))
