@@ -17,9 +17,10 @@ from timed_command import calcspot, usual_image
 
 from calcspot import Findings, load_model
 from calcspot.storage.index import open_index
+from calcspot.storage.stamps import stamp_of
 from calcspot.workflows.detect import analyse
 from calcspot.workflows.inputs import list_inputs
-from calcspot.workflows.results_folder import Output, ResultsFolder, Settings, stamp_of
+from calcspot.workflows.results_folder import Output, ResultsFolder, Settings
 
 
 def throughput(image, folder, count):

@@ -27,8 +27,9 @@ from calcspot import load_model
 from calcspot.simulation.dicom_image import encoded
 from calcspot.simulation.phantom import phantom_case
 from calcspot.storage.index import open_index
+from calcspot.storage.stamps import stamp_of
 from calcspot.workflows.inputs import list_inputs
-from calcspot.workflows.results_folder import Output, ResultsFolder, Settings, stamp_of
+from calcspot.workflows.results_folder import Output, ResultsFolder, Settings
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
 from helpers.dicom_files import make_dataset, plain_breast, write_dicom

@@ -18,7 +18,7 @@ from playwright.sync_api import expect, sync_playwright
 
 from calcspot.reports.hanging import short_id
 from calcspot.storage.results import ModelIdentity, result_path, write_result
-from calcspot.workflows.detect import file_sha256
+from calcspot.storage.stamps import file_sha256
 
 TOKEN = "the-token"
 SPECK = (61, 143)

@@ -88,9 +88,8 @@ def _diagnose_table(
 ) -> None:
     from calcspot.findings import RESEARCH_NOTICE
     from calcspot.methods.wavelet.accuracy import FINDING, PATHOLOGY
-    from calcspot.storage.atomic import write_atomically
+    from calcspot.storage.atomic import check_writable, write_atomically
     from calcspot.workflows.region_table import diagnose_table, table_text
-    from calcspot.workflows.train import check_writable
 
     if out:
         if out.resolve() == path.resolve():

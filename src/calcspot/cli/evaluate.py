@@ -50,9 +50,10 @@ def evaluate(
     from calcspot.datasets import is_dataset, load_dataset
     from calcspot.methods import DEFAULT_METHOD, load_model
     from calcspot.reports.evaluation import assessment_lines, write_assessment
+    from calcspot.storage.atomic import check_writable
     from calcspot.workflows import evaluate as workflow
     from calcspot.workflows.outcomes import evaluate_outcomes
-    from calcspot.workflows.train import Recipe, check_writable
+    from calcspot.workflows.train import Recipe
 
     if not outcomes and dataset.is_dir() and not is_dataset(dataset):
         raise InputError(

@@ -6,7 +6,7 @@ from functools import cached_property
 from calcspot.errors import InputError
 from calcspot.review.catalogue import Case, Catalogue, Entry
 from calcspot.review.store import Lock, Store
-from calcspot.workflows.results_folder import stamp_of
+from calcspot.storage.stamps import stamp_of
 
 
 class ForbiddenError(Exception):

@@ -11,9 +11,8 @@ from calcspot.mammogram import Header
 from calcspot.reports.hanging import case_key, short_id
 from calcspot.review.store import ImageKey
 from calcspot.storage.index import Tally
-from calcspot.workflows.detect import file_sha256
+from calcspot.storage.stamps import file_sha256, stamp_of
 from calcspot.workflows.inputs import Input
-from calcspot.workflows.results_folder import stamp_of
 
 MAX_CASE_IMAGES = 32
 

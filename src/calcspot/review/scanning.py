@@ -16,9 +16,9 @@ from calcspot.review.memo import Memo
 from calcspot.review.sources import Source
 from calcspot.storage import index
 from calcspot.storage.results import Result
+from calcspot.storage.stamps import stamp_of
 from calcspot.workflows.detect import with_columns
 from calcspot.workflows.inputs import Input
-from calcspot.workflows.results_folder import stamp_of
 
 _BATCH = 256
 

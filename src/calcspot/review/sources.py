@@ -13,8 +13,8 @@ from calcspot.review.catalogue import Entry
 from calcspot.storage.index import has_index
 from calcspot.storage.model_file import Model, OperatingPoint
 from calcspot.storage.results import Result, read_result, result_path
+from calcspot.storage.stamps import stamp_of
 from calcspot.workflows.inputs import Input
-from calcspot.workflows.results_folder import stamp_of
 
 EARLIER = "results"
 _RESULTS_TRIED = 50

@@ -7,6 +7,10 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TextIO
 
+from calcspot.errors import InputError
+
+_NAME_DIGITS = 16
+
 
 def write_atomically(path: Path, content: bytes | str, *, durable: bool = False) -> None:
     """Write `content` (text as UTF-8), making the folder if needed. `durable` makes it survive a power cut."""
@@ -27,7 +31,7 @@ def open_atomically(path: Path) -> Iterator[TextIO]:
 @contextmanager
 def _replacing(path: Path, durable: bool = False) -> Iterator[Path]:
     path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_name(f".{secrets.token_hex(8)}.partial")
+    partial = path.with_name(f".{secrets.token_hex(_NAME_DIGITS // 2)}.partial")
     try:
         yield partial
         if durable:
@@ -36,6 +40,19 @@ def _replacing(path: Path, durable: bool = False) -> Iterator[Path]:
         if durable:
             sync(path.parent)
     finally:
+        partial.unlink(missing_ok=True)
+
+
+def check_writable(folder: Path) -> None:
+    """Fail now rather than after the work."""
+    nearest = next(place for place in (folder.absolute(), *folder.absolute().parents) if place.exists())
+    if not (nearest.is_dir() and os.access(nearest, os.W_OK)):
+        raise InputError(f"{nearest}: cannot write there; give another --out")
+
+
+def remove_partial_files(folder: Path) -> None:
+    """Delete what a killed writer left under `folder`. Nothing may be writing there."""
+    for partial in folder.rglob(f".{'?' * _NAME_DIGITS}.partial"):
         partial.unlink(missing_ok=True)
 
 

@@ -18,6 +18,7 @@ from typing import Any, NamedTuple
 from calcspot.errors import InputError
 from calcspot.findings import Cluster, Findings, Measurements
 from calcspot.mammogram import Header
+from calcspot.storage.atomic import remove_partial_files
 from calcspot.storage.results import ModelIdentity, Result
 
 FORMAT = 1
@@ -169,8 +170,7 @@ def open_index(folder: Path) -> Iterator[Index]:
         except OSError as error:
             raise InputError(f"{folder}: cannot write there ({error.strerror}); give another --out") from None
         if os.fstat(lock.fileno()).st_size:  # the last run was killed, perhaps in the middle of a file
-            for partial in folder.rglob(f".{'?' * 16}.partial"):
-                partial.unlink(missing_ok=True)
+            remove_partial_files(folder)
         lock.truncate(1)
         stack.callback(lock.truncate, 0)
         database, version = stack.enter_context(_connected(folder))

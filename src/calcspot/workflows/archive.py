@@ -12,10 +12,11 @@ from calcspot.progress import Progress, silent
 from calcspot.reports.vendors import VendorSummary, by_vendor
 from calcspot.storage.index import open_index
 from calcspot.storage.model_file import Model
+from calcspot.storage.stamps import stamp_of
 from calcspot.workflows.case_reports import REPORT_FORMATS, CaseReports
 from calcspot.workflows.detect import as_failed, examine, unanalysed
 from calcspot.workflows.inputs import Input, list_inputs
-from calcspot.workflows.results_folder import Output, ResultsFolder, Settings, check_out_folder, stamp_of
+from calcspot.workflows.results_folder import Output, ResultsFolder, Settings, check_out_folder
 from calcspot.workflows.workers import Pool, WorkerError, open_pool
 
 FORMATS = ("json", "png", *REPORT_FORMATS)

@@ -1,6 +1,5 @@
 """One file, from its bytes to its result."""
 
-import hashlib
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -10,6 +9,7 @@ from calcspot.mammogram import Header, Mammogram
 from calcspot.methods import detect
 from calcspot.storage.model_file import Model
 from calcspot.storage.results import ModelIdentity, Result, Status
+from calcspot.storage.stamps import file_sha256
 from calcspot.workflows.inputs import Input
 
 DATASET_COLUMNS = ("patient", "laterality", "view")
@@ -96,8 +96,3 @@ def with_columns(header: Header, source: Input) -> Header:
 
 def identity(model: Model) -> ModelIdentity:
     return ModelIdentity(model.description.method, model.description.name, model.sha256)
-
-
-def file_sha256(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()

@@ -26,8 +26,9 @@ from calcspot.reading import read_header
 from calcspot.reports.evaluation import Assessment, subject_of
 from calcspot.storage.model_file import Model
 from calcspot.storage.results import ModelIdentity, Result, result_path
+from calcspot.storage.stamps import file_sha256
 from calcspot.workflows.archive import Run, detect_archive
-from calcspot.workflows.detect import file_sha256, identity
+from calcspot.workflows.detect import identity
 from calcspot.workflows.diagnose import region_outcomes
 from calcspot.workflows.inputs import Input
 from calcspot.workflows.stored_results import read_entries, read_or_fail

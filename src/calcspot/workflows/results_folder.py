@@ -2,7 +2,6 @@
 
 import errno
 import hashlib
-import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -19,7 +18,8 @@ from calcspot.storage.atomic import write_atomically
 from calcspot.storage.index import Entry, Index, Receipt, has_index
 from calcspot.storage.model_file import Model
 from calcspot.storage.results import Result, is_result, result_name, result_to_json
-from calcspot.workflows.detect import DATASET_COLUMNS, as_failed, file_sha256
+from calcspot.storage.stamps import has_hash, stamp_of
+from calcspot.workflows.detect import DATASET_COLUMNS, as_failed
 from calcspot.workflows.inputs import Input, absolute
 
 _SKIPPED = "skipped"
@@ -166,7 +166,7 @@ class ResultsFolder:
         if now == (receipt.location, receipt.input_stamp, receipt.result_stamp):
             return True
         # Copied, moved or touched files may still be the same.
-        if _has_hash(f"{stem}.json", receipt.result_sha256) and _has_hash(source.location, receipt.input_sha256):
+        if has_hash(f"{stem}.json", receipt.result_sha256) and has_hash(source.location, receipt.input_sha256):
             self._index.restamp(receipt._replace(location=now[0], input_stamp=now[1], result_stamp=now[2]))
             return True
         return False
@@ -180,7 +180,7 @@ class ResultsFolder:
                 raise InputError(f"{result}: it is not ours, and would be replaced; move it, or give another --out")
             return
         other_file = receipt.location != source.location and stamp_of(receipt.location)
-        if other_file and receipt.input_sha256 and not _has_hash(source.location, receipt.input_sha256):
+        if other_file and receipt.input_sha256 and not has_hash(source.location, receipt.input_sha256):
             raise InputError(
                 f"{source.location}: its result would replace {result}, which is that of {receipt.location}; "
                 "give another --out, or give both paths in one call"
@@ -208,19 +208,3 @@ def check_out_folder(out: Path, paths: Sequence[Path]) -> None:
     left_out_of_search = not tables and any(map(out.resolve().is_relative_to, searched))
     if left_out_of_search and any(file.suffix.lower() in IMAGE_SUFFIXES for file in out.rglob("*")):
         raise InputError(f"{out}: it holds images, which would not be analysed; {remedy}")
-
-
-def stamp_of(location: str) -> str:
-    """It changes whenever the file does, even if the file's date is put back. It is empty for a missing file."""
-    try:
-        status = os.stat(location)  # noqa: PTH116
-    except OSError:
-        return ""
-    return f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
-
-
-def _has_hash(location: str, sha256: str | None) -> bool:
-    try:
-        return file_sha256(Path(location)) == sha256
-    except OSError:
-        return False

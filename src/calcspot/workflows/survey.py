@@ -8,7 +8,7 @@ from calcspot.errors import InputError
 from calcspot.evaluation.fingerprints import fingerprint
 from calcspot.imaging.breast import prepare
 from calcspot.progress import Progress
-from calcspot.workflows.detect import file_sha256
+from calcspot.storage.stamps import file_sha256
 from calcspot.workflows.workers import Pool
 
 TIMEOUT_S = 300

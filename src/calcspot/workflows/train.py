@@ -1,7 +1,6 @@
 """Datasets to a model file."""
 
 import hashlib
-import os
 import shutil
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
@@ -17,7 +16,7 @@ from calcspot.evaluation import card
 from calcspot.methods import implementation
 from calcspot.methods.interface import Fitted, Training
 from calcspot.progress import Mapper, Progress, silent
-from calcspot.storage.atomic import write_atomically
+from calcspot.storage.atomic import check_writable, write_atomically
 from calcspot.storage.checkpoints import Checkpoints
 from calcspot.storage.model_file import Card, Description, Model
 from calcspot.workflows.survey import Surveyed, survey
@@ -112,13 +111,6 @@ def train_surveyed(
 
 def documents_folder(model_file: Path) -> Path:
     return model_file.with_name(f"{model_file.stem}-training")
-
-
-def check_writable(folder: Path) -> None:
-    """Fail now rather than after the work."""
-    nearest = next(place for place in (folder.absolute(), *folder.absolute().parents) if place.exists())
-    if not (nearest.is_dir() and os.access(nearest, os.W_OK)):
-        raise InputError(f"{nearest}: cannot write there; give another --out")
 
 
 def _card(usable: Sequence[Surveyed], recipe: Recipe, fitted: Fitted) -> Card:
