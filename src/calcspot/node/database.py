@@ -5,6 +5,7 @@ from importlib.resources import files
 from pathlib import Path
 
 from calcspot.errors import InputError
+from calcspot.storage.versions import database_version
 
 FORMAT = 1
 
@@ -15,9 +16,7 @@ def connect(path: Path, *, read_only: bool = False) -> sqlite3.Connection:
         address = f"{path.absolute().as_uri()}?mode={'ro' if read_only else 'rwc'}"
         database = sqlite3.connect(address, uri=True, check_same_thread=False)
         database.row_factory = sqlite3.Row
-        version = database.execute("PRAGMA user_version").fetchone()[0]
-        if version > FORMAT:
-            raise InputError(f"{path}: queue format {version} is newer than this release reads; upgrade calcspot")
+        version = database_version(database, path, "queue", FORMAT)
         if not read_only:
             database.executescript("PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL")
         if version == 0:

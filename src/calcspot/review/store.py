@@ -11,8 +11,9 @@ from typing import NamedTuple
 
 from calcspot.errors import InputError
 from calcspot.review.annotations import CONSENSUS, ITEM, VERDICT, Change, Read, clean_name, true_marks, verdict_of
+from calcspot.storage.versions import database_version
 
-SCHEMA_VERSION = 1
+FORMAT = 1
 _SCHEMA = f"""
 BEGIN IMMEDIATE;
 CREATE TABLE IF NOT EXISTS study (blind INTEGER NOT NULL);
@@ -38,7 +39,7 @@ CREATE TABLE IF NOT EXISTS locks (
     reader TEXT, image TEXT, sha256 TEXT, stamp TEXT NOT NULL, time TEXT NOT NULL, PRIMARY KEY (reader, image, sha256)
 );
 INSERT INTO study SELECT 0 WHERE NOT EXISTS (SELECT * FROM study);
-PRAGMA user_version = {SCHEMA_VERSION};
+PRAGMA user_version = {FORMAT};
 COMMIT;
 """
 
@@ -72,9 +73,7 @@ class Store:
         try:
             path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
             self._database = sqlite3.connect(path, check_same_thread=False, isolation_level=None)
-            [(version,)] = self._query("PRAGMA user_version")
-            if version > SCHEMA_VERSION:
-                raise InputError(f"{path}: schema {version} is newer than this release reads; upgrade calcspot")
+            database_version(self._database, path, "annotation", FORMAT)
             self._database.executescript(f"PRAGMA synchronous = EXTRA; {_SCHEMA}")
         except (OSError, sqlite3.Error) as error:
             raise InputError(f"{path}: cannot keep annotations here ({error}); choose a folder with --store") from None

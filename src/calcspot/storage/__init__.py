@@ -1,1 +1,1 @@
-"""The versioned model, result and checkpoint files."""
+"""Model, result and checkpoint files, a results folder's index, and what all stored files share."""

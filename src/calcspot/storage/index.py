@@ -20,6 +20,7 @@ from calcspot.findings import Cluster, Findings, Measurements
 from calcspot.mammogram import Header
 from calcspot.storage.atomic import remove_partial_files
 from calcspot.storage.results import ModelIdentity, Result
+from calcspot.storage.versions import database_version
 
 FORMAT = 1
 INDEX_FOLDER = ".calcspot"
@@ -197,10 +198,7 @@ def _connected(folder: Path) -> Iterator[tuple[sqlite3.Connection, int]]:
     path = folder / INDEX_FOLDER / _DATABASE
     try:
         with closing(sqlite3.connect(path, timeout=60)) as database:
-            (version,) = database.execute("PRAGMA user_version").fetchone()
-            if version > FORMAT:
-                raise InputError(f"{path}: index format {version} is newer than this release reads; upgrade calcspot")
-            yield database, version
+            yield database, database_version(database, path, "index", FORMAT)
     except sqlite3.OperationalError as error:  # as on a full disk
         raise OSError(None, str(error), str(path)) from error
     except sqlite3.DatabaseError as error:

@@ -11,6 +11,7 @@ from pydantic import BaseModel, ValidationError
 from calcspot.errors import InputError
 from calcspot.storage.archive import Arrays, pack, unpack
 from calcspot.storage.atomic import write_atomically
+from calcspot.storage.versions import check_version
 
 FORMAT = 1
 MAX_BYTES = 500_000_000
@@ -88,9 +89,7 @@ def read_model(path: Path) -> Model:
         raise InputError(f"{path}: cannot read the model ({error.strerror}); {remedy}") from None
     except ValueError as error:
         raise InputError(f"{path}: not a model file, or a damaged one ({error}); {remedy}") from None
-    version = document.get("format") if isinstance(document, dict) else None
-    if isinstance(version, int) and version > FORMAT:
-        raise InputError(f"{path}: model format {version} is newer than this release reads; upgrade calcspot")
+    check_version(path, "model", document.get("format") if isinstance(document, dict) else None, FORMAT)
     try:
         model = Model(Description.model_validate(document), arrays)
     except ValidationError as error:

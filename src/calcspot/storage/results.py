@@ -12,6 +12,7 @@ from calcspot.errors import InputError
 from calcspot.findings import BenignType, Box, Calcification, Cluster, Findings, Measurements
 from calcspot.mammogram import Header
 from calcspot.storage.atomic import write_atomically
+from calcspot.storage.versions import check_version
 
 FORMAT = 1
 MAX_BYTES = 50_000_000
@@ -107,9 +108,7 @@ def read_result(path: Path) -> Result:
         raise InputError(f"{path}: not a result file, or a damaged one ({error}); {remedy}") from None
     if not isinstance(document, dict):
         raise InputError(f"{path}: not a result file, as it holds no JSON object; {remedy}")
-    version = document.get("format")
-    if isinstance(version, int) and version > FORMAT:
-        raise InputError(f"{path}: result format {version} is newer than this release reads; upgrade calcspot")
+    check_version(path, "result", document.get("format"), FORMAT)
     try:
         header = document | {"study_uid": document.get("study")}
         return _Document.model_validate({"image": path.stem} | document | {"header": header}).result()
