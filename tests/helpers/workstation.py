@@ -16,7 +16,7 @@ from helpers.made_results import MODEL, analysed, cluster_at
 from PIL import Image
 from playwright.sync_api import expect, sync_playwright
 
-from calcspot.reports.hanging import short_id
+from calcspot.reports.cases import short_id
 from calcspot.storage.results import ModelIdentity, result_path, write_result
 from calcspot.storage.stamps import file_sha256
 

@@ -5,7 +5,8 @@ import pytest
 from helpers.dicom_files import plain_breast
 
 from calcspot.mammogram import Header
-from calcspot.reports.hanging import Hanging, case_key, hanging_of, pairs
+from calcspot.reports.cases import case_key
+from calcspot.reports.hanging import Hanging, hanging_of, pairs
 
 WALL_LEFT = plain_breast() > 0
 

@@ -4,7 +4,7 @@ import pytest
 from calcspot.findings import Calcification, Findings
 from calcspot.imaging.clusters import make_cluster
 from calcspot.mammogram import Header
-from calcspot.reports.pairs import counted_once
+from calcspot.reports.cases import counted_once
 from calcspot.reports.tables import write_tables
 from calcspot.reports.vendors import by_vendor
 from calcspot.storage.index import Entry, Receipt, open_index, read_index

@@ -10,7 +10,7 @@ from helpers.dicom_files import write_dicom
 from helpers.workstation import TOKEN, Api, point, review_process
 
 from calcspot.errors import InputError
-from calcspot.reports.hanging import short_id
+from calcspot.reports.cases import short_id
 from calcspot.review import annotating_routes, reading_routes
 from calcspot.review.store import Store
 

@@ -1,6 +1,5 @@
-"""Which images make a case, and how they hang: right breast at the left, chest walls meeting, axilla up."""
+"""How a case's images hang: right breast at the left, chest walls meeting, axilla up."""
 
-import hashlib
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -35,18 +34,6 @@ class Hanging:
         axes = np.s_[:: -1 if self.transpose else 1]
         placed = np.reshape(points, (-1, 2))[:, axes]
         return np.where((self.flip_x, self.flip_y), np.array((width, height))[axes] - 1 - placed, placed)
-
-
-def case_key(name: str, header: Header) -> str:
-    """What the images of one case share: the study, else the patient and date. Failing both, an image stands alone."""
-    if header.study_uid or header.patient_id:
-        return f"{header.patient_id or ''}\n{header.study_uid or header.study_date or ''}"
-    return name
-
-
-def short_id(text: str) -> str:
-    """A stand-in for any text that is safe in an address or a file name."""
-    return hashlib.sha256(text.encode(errors="backslashreplace")).hexdigest()[:20]
 
 
 def view_label(header: Header) -> str:

@@ -14,7 +14,7 @@ from typing import Any
 
 from calcspot.datasets.tables import as_text
 from calcspot.findings import Measurements
-from calcspot.reports.pairs import counted_once
+from calcspot.reports.cases import entries_counted_once
 from calcspot.storage.atomic import open_atomically
 from calcspot.storage.index import Entry, Index
 
@@ -48,9 +48,8 @@ def write_tables(folder: Path, index: Index) -> None:
             write(name, [columns])
         repeats = set()
         for _, case in index.cases():
-            kept = {result.image for result in counted_once([entry.result for entry in case])}
-            repeats |= {entry.result.image for entry in case} - kept
-            study = [entry for entry in case if entry.result.image in kept]
+            study = entries_counted_once(case)
+            repeats |= {entry.result.image for entry in case} - {entry.result.image for entry in study}
             write("clusters.csv", (row for entry in study for row in _cluster_rows(entry)))
             write("breasts.csv", _breast_rows(study))
             write("studies.csv", [(*_study_cells(study), *_group_cells(study))])

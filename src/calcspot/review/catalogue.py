@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from calcspot.errors import InputError
 from calcspot.mammogram import Header
-from calcspot.reports.hanging import case_key, short_id
+from calcspot.reports.cases import case_key, short_id
 from calcspot.review.store import ImageKey
 from calcspot.storage.index import Tally
 from calcspot.storage.stamps import file_sha256, stamp_of

@@ -6,7 +6,7 @@ from fastapi import APIRouter, Query, Response
 
 from calcspot.errors import InputError
 from calcspot.findings import NOTHING_MARKED, RESEARCH_NOTICE
-from calcspot.reports.hanging import short_id
+from calcspot.reports.cases import short_id
 from calcspot.review import worklist
 from calcspot.review.requests import TheAccess, TheCase, TheEntry, TheSource, TheWorkstation, answer
 from calcspot.storage.results import ModelIdentity, result_to_dict

@@ -10,7 +10,7 @@ from calcspot.errors import InputError, NotAnImageError
 from calcspot.mammogram import Header
 from calcspot.progress import Progress
 from calcspot.reading import read_header
-from calcspot.reports.hanging import short_id
+from calcspot.reports.cases import short_id
 from calcspot.review.catalogue import Catalogue, Entry, Outcome
 from calcspot.review.memo import Memo
 from calcspot.review.sources import Source

@@ -14,7 +14,7 @@ from loky import cpu_count
 
 from calcspot.errors import InputError
 from calcspot.mammogram import checked_spacing
-from calcspot.reports.hanging import short_id
+from calcspot.reports.cases import short_id
 from calcspot.review.analysis import TIMEOUT_S, Analysis
 from calcspot.review.catalogue import Catalogue, Entry
 from calcspot.review.filtered import filtered_crops

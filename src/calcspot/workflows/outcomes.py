@@ -17,8 +17,8 @@ from calcspot.evaluation.intervals import MISSED, RESAMPLES, Sample
 from calcspot.mammogram import Header
 from calcspot.methods import load_model
 from calcspot.progress import Progress, silent
+from calcspot.reports.cases import entries_counted_once
 from calcspot.reports.evaluation import Assessment, subject_of
-from calcspot.reports.pairs import counted_once
 from calcspot.storage.index import Entry
 from calcspot.storage.model_file import Model
 from calcspot.storage.results import Result
@@ -181,8 +181,7 @@ def _obstacle(row: OutcomeRow, fact: str, study: Sequence[Entry], own: Sequence[
 
 
 def _unit(row: OutcomeRow, key: str, own: Sequence[Entry], unsided: Sequence[Entry]) -> _Unit:
-    kept = {result.image for result in counted_once([entry.result for entry in own])}
-    counted = [entry for entry in own if entry.result.image in kept]
+    counted = entries_counted_once(own)
     scores = [entry.tally.best_score for entry in counted if entry.tally.best_score is not None]
     return _Unit(
         patient=next(filter(None, (entry.result.header.patient_id for entry in own)), f"study {key}"),

@@ -12,7 +12,7 @@ from calcspot.datasets import is_dataset
 from calcspot.errors import InputError
 from calcspot.progress import Progress
 from calcspot.reading.files import IMAGE_SUFFIXES
-from calcspot.reports.hanging import case_key, short_id
+from calcspot.reports.cases import case_id
 from calcspot.reports.tables import COLUMNS, write_tables
 from calcspot.storage.atomic import write_atomically
 from calcspot.storage.index import Entry, Index, Receipt, has_index
@@ -149,7 +149,7 @@ class ResultsFolder:
             hashlib.sha256(output.document).hexdigest(),
             result.status,
         )
-        self._index.add(receipt, output.entry, short_id(case_key(result.image, result.header)))
+        self._index.add(receipt, output.entry, case_id(result))
 
     def _still_holds(self, receipt: Receipt, source: Input) -> bool:
         stamp = stamp_of(source.location)

@@ -19,8 +19,8 @@ from calcspot.reading.dicom import read_attributes
 from calcspot.reading.dicom_header import header_of, number, sop_class, stated_spacing, text, values
 from calcspot.reading.files import opened
 from calcspot.reading.refusals import CAPTURE_CLASSES, MANUFACTURER, UnsupportedImageError, check_supported
+from calcspot.reports.cases import counted_once
 from calcspot.reports.hanging import view_label
-from calcspot.reports.pairs import counted_once
 from calcspot.storage.model_file import Description
 from calcspot.storage.results import Result
 

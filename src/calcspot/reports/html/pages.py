@@ -13,9 +13,9 @@ from calcspot import __version__
 from calcspot.errors import InputError
 from calcspot.findings import NOTHING_MARKED, RESEARCH_NOTICE, Cluster
 from calcspot.reading.files import opened
-from calcspot.reports.hanging import case_key, pairs, short_id, view_label
+from calcspot.reports.cases import case_id, counted_once
+from calcspot.reports.hanging import pairs, view_label
 from calcspot.reports.html.views import View, view_of
-from calcspot.reports.pairs import counted_once
 from calcspot.storage.atomic import write_atomically
 from calcspot.storage.results import Result
 
@@ -37,13 +37,13 @@ class Summary:
     @classmethod
     def of(cls, case: Sequence[Result]) -> "Summary":
         first, results = case[0], counted_once(case)
-        case_id = short_id(case_key(first.image, first.header))
+        name = case_id(first)
         scores = [cluster.score for result in results if result.findings for cluster in result.findings.clusters]
         # Only a file with no header goes by its own name: where there is a header, that name could be the patient's.
-        unnamed = f"Case {case_id[:8]}" if first.header.image_uid else PurePosixPath(first.image).name
+        unnamed = f"Case {name[:8]}" if first.header.image_uid else PurePosixPath(first.image).name
         order = pairs([result.header for result in results])
         return cls(
-            page=f"cases/{case_id}.html",
+            page=f"cases/{name}.html",
             title=first.header.patient_id or first.header.accession_number or unnamed,
             date=first.header.study_date,
             views=[view_label(results[position].header) for pair in order for position in pair],
