@@ -19,6 +19,7 @@ from calcspot.cli.common import (
     resumable,
     say,
 )
+from calcspot.reports.formats import DEFAULT_FORMATS, FORMATS
 
 if TYPE_CHECKING:
     from calcspot.workflows.archive import Run
@@ -33,9 +34,9 @@ def detect(
     model: ModelFile = None,
     spacing: Spacing = None,
     force_spacing: ForceSpacing = None,
-    formats: Annotated[
-        str, typer.Option("--format", metavar="LIST", help="Any of json,png,html,sr,gsps,tid1500,sc.")
-    ] = "json,png",
+    formats: Annotated[str, typer.Option("--format", metavar="LIST", help=f"Any of {','.join(FORMATS)}.")] = ",".join(
+        DEFAULT_FORMATS
+    ),
     only: Only = None,
     names: Annotated[bool, typer.Option("--names", help="Show patients' names in HTML reports.")] = False,
     jobs: Jobs = None,

@@ -11,6 +11,7 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Fie
 
 from calcspot.errors import InputError
 from calcspot.mammogram import MAX_SPACING_MM, MIN_SPACING_MM
+from calcspot.reports.formats import DicomFormat
 
 FORMAT = 1
 MAX_BYTES = 100_000
@@ -94,7 +95,7 @@ class Destination(_Table):
 class Analysis(_Table):
     method: str | None = None
     model: Place | None = None
-    formats: list[Literal["sr", "gsps", "tid1500", "sc"]] = Field(default=["sr"], min_length=1)
+    formats: list[DicomFormat] = Field(default=["sr"], min_length=1)
     quiet_seconds: Seconds = 60
     timeout_seconds: Seconds = 300
     jobs: int = Field(default=2, ge=1, le=256)

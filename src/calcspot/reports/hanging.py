@@ -36,11 +36,6 @@ class Hanging:
         return np.where((self.flip_x, self.flip_y), np.array((width, height))[axes] - 1 - placed, placed)
 
 
-def view_label(header: Header) -> str:
-    """Such as "L MLO". It is empty if neither side nor view is known."""
-    return " ".join(filter(None, (header.laterality, header.view, "(raw)" if header.raw else None)))
-
-
 def breast_outline(image: Mammogram) -> np.ndarray:
     """The breast's mask, made quickly at a small size. It is all true where no breast can be told."""
     stride = max(1, min(int(MAX_SPACING_MM / max(image.spacing_mm)), min(image.pixels.shape) // MIN_SIDE_PIXELS))

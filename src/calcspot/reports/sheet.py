@@ -9,8 +9,8 @@ import numpy as np
 from calcspot.findings import NOTHING_MARKED, RESEARCH_NOTICE, Cluster
 from calcspot.mammogram import Mammogram
 from calcspot.reading.display import Voi
-from calcspot.reports.hanging import view_label
 from calcspot.reports.picture import CLUSTER_COLOUR, Painter, write
+from calcspot.reports.wording import counted, view_label
 from calcspot.storage.results import Result
 
 OVERVIEW_PX = 1300
@@ -66,7 +66,7 @@ def _cell(painter: Painter, number: int, cluster: Cluster, side_px: int) -> np.n
     inset = painter.inset(cluster, side_px)
     cell[: len(inset), : inset.shape[1]] = inset
     write(cell, f"Cluster {number}, score {cluster.score:.2f}", 0, side_px + 6, 18, CLUSTER_COLOUR)
-    words = _counted(len(cluster.calcifications), "calcification")
+    words = counted(len(cluster.calcifications), "calcification")
     if measured := cluster.measurements:
         words += f" over {measured.extent_mm:.0f} mm"
         if side_px > 500:
@@ -79,16 +79,12 @@ def _headline(clusters: int, calcifications: int) -> str:
     if not clusters:
         return NOTHING_MARKED
     shown = f"; the first {MAX_INSETS} clusters are magnified" if clusters > MAX_INSETS else ""
-    return f"{_counted(clusters, 'cluster')} and {_counted(calcifications, 'calcification')} marked{shown}"
+    return f"{counted(clusters, 'cluster')} and {counted(calcifications, 'calcification')} marked{shown}"
 
 
 def _notes(result: Result) -> list[str]:
     model = f"Model: {result.model.name} ({result.model.method} method). " if result.model else ""
     return [*(f"Warning: {warning}" for warning in result.warnings), model + RESEARCH_NOTICE]
-
-
-def _counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def _blank(width: int, height: int) -> np.ndarray:

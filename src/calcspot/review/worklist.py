@@ -5,7 +5,8 @@ from collections.abc import Iterable
 from operator import attrgetter
 from typing import Any, Literal
 
-from calcspot.reports.hanging import pairs, view_label
+from calcspot.reports.hanging import pairs
+from calcspot.reports.wording import view_label
 from calcspot.review.access import Access
 from calcspot.review.catalogue import Case
 

@@ -9,18 +9,17 @@ from calcspot.errors import InputError, NotAnImageError
 from calcspot.mammogram import checked_spacing
 from calcspot.methods import detector_for
 from calcspot.progress import Progress, silent
+from calcspot.reports.formats import DEFAULT_FORMATS, FORMATS
 from calcspot.reports.vendors import VendorSummary, by_vendor
 from calcspot.storage.index import open_index
 from calcspot.storage.model_file import Model
 from calcspot.storage.stamps import stamp_of
-from calcspot.workflows.case_reports import REPORT_FORMATS, CaseReports
+from calcspot.workflows.case_reports import CaseReports
 from calcspot.workflows.detect import as_failed, examine, unanalysed
 from calcspot.workflows.inputs import Input, list_inputs
 from calcspot.workflows.results_folder import Output, ResultsFolder, Settings, check_out_folder
 from calcspot.workflows.workers import Pool, WorkerError, open_pool
 
-FORMATS = ("json", "png", *REPORT_FORMATS)
-DEFAULT_FORMATS = ("json", "png")
 TIMEOUT_S = 120.0
 
 _HEADER_TIMEOUT_S = 20

@@ -10,13 +10,11 @@ from typing import NamedTuple
 
 from calcspot.errors import InputError
 from calcspot.progress import Progress
+from calcspot.reports.formats import CASE_FORMATS, DICOM_FORMATS
 from calcspot.storage.index import Entry, Index
 from calcspot.storage.model_file import Model
 from calcspot.storage.results import DICOM_FOLDER, Result, read_result, result_path
 from calcspot.workflows.workers import Pool, WorkerError
-
-DICOM_FORMATS = ("sr", "gsps", "tid1500", "sc")
-REPORT_FORMATS = ("html", *DICOM_FORMATS)
 
 
 class _Case(NamedTuple):
@@ -42,7 +40,7 @@ class CaseReports:
         progress: Progress,
     ) -> list[str]:
         """Write those that the cases of `images` lack or that are out of date, and say which could not be made."""
-        wanted = sorted(set(self.formats) & set(REPORT_FORMATS))
+        wanted = sorted(set(self.formats) & set(CASE_FORMATS))
         if not wanted:
             return []
         own = {case_id for case_id, case in index.cases() if any(entry.result.image in images for entry in case)}

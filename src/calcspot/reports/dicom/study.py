@@ -20,7 +20,7 @@ from calcspot.reading.dicom_header import header_of, number, sop_class, stated_s
 from calcspot.reading.files import opened
 from calcspot.reading.refusals import CAPTURE_CLASSES, MANUFACTURER, UnsupportedImageError, check_supported
 from calcspot.reports.cases import counted_once
-from calcspot.reports.hanging import view_label
+from calcspot.reports.wording import counted, view_label
 from calcspot.storage.model_file import Description
 from calcspot.storage.results import Result
 
@@ -184,7 +184,7 @@ def new_uid() -> str:
 
 
 def marked_sentence(count: int) -> str:
-    return f"{count} calcification cluster{'s' * (count > 1)} marked." if count else f"{NOTHING_MARKED}."
+    return f"{counted(count, 'calcification cluster')} marked." if count else f"{NOTHING_MARKED}."
 
 
 def item(**attributes: Any) -> Dataset:

@@ -14,8 +14,9 @@ from calcspot.errors import InputError
 from calcspot.findings import NOTHING_MARKED, RESEARCH_NOTICE, Cluster
 from calcspot.reading.files import opened
 from calcspot.reports.cases import case_id, counted_once
-from calcspot.reports.hanging import pairs, view_label
+from calcspot.reports.hanging import pairs
 from calcspot.reports.html.views import View, view_of
+from calcspot.reports.wording import counted, view_label
 from calcspot.storage.atomic import write_atomically
 from calcspot.storage.results import Result
 
@@ -137,6 +138,6 @@ def _templates() -> Environment:
     environment.globals |= {"version": __version__, "notice": RESEARCH_NOTICE, "nothing_marked": NOTHING_MARKED}
     environment.filters |= {
         "label": lambda view: view_label(view.result.header),
-        "counted": lambda count, noun: f"{count:,} {noun}{'' if count == 1 else 's'}",
+        "counted": counted,
     }
     return environment

@@ -1,0 +1,13 @@
+"""Words that several reports share."""
+
+from calcspot.mammogram import Header
+
+
+def view_label(header: Header) -> str:
+    """Such as "L MLO". It is empty if neither side nor view is known."""
+    return " ".join(filter(None, (header.laterality, header.view, "(raw)" if header.raw else None)))
+
+
+def counted(count: int, noun: str) -> str:
+    """Such as "1 cluster" or "1,200 clusters"."""
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
