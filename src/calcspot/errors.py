@@ -7,3 +7,8 @@ class InputError(ValueError):
 
 class NotAnImageError(InputError):
     """A file that is no image at all, such as a report or a DICOMDIR. A folder search skips it."""
+
+
+def without_place(error: object, place: object) -> str:
+    """An error's message without the file or row that it starts with, for where that is said already or is private."""
+    return str(error).removeprefix(f"{place}: ")

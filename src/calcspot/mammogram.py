@@ -1,6 +1,8 @@
 """One mammogram in memory."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -28,6 +30,12 @@ class Header:
     raw: bool = False  # DICOM "for processing"
     source_uid: str | None = None  # the raw image that this one was made from
     spacing_source: str | None = None  # where the spacing came from, in words
+
+    @classmethod
+    def from_json(cls, fields: Mapping[str, Any]) -> Self:
+        """A header whose fields have been through JSON, which makes a list of a pair."""
+        orientation = fields.get("orientation")
+        return cls(**{**fields, "orientation": orientation and tuple(orientation)})
 
 
 class Mammogram:
@@ -94,6 +102,13 @@ def checked_spacing(spacing_mm: ArrayLike) -> tuple[float, float]:
             "give a pixel's size in millimetres, such as 0.07"
         )
     return x_mm, y_mm
+
+
+def check_spacing_options(*spacings_mm: float | None) -> None:
+    """Refuse an implausible spacing before any file is read with it. None is an option that was not given."""
+    for spacing_mm in spacings_mm:
+        if spacing_mm is not None:
+            checked_spacing(spacing_mm)
 
 
 def _checked_pixels(values: ArrayLike) -> np.ndarray:

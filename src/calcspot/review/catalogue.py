@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
-from calcspot.errors import InputError
+from calcspot.errors import InputError, without_place
 from calcspot.mammogram import Header
 from calcspot.reports.cases import case_key, short_id
 from calcspot.review.store import ImageKey
@@ -83,7 +83,7 @@ class Entry:
 
     def cause(self, error: Exception) -> str:
         """An error's message without the folders above the reviewed one."""
-        return str(error).removeprefix(f"{self.source.path}: ")
+        return without_place(error, self.source.path)
 
 
 @dataclass(eq=False, slots=True)

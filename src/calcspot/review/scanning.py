@@ -1,7 +1,6 @@
 """Filling the catalogue: first each file's header, then what its stored result says."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -73,9 +72,7 @@ def _entry(entry: Entry, indexed: index.Entry | None, memo: Memo) -> Entry | Non
         is_image, entry.refusal, fields = memo.recall(f"header {entry.name}", stamp, partial(_header_facts, entry))
         if not is_image and entry.source.found:
             return None
-        header = Header(**fields)
-        if header.orientation:
-            header = replace(header, orientation=(header.orientation[0], header.orientation[1]))
+        header = Header.from_json(fields)
     entry.header = with_columns(header, entry.source) if entry.source.row else header
     return entry
 

@@ -7,7 +7,7 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from calcspot.errors import InputError
+from calcspot.errors import InputError, without_place
 from calcspot.methods import DEFAULT_METHOD, METHODS, bundled_path, load_model
 from calcspot.review.catalogue import Entry
 from calcspot.storage.index import has_index
@@ -59,7 +59,7 @@ class Source:
         try:
             result = read_result(path)
         except InputError as error:
-            raise InputError(str(error).removeprefix(f"{path}: ")) from None
+            raise InputError(without_place(error, path)) from None
         if result.input_sha256 not in (None, sha256):
             raise InputError("the file has changed since its result was made; run detect again")
         if self.runs and entry.source.spacing_mm and result.spacing_mm != (entry.source.spacing_mm,) * 2:

@@ -13,7 +13,7 @@ from time import monotonic, sleep
 from loky import cpu_count
 
 from calcspot.errors import InputError
-from calcspot.mammogram import checked_spacing
+from calcspot.mammogram import check_spacing_options
 from calcspot.reports.cases import short_id
 from calcspot.review.analysis import TIMEOUT_S, Analysis
 from calcspot.review.catalogue import Catalogue, Entry
@@ -62,9 +62,7 @@ class Workstation:
     """Images are decoded and analysed in other processes, so that no file can crash or stall the server."""
 
     def __init__(self, options: Options, decoder: Pool, detector: Pool) -> None:
-        for spacing_mm in (options.spacing_mm, options.force_spacing_mm):
-            if spacing_mm is not None:
-                checked_spacing(spacing_mm)
+        check_spacing_options(options.spacing_mm, options.force_spacing_mm)
         self.options, self._decoder, self._detector = options, decoder, detector
         self._inputs = list_inputs([options.path], exclude=options.results or results_inside(options.path))
         if options.force_spacing_mm:

@@ -222,9 +222,7 @@ def _entry_from_json(location: bytes, input_stamp: str, text: str) -> Entry:
     if found := values["findings"]:
         values["findings"] = Findings((), tuple(map(_cluster, found["all_clusters"])))
     values["spacing_mm"] = values["spacing_mm"] and tuple(values["spacing_mm"])
-    header = values["header"]
-    header["orientation"] = header["orientation"] and tuple(header["orientation"])
-    values["header"], values["warnings"] = Header(**header), tuple(values["warnings"])
+    values["header"], values["warnings"] = Header.from_json(values["header"]), tuple(values["warnings"])
     values["model"] = values["model"] and ModelIdentity(**values["model"])
     return Entry(Result(**values), os.fsdecode(location), Tally(*tally), input_stamp)
 

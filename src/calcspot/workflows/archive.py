@@ -6,7 +6,7 @@ from functools import partial
 from pathlib import Path
 
 from calcspot.errors import InputError, NotAnImageError
-from calcspot.mammogram import checked_spacing
+from calcspot.mammogram import check_spacing_options
 from calcspot.methods import detector_for
 from calcspot.progress import Progress, silent
 from calcspot.reports.formats import DEFAULT_FORMATS, FORMATS
@@ -75,8 +75,7 @@ def detect_archive(
         raise InputError(f"unknown format '{unknown[0]}'; choose among {', '.join(FORMATS)}")
     if spacing_mm is not None and force_spacing_mm is not None:
         raise InputError("--spacing and --force-spacing exclude each other; give one of them")
-    for spacing in {spacing_mm, force_spacing_mm} - {None}:
-        checked_spacing(spacing or 0)
+    check_spacing_options(spacing_mm, force_spacing_mm)
     settings = Settings(model, spacing_mm, force_spacing_mm, pictures="png" in formats)
     check_out_folder(out, paths)
     inputs = list_inputs(paths, only=only, exclude=out) if inputs is None else inputs

@@ -4,7 +4,7 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-from calcspot.errors import InputError, NotAnImageError
+from calcspot.errors import InputError, NotAnImageError, without_place
 from calcspot.mammogram import Header, Mammogram
 from calcspot.methods import detect
 from calcspot.storage.model_file import Model
@@ -74,7 +74,7 @@ def unanalysed(source: Input, model: Model, status: Status, reason: str, *, open
             digest = file_sha256(source.path) if source.path.is_file() else None
             header = read_header(source.path)
     # The result names the image, and the folders above it may bear a patient's name.
-    reason = reason.removeprefix(f"{source.path}: ").replace(source.location, source.name)
+    reason = without_place(reason, source.path).replace(source.location, source.name)
     header = with_columns(header, source)
     return Result(source.name, status, reason, input_sha256=digest, header=header, model=identity(model))
 

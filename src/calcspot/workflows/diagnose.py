@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, cast
 from calcspot.errors import InputError
 from calcspot.imaging.breast import prepare
 from calcspot.mammogram import Mammogram
-from calcspot.methods import ModelSource, detector_for, load_model
+from calcspot.methods import DIAGNOSING_METHOD, ModelSource, detector_for, load_model
 from calcspot.methods.wavelet import regions
 from calcspot.methods.wavelet.accuracy import CHANCE, FINDING, PATHOLOGY, Outcome, Question, diagnosis_figures
 from calcspot.methods.wavelet.detector import WaveletDetector
@@ -21,7 +21,6 @@ if TYPE_CHECKING:
 
 __all__ = ["Diagnosis", "Verdict", "diagnose", "diagnose_points", "diagnosis_figures", "region_outcomes"]
 
-METHOD = "wavelet"
 UNDETERMINED = "undetermined"
 
 Point = tuple[float, float]
@@ -96,11 +95,11 @@ def diagnose_points(image: Mammogram, points: Sequence[Point], model: Model) -> 
 
 def diagnosing_model(source: ModelSource | None) -> Model:
     """The model, which must be able to diagnose, or else the bundled one."""
-    model = load_model(source, method=METHOD if source is None else None)
-    if (method := model.description.method) != METHOD:
+    model = load_model(source, method=DIAGNOSING_METHOD if source is None else None)
+    if (method := model.description.method) != DIAGNOSING_METHOD:
         raise InputError(
             f"model '{model.description.name}' is of method '{method}', which does not diagnose; "
-            f"give one made by `calcspot train --method {METHOD}`"
+            f"give one made by `calcspot train --method {DIAGNOSING_METHOD}`"
         )
     return model
 
@@ -109,7 +108,7 @@ def region_outcomes(
     model: Model, images: Sequence["LabelledImage"], *, map: Mapper = map, progress: Progress = silent
 ) -> list[Outcome]:
     """The model's scores for each true cluster and crop, and for seeded regions of the normal images."""
-    if model.description.method != METHOD:
+    if model.description.method != DIAGNOSING_METHOD:
         return []
     images = [image for image in images if image.marking == "normal" or image.clusters or image.pathology]
     outcomes = []

@@ -19,7 +19,7 @@ from calcspot.evaluation.figures import measure
 from calcspot.evaluation.fingerprints import fingerprint, recognised
 from calcspot.evaluation.intervals import RESAMPLES
 from calcspot.evaluation.tally import Tally
-from calcspot.methods import METHODS, bundled_path, load_model
+from calcspot.methods import DIAGNOSING_METHOD, METHODS, bundled_path, load_model
 from calcspot.methods.wavelet.accuracy import Outcome, diagnosis_figures
 from calcspot.progress import Progress, silent
 from calcspot.reading import read_header
@@ -33,7 +33,7 @@ from calcspot.workflows.diagnose import region_outcomes
 from calcspot.workflows.inputs import Input
 from calcspot.workflows.stored_results import read_entries, read_or_fail
 from calcspot.workflows.survey import TIMEOUT_S, check_marks, survey
-from calcspot.workflows.train import DIAGNOSING_METHOD, Recipe, train_surveyed
+from calcspot.workflows.train import Recipe, train_surveyed
 from calcspot.workflows.workers import Pool, open_pool
 
 

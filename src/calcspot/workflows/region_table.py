@@ -9,8 +9,8 @@ from typing import Any
 
 from calcspot.datasets.folder import find_entry
 from calcspot.datasets.tables import Row, csv_text, read_table
-from calcspot.errors import InputError
-from calcspot.mammogram import checked_spacing
+from calcspot.errors import InputError, without_place
+from calcspot.mammogram import check_spacing_options
 from calcspot.methods import ModelSource
 from calcspot.progress import Progress, silent
 from calcspot.reading import read
@@ -70,8 +70,7 @@ def diagnose_table(
         progress: Told of each finished image.
     """
     model = diagnosing_model(model)
-    if spacing_mm is not None:
-        checked_spacing(spacing_mm)
+    check_spacing_options(spacing_mm)
     by_source, finished = _read_regions(path)
     with open_pool(jobs, calls=max(len(by_source), 1)) as pool:
         attempts = pool.attempts(partial(_diagnose_image, model, spacing_mm), by_source.items())
@@ -102,7 +101,7 @@ def _read_regions(path: Path) -> tuple[dict[_Source, list[TableRegion]], list[Ta
             region, spacing_mm = replace(region, at=_centre(row)), row.optional_number("spacing_mm")
             by_source[file, beside.get(file) if spacing_mm is None else spacing_mm].append(region)
         except InputError as error:
-            refused.append(replace(region, reason=str(error).removeprefix(f"{path}, row {row.position}: ")))
+            refused.append(replace(region, reason=without_place(error, f"{path}, row {row.position}")))
     if not by_source and not refused:
         raise InputError(f"{path}: the table has no rows; add one for each region")
     return by_source, refused

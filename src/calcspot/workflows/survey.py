@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 from calcspot.datasets import LabelledImage, read_image
-from calcspot.errors import InputError
+from calcspot.errors import InputError, without_place
 from calcspot.evaluation.fingerprints import fingerprint
 from calcspot.imaging.breast import prepare
 from calcspot.progress import Progress
@@ -44,7 +44,7 @@ def survey(images: Sequence[LabelledImage], pool: Pool, progress: Progress) -> S
         if isinstance(outcome := outcomes[image.name], Surveyed):
             result.usable.append(outcome)
         else:
-            result.unusable[image.name] = str(outcome).removeprefix(f"{image.path}: ")
+            result.unusable[image.name] = without_place(outcome, image.path)
     return result
 
 

@@ -13,7 +13,7 @@ from calcspot import __version__
 from calcspot.datasets import LabelledImage
 from calcspot.errors import InputError
 from calcspot.evaluation import card
-from calcspot.methods import implementation
+from calcspot.methods import DIAGNOSING_METHOD, implementation
 from calcspot.methods.interface import Fitted, Training
 from calcspot.progress import Mapper, Progress, silent
 from calcspot.storage.atomic import check_writable, write_atomically
@@ -21,8 +21,6 @@ from calcspot.storage.checkpoints import Checkpoints
 from calcspot.storage.model_file import Card, Description, Model
 from calcspot.workflows.survey import Surveyed, survey
 from calcspot.workflows.workers import open_pool
-
-DIAGNOSING_METHOD = "wavelet"
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from calcspot.errors import InputError
+from calcspot.errors import InputError, without_place
 from calcspot.findings import Calcification, Cluster, Findings
 from calcspot.mammogram import Mammogram
 from calcspot.reading import read
@@ -49,7 +49,7 @@ def view_of(result: Result, path: Path, *, blank: bool) -> View:
         hanging = hanging_of(result.header, breast_outline(image))
         painter = Painter(_hung_image(image, hanging), _hung_findings(result.findings, hanging, image), blank=blank)
     except InputError as error:
-        return View(result, f"Not shown: {str(error).removeprefix(f'{path}: ')}")
+        return View(result, f"Not shown: {without_place(error, path)}")
     last = np.array([painter.image.width, painter.image.height]) - 1
     corners = np.reshape(painter.breast_box() if blank else (0, 0, *last), (2, 2)).clip(0, last)
     width_mm, height_mm = (corners[1] - corners[0] + 1) * painter.image.spacing_mm
