@@ -29,16 +29,16 @@ def demo(
     model, results = load_model(method=method), out / RESULTS
     try:
         with progress_display() as progress:
-            run, tallies = run_demo(out, model, cases=cases, small=small, seed=seed, progress=progress)
+            run, comparisons = run_demo(out, model, cases=cases, small=small, seed=seed, progress=progress)
     except OSError as error:
         raise InputError(f"cannot write to {out} ({error.strerror or error}); choose another --out") from None
     if not run.complete:
         print_summary(run, results)
         raise typer.Exit(1)
 
-    rows = [[tally.image, str(tally.known), str(tally.found), str(tally.false)] for tally in tallies]
+    rows = [[each.image, str(each.known), str(each.found), str(each.false)] for each in comparisons]
     print_table(["Image", "Known clusters", "Found", "False clusters"], rows)
-    found, known = sum(tally.found for tally in tallies), sum(tally.known for tally in tallies)
+    found, known = sum(each.found for each in comparisons), sum(each.known for each in comparisons)
     say(f"The {model.description.method} method found {found} of {known} known clusters.")
     say("These are simulated images, and tell nothing of its accuracy on real ones.")
     say(RESEARCH_NOTICE)

@@ -77,11 +77,9 @@ def print_summary(run: "Run", out: Path) -> None:
 
     rows, problems, warnings = [], [], []
     for name, vendor in run.vendors.items():
-        analysed = vendor.statuses["analysed"]
         rates = ["", "", ""]
-        if analysed:
-            share = vendor.images_with_clusters / analysed
-            rates = [f"{vendor.clusters / analysed:.2f}", f"{vendor.calcifications / analysed:.1f}", f"{share:.0%}"]
+        if each := vendor.rates:
+            rates = [f"{each.clusters:.2f}", f"{each.calcifications:.1f}", f"{each.share_with_clusters:.0%}"]
         rows.append([name, *(f"{vendor.statuses[status]:,}" for status in ("analysed", "refused", "failed")), *rates])
         for (status, cause), count in vendor.causes.most_common():
             example = vendor.examples[status, cause].result

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 import typer
 
 from calcspot.cli.common import Jobs, Method, ModelFile, Only, Out, Scheduler, Seed, progress_display, resumable, say
-from calcspot.cli.train import Settings, Start, parse_settings
+from calcspot.cli.train import Settings, Start, recipe_of
 from calcspot.errors import InputError
 
 
@@ -36,24 +36,19 @@ def evaluate(
 
     Writes a table, JSON and plots. The exit status is 1 if some images were not analysed.
     """
-    _check_options(
-        (
-            folds and (model_file or results or outcomes),
-            "--folds trains its own models; give --method, and no --model, --results or --outcomes",
-        ),
-        ((start or settings) and not folds, "--from and --set are for training; add --folds K, or leave them out"),
-        (
-            record and (not model_file or outcomes),
-            "--record needs --model FILE, and labelled images rather than --outcomes",
-        ),
-    )
+    if folds and (model_file or results or outcomes):
+        raise InputError("--folds trains its own models; give --method, and no --model, --results or --outcomes")
+    if (start or settings) and not folds:
+        raise InputError("--from and --set are for training; add --folds K, or leave them out")
+    if record and (not model_file or outcomes):
+        raise InputError("--record needs --model FILE, and labelled images rather than --outcomes")
+
     from calcspot.datasets import is_dataset, load_dataset
     from calcspot.methods import DEFAULT_METHOD, load_model
     from calcspot.reports.evaluation import assessment_lines, write_assessment
     from calcspot.storage.atomic import check_writable
     from calcspot.workflows import evaluate as workflow
     from calcspot.workflows.outcomes import evaluate_outcomes
-    from calcspot.workflows.train import Recipe
 
     if not outcomes and dataset.is_dir() and not is_dataset(dataset):
         raise InputError(
@@ -65,9 +60,7 @@ def evaluate(
     with resumable(out), progress_display() as progress:
         common: dict[str, Any] = {"only": only, "jobs": jobs, "scheduler": scheduler, "progress": progress}
         if folds:
-            recipe = Recipe(
-                method or DEFAULT_METHOD, seed, parse_settings(settings), load_model(start) if start else None
-            )
+            recipe = recipe_of(method or DEFAULT_METHOD, seed, settings, start)
             assessment = workflow.cross_validate(dataset, recipe, folds, out, **common)
         elif outcomes:
             assessment = evaluate_outcomes(dataset, outcomes, out, results=results, model=model, seed=seed, **common)
@@ -80,9 +73,3 @@ def evaluate(
         workflow.record(assessment, load_dataset(dataset, only), model_file)
         say(f"The figures are now on the card of {model_file}.")
     raise typer.Exit(1 if assessment.problems["not_analysed"] else 0)
-
-
-def _check_options(*rules: tuple[object, str]) -> None:
-    for broken, message in rules:
-        if broken:
-            raise InputError(message)

@@ -27,8 +27,7 @@ def models(
             if bundled_path(method).exists():
                 _print_card(load_model(method=method), default=method == DEFAULT_METHOD)
     else:
-        bundled = str(file) in METHODS and not file.is_file()
-        _print_card(load_model(method=str(file)) if bundled else load_model(file))
+        _print_card(load_model(file))
     say(RESEARCH_NOTICE)
 
 

@@ -1,12 +1,15 @@
 """`calcspot train`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from calcspot.cli.common import Jobs, Only, Scheduler, Seed, progress_display, resumable, say
 from calcspot.errors import InputError
+
+if TYPE_CHECKING:
+    from calcspot.workflows.train import Recipe
 
 Settings = Annotated[
     list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="An option of the method; may be repeated.")
@@ -34,11 +37,10 @@ def train(
     it stopped. The exit status is 1 if some images could not be used.
     """
     from calcspot.datasets import load_datasets
-    from calcspot.methods import load_model
     from calcspot.reports.evaluation import figure_lines
     from calcspot.workflows import train as workflow
 
-    recipe = workflow.Recipe(method, seed, parse_settings(settings), load_model(start) if start else None)
+    recipe = recipe_of(method, seed, settings, start)
     images = load_datasets(datasets, only, training=True)
     unusable = []
 
@@ -60,7 +62,15 @@ def train(
         raise typer.Exit(1)
 
 
-def parse_settings(settings: list[str] | None) -> dict[str, str]:
+def recipe_of(method: str, seed: int, settings: list[str] | None, start: Path | None) -> "Recipe":
+    """The recipe that the training options spell."""
+    from calcspot.methods import load_model
+    from calcspot.workflows.train import Recipe
+
+    return Recipe(method, seed, _parse_settings(settings), load_model(start) if start else None)
+
+
+def _parse_settings(settings: list[str] | None) -> dict[str, str]:
     pairs = [setting.partition("=") for setting in settings or ()]
     for key, equals, value in pairs:
         if not (key and equals):

@@ -4,10 +4,19 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from calcspot.storage.index import Entry
 
 UNKNOWN_VENDOR = "(not stated)"
+
+
+class Rates(NamedTuple):
+    """Marks an analysed image, and the share of those images that have a marked cluster."""
+
+    clusters: float
+    calcifications: float
+    share_with_clusters: float
 
 
 @dataclass
@@ -21,6 +30,13 @@ class VendorSummary:
     causes: Counter[tuple[str, str]] = field(default_factory=Counter)
     examples: dict[tuple[str, str], Entry] = field(default_factory=dict)
     warnings: Counter[str] = field(default_factory=Counter)
+
+    @property
+    def rates(self) -> Rates | None:
+        """None if no image was analysed."""
+        if not (analysed := self.statuses["analysed"]):
+            return None
+        return Rates(self.clusters / analysed, self.calcifications / analysed, self.images_with_clusters / analysed)
 
 
 def by_vendor(entries: Iterable[Entry]) -> dict[str, VendorSummary]:

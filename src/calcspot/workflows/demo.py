@@ -21,7 +21,7 @@ RESULTS = "results"
 
 
 @dataclass(frozen=True)
-class Tally:
+class Comparison:
     """One image's marked clusters against its known ones, by the location rule."""
 
     image: str
@@ -32,18 +32,20 @@ class Tally:
 
 def run_demo(
     folder: Path, model: Model, *, cases: int = 1, small: bool = False, seed: int = 0, progress: Progress = silent
-) -> tuple[Run, list[Tally]]:
-    """Write phantoms to `folder`, detect in them as `calcspot detect` does, and tally each analysed image."""
+) -> tuple[Run, list[Comparison]]:
+    """Write phantoms to `folder`, detect in them as `calcspot detect` does, and compare each image with its truth."""
     images = write_phantom_dataset(folder, cases, small=small, seed=seed, progress=progress)
     run = detect_archive([folder], folder / RESULTS, model, formats=("json", "png", "html"), progress=progress)
-    tallies = []
+    comparisons = []
     for image in images:
         result = read_result(result_path(folder / RESULTS, image.name))
         if result.findings is not None:
             known = in_mm([cluster.box for cluster in image.clusters], 4, SPACING_MM)
             hits = location_hits(known, in_mm([cluster.box for cluster in result.findings.clusters], 4, SPACING_MM))
-            tallies.append(Tally(image.name, len(known), int(hits.any(axis=0).sum()), int((~hits.any(axis=1)).sum())))
-    return run, tallies
+            comparisons.append(
+                Comparison(image.name, len(known), int(hits.any(axis=0).sum()), int((~hits.any(axis=1)).sum()))
+            )
+    return run, comparisons
 
 
 def write_phantom_dataset(
