@@ -27,7 +27,7 @@ from calcspot.methods.wavelet.finder import VARIANTS, finder_class
 from calcspot.methods.wavelet.published import PublishedFinder
 from calcspot.methods.wavelet.segmentation import stretch
 from calcspot.storage.atomic import write_atomically
-from calcspot.workflows.workers import mapper
+from calcspot.workflows.workers import open_pool
 
 SEGMENTER = PublishedFinder.segmenter
 NAMES = dict(zip(description.WAVELETS, ("No wavelet", "Haar", "DB4", "DT-CWT"), strict=True))
@@ -193,15 +193,15 @@ def main():
     datasets = {folder.name: [one for one in everything if one.path.is_relative_to(folder)] for folder in folders}
     out.mkdir(parents=True, exist_ok=True)
 
-    with mapper(arguments.jobs) as map, progress_display() as progress:
-        by_image = list(map(cut_regions, datasets[folders[0].name]))
+    with open_pool(arguments.jobs) as pool, progress_display() as progress:
+        by_image = list(pool.map(cut_regions, datasets[folders[0].name]))
         draw = partial(draw_regions, by_image)
         variants, roc, froc = cross_validated(
-            datasets, Training(everything, arguments.seed, progress=progress, map=map)
+            datasets, Training(everything, arguments.seed, progress=progress, map=pool.map)
         )
         tables = {"variants": variants}
         if arguments.draws:
-            tables["table-1"] = table_1([draw(seed) for seed in range(arguments.draws)], map, progress)
+            tables["table-1"] = table_1([draw(seed) for seed in range(arguments.draws)], pool.map, progress)
     plots = {"segmentation": segmentation_pictures(draw(0)), "scores": score_plot(draw(0)), "roc": roc, "froc": froc}
     for name, figure in plots.items():
         figure.savefig(out / f"{name}.png", dpi=120)

@@ -11,10 +11,10 @@ from PIL import Image
 from calcspot import InputError, Mammogram, load_model, read
 from calcspot.cli import main
 from calcspot.datasets import load_dataset, read_image
-from calcspot.methods.wavelet.accuracy import FINDING, PATHOLOGY
+from calcspot.methods.wavelet.accuracy import FINDING, PATHOLOGY, diagnosis_figures
 from calcspot.simulation.phantom import phantom_case
 from calcspot.storage.model_file import Figure
-from calcspot.workflows.diagnose import diagnose, diagnosis_figures, region_outcomes
+from calcspot.workflows.diagnose import diagnose, region_outcomes
 from calcspot.workflows.region_table import diagnose_table
 
 

@@ -10,7 +10,7 @@ import pytest
 from helpers.processes import wait_until
 
 from calcspot import InputError
-from calcspot.workflows.workers import WorkerError, mapper, open_pool
+from calcspot.workflows.workers import WorkerError, open_pool
 
 
 @pytest.fixture(scope="module")
@@ -80,8 +80,8 @@ def test_the_workers_threads_add_up_to_the_jobs(calls, threads):
 
 
 def test_leaving_the_block_ends_work_that_is_under_way():
-    with mapper(1) as mapped:
-        pid = next(mapped(lambda seconds: time.sleep(seconds) or os.getpid(), [0, 600]))
+    with open_pool(1) as pool:
+        pid = next(pool.map(lambda seconds: time.sleep(seconds) or os.getpid(), [0, 600]))
     assert not psutil.pid_exists(pid)
 
 

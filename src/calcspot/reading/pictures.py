@@ -113,9 +113,8 @@ def _tiff(content: bytes) -> Picture:
         check_size(page.imagewidth, page.imagelength)
         if page.is_tiled:
             check_size(max(page.tilewidth, 32), max(page.tilelength, 32))
-        if (
-            page.compression == COMPRESSION.LZW
-        ):  # tifffile's decoder crashes on some damaged data, and libtiff's does not
+        # tifffile's decoder crashes on some damaged data, and libtiff's does not.
+        if page.compression == COMPRESSION.LZW:
             pixels = imagecodecs.tiff_decode(content, page.index, out=np.empty(page.shape, page.dtype))
         else:
             pixels = page.asarray(maxworkers=1)

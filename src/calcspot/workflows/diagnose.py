@@ -11,7 +11,7 @@ from calcspot.imaging.breast import prepare
 from calcspot.mammogram import Mammogram
 from calcspot.methods import DIAGNOSING_METHOD, ModelSource, detector_for, load_model
 from calcspot.methods.wavelet import regions
-from calcspot.methods.wavelet.accuracy import CHANCE, FINDING, PATHOLOGY, Outcome, Question, diagnosis_figures
+from calcspot.methods.wavelet.accuracy import CHANCE, FINDING, PATHOLOGY, Outcome, Question
 from calcspot.methods.wavelet.detector import WaveletDetector
 from calcspot.progress import Mapper, Progress, silent
 from calcspot.storage.model_file import Figure, Model
@@ -19,7 +19,6 @@ from calcspot.storage.model_file import Figure, Model
 if TYPE_CHECKING:
     from calcspot.datasets import LabelledImage
 
-__all__ = ["Diagnosis", "Verdict", "diagnose", "diagnose_points", "diagnosis_figures", "region_outcomes"]
 
 UNDETERMINED = "undetermined"
 

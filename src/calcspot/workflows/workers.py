@@ -14,10 +14,9 @@ from loky import cpu_count
 from loky.backend.reduction import dumps
 
 from calcspot.errors import InputError
-from calcspot.progress import Mapper
 from calcspot.workflows.worker_process import WorkerError, WorkerProcess, unpack_reply
 
-__all__ = ["Pool", "WorkerError", "mapper", "open_pool"]
+__all__ = ["Pool", "WorkerError", "open_pool"]
 
 Item = TypeVar("Item")
 Value = TypeVar("Value")
@@ -106,13 +105,6 @@ def open_pool(jobs: int | None = None, scheduler: str | None = None, *, calls: i
     """
     with _cluster_pool(scheduler) if scheduler else _local_pool(jobs or cpu_count(), calls) as pool:
         yield pool
-
-
-@contextmanager
-def mapper(jobs: int | None = None, scheduler: str | None = None) -> Iterator[Mapper]:
-    """A `map` that runs on `jobs` cores (all by default) or on a Dask cluster, one thread a call."""
-    with open_pool(jobs, scheduler) as pool:
-        yield pool.map
 
 
 @contextmanager
