@@ -13,7 +13,7 @@ from pydicom.encaps import encapsulate, get_frame
 from calcspot import InputError, read
 from calcspot.errors import NotAnImageError
 from calcspot.reading import files, read_header
-from calcspot.reading.display import read_vois, to_grey8
+from calcspot.reading.display import read_vois
 from calcspot.simulation.dicom_image import encoded
 
 PIXELS = plain_breast(64, 48)
@@ -50,7 +50,7 @@ def test_corrupted_bytes_give_an_image_or_an_input_error(tmp_path, form):
         try:
             read_header(path)
             image = read(path, 0.1)
-            assert to_grey8(image, read_vois(path, image)[0]).shape == image.pixels.shape
+            assert read_vois(path, image)[0].brightness(image.pixels).shape == image.pixels.shape
         except InputError as error:
             assert str(path) in str(error)
             refused += 1

@@ -4,8 +4,9 @@ from helpers.dicom_files import change, make_dataset, make_raw_dataset, plain_br
 from pydicom import Dataset
 from pydicom.pixels import apply_voi, apply_windowing
 
-from calcspot import Mammogram, read
-from calcspot.reading.display import Lut, Window, read_vois, to_grey8
+from calcspot import Findings, Mammogram, read
+from calcspot.reading.display import Lut, Window, read_vois
+from calcspot.reports.picture import Painter
 
 PIXELS = plain_breast()
 
@@ -14,6 +15,11 @@ def lut_item(entries, first, bits):
     item = change(Dataset(), LUTDescriptor=[len(entries), first, bits])
     item.add_new("LUTData", "OW", entries.astype("<u2").tobytes())
     return item
+
+
+def painted(image):
+    """The whole image at its own size, as a report shows it when the area beside the breast is asked for."""
+    return Painter(image, Findings(), blank=False).overview(max(image.pixels.shape))[..., 0]
 
 
 def first_voi_applied(path):
@@ -59,13 +65,13 @@ def test_a_raw_image_is_shown_with_tissue_bright_whatever_window_it_has(tmp_path
 
 def test_an_eight_bit_picture_is_shown_as_saved():
     pixels = (PIXELS >> 4).astype(np.uint8)
-    np.testing.assert_array_equal(to_grey8(Mammogram(pixels, 0.1)), pixels)
+    np.testing.assert_array_equal(painted(Mammogram(pixels, 0.1)), pixels)
 
 
 def test_bright_padding_is_shown_black_and_does_not_move_the_window():
     dark, bright = (Mammogram(np.where(PIXELS, PIXELS, fill), 0.1, padding=PIXELS == 0) for fill in (0, 60000))
-    np.testing.assert_array_equal(to_grey8(bright), to_grey8(dark))
-    assert not to_grey8(bright)[PIXELS == 0].any()
+    np.testing.assert_array_equal(painted(bright), painted(dark))
+    assert not painted(bright)[PIXELS == 0].any()
 
 
 def test_a_real_image_offers_its_windows_then_the_tables_that_match_them(shared):

@@ -75,16 +75,3 @@ def default_window(image: Mammogram) -> Window:
     # Room below for the skin, and above for calcifications in the densest tissue.
     black, white = max(darkest, low - 0.25 * (high - low)), high + 0.1 * (high - low)
     return Window("Automatic", float(black + white) / 2, float(white - black) or float(np.ptp(image.pixels)))
-
-
-def to_grey8(image: Mammogram, voi: Voi | None = None) -> np.ndarray:
-    """The image as it is shown, in 8 bits, with its padding black. Without `voi` the default window is used."""
-    voi = voi or default_window(image)
-    pixels = image.pixels
-    by_table = pixels.dtype in (np.uint8, np.uint16)
-    shown = (voi.brightness(np.arange(256**pixels.itemsize) if by_table else pixels) * 255 + 0.5).astype(np.uint8)
-    if by_table:
-        shown = shown[pixels]
-    if image.padding is not None:
-        shown *= ~image.padding
-    return shown

@@ -31,15 +31,16 @@ class Painter:
     Args:
         image: The mammogram.
         findings: Its findings. The marked ones are drawn, and clusters are numbered from 1.
-        blank: Show nothing outside the breast, where names are burned in.
+        blank: Show nothing outside the breast, where names are burned in. Padding is black either way.
         voi: How the overview shows grey values; by default, as for a file that brings no window.
     """
 
     def __init__(self, image: Mammogram, findings: Findings, *, blank: bool = True, voi: Voi | None = None) -> None:
-        self.image, self.findings, self._blank = image, findings, blank
+        self.image, self.findings = image, findings
         self._mask = stored_breast_mask(image)
         if image.padding is not None:
             self._mask &= ~image.padding
+        self._hidden = ~self._mask if blank else image.padding
         self._voi = voi or default_window(image)
         self._members = {speck for cluster in findings.clusters for speck in cluster.calcifications}
         self._specks = [*findings.calcifications, *(speck for speck in self._members if not speck.marked)]
@@ -87,8 +88,9 @@ class Painter:
     def _render(self, view: "_View", voi: Voi) -> np.ndarray:
         values = reduce_keeping_specks(self.image.pixels[view.area], *view.size)
         grey = cv2.convertScaleAbs(voi.brightness(values), alpha=255)
-        if self._blank:
-            grey[cv2.resize(self._mask[view.area].view(np.uint8), view.size, interpolation=cv2.INTER_NEAREST) == 0] = 0
+        if self._hidden is not None:
+            hidden = cv2.resize(self._hidden[view.area].astype(np.uint8), view.size, interpolation=cv2.INTER_NEAREST)
+            grey[hidden > 0] = 0
         return cv2.cvtColor(grey, cv2.COLOR_GRAY2RGB)
 
 
