@@ -12,24 +12,10 @@ from helpers.processes import wait_until
 from PIL import Image
 
 from calcspot import load_model
-from calcspot.cli import main
 from calcspot.methods import DEFAULT_METHOD
 from calcspot.storage.model_file import Card, Description, Figure, Model, OperatingPoint
 
 IMAGES = 16
-
-
-@pytest.fixture
-def calcspot(monkeypatch, capsys, tmp_path):
-    monkeypatch.chdir(tmp_path)
-
-    def call(*arguments):
-        monkeypatch.setattr(sys, "argv", ["calcspot", *map(str, arguments)])
-        with pytest.raises(SystemExit) as ended:
-            main()
-        return ended.value.code, *capsys.readouterr()
-
-    return call
 
 
 @pytest.fixture

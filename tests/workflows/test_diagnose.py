@@ -1,7 +1,7 @@
 import csv
 import json
-import sys
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pytest
@@ -9,7 +9,6 @@ from helpers.dicom_files import write_dicom
 from PIL import Image
 
 from calcspot import InputError, Mammogram, load_model, read
-from calcspot.cli import main
 from calcspot.datasets import load_dataset, read_image
 from calcspot.methods.wavelet.accuracy import FINDING, PATHOLOGY, diagnosis_figures
 from calcspot.simulation.phantom import phantom_case
@@ -40,16 +39,8 @@ def files(view, cluster, tmp_path):
 
 
 @pytest.fixture
-def command(monkeypatch, capsys, files):
-    monkeypatch.chdir(files)
-
-    def call(*arguments):
-        monkeypatch.setattr(sys, "argv", ["calcspot", "diagnose", *map(str, arguments)])
-        with pytest.raises(SystemExit) as ended:
-            main()
-        return ended.value.code, *capsys.readouterr()
-
-    return call
+def command(calcspot, files):
+    return partial(calcspot, "diagnose")
 
 
 def measured_at(finding_low, pathology_low):
