@@ -16,7 +16,7 @@ from io import BytesIO
 from itertools import cycle
 from pathlib import Path
 
-import httpx
+import httpx2
 from helpers.dicom_files import make_dataset, plain_breast
 from helpers.report_content import listed, summary
 from helpers.running_node import LOOPBACK, Node, wait_for
@@ -41,7 +41,7 @@ class Orthanc:
             "DicomModalities": {"node": ["CALCSPOT", LOOPBACK, 11112]},
         }
         self._config.write_text(json.dumps(settings))
-        self._web = httpx.Client(base_url=f"http://{LOOPBACK}:8042", timeout=60, trust_env=False)
+        self._web = httpx2.Client(base_url=f"http://{LOOPBACK}:8042", timeout=60, trust_env=False)
 
     def start(self):
         self._process = subprocess.Popen(["Orthanc", f"--logfile={self._config}.log", self._config])
@@ -53,7 +53,7 @@ class Orthanc:
 
     def ask(self, method, path, **body):
         """The answer, or None if it failed."""
-        with suppress(httpx.HTTPError):
+        with suppress(httpx2.HTTPError):
             return self._web.request(method, path, **body).raise_for_status()
         return None
 

@@ -9,7 +9,7 @@ from dataclasses import replace
 from io import BytesIO
 from types import SimpleNamespace
 
-import httpx
+import httpx2
 import numpy as np
 from helpers.dicom_files import plain_breast, write_dicom
 from helpers.made_results import MODEL, analysed, cluster_at
@@ -78,7 +78,7 @@ class Api:
     @classmethod
     def at(cls, address):
         origin, _, token = address.partition("/?token=")
-        return cls(httpx.Client(base_url=origin, trust_env=False, timeout=60), token)
+        return cls(httpx2.Client(base_url=origin, trust_env=False, timeout=60), token)
 
     def get(self, route, **query):
         return self.client.get(f"/{self.token}/api/{route}", params=query)

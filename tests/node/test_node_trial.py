@@ -4,7 +4,7 @@ import json
 import subprocess
 import sys
 
-import httpx
+import httpx2
 from helpers.dicom_files import make_dataset
 from helpers.report_content import listed
 from helpers.running_node import Node, wait_for
@@ -39,7 +39,7 @@ def test_a_trial_sends_nothing_and_keeps_a_folder_that_review_and_evaluate_open(
             address = review.stdout.readline().strip().replace("?token=", "")
 
             def finished_cases():
-                rows = httpx.get(f"{address}/api/worklist", trust_env=False).json()["rows"]
+                rows = httpx2.get(f"{address}/api/worklist", trust_env=False).json()["rows"]
                 return len(rows) == 4 and not any(row["waiting"] for row in rows) and rows
 
             assert [row["problems"] for row in wait_for(finished_cases)] == [[]] * 4
