@@ -6,7 +6,7 @@ from helpers.scored_images import truth
 from hypothesis import given
 from hypothesis import strategies as st
 
-from calcspot.evaluation.labels import label_boxes, label_points
+from calcspot.evaluation.labels import label_points
 from calcspot.evaluation.matching import NO_MARK, claim_boxes, claim_points, in_mm, kallergi_hits, location_hits
 
 # Eighths of a millimetre are exact in binary, and make ties and borderline distances common.
@@ -79,9 +79,3 @@ def test_an_unmarked_spot_is_negative_only_where_the_marking_is_complete(marking
 def test_every_spot_of_a_normal_image_is_negative():
     assert label_points(truth("normal"), [(1, 1)], 0.1).tolist() == [0]
     assert label_points(truth("normal"), [], 0.1).tolist() == []
-
-
-@pytest.mark.parametrize(("marking", "elsewhere"), [("clusters", 0), ("partial", -1)])
-def test_a_box_that_only_touches_a_cluster_is_unknown(marking, elsewhere):
-    candidates = [(310, 310, 390, 390), (390, 390, 600, 600), (700, 700, 750, 750)]
-    assert label_boxes(truth(marking, boxes=[(300, 300, 400, 400)]), candidates, 0.1).tolist() == [1, -1, elsewhere]

@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 from scipy.spatial import KDTree
 
 from calcspot.datasets.truth import LabelledImage
-from calcspot.evaluation.matching import LOCATION_MARGIN_MM, MATCH_RADIUS_MM, in_mm, location_hits, overlaps, within
+from calcspot.evaluation.matching import LOCATION_MARGIN_MM, MATCH_RADIUS_MM, in_mm, within
 
 POSITIVE, NEGATIVE, UNKNOWN = 1, 0, -1
 GUARD_MM = 1.0
@@ -31,19 +31,6 @@ def label_points(
             labels[near] = UNKNOWN
         distances_mm, nearest = tree.query(truth_mm)
         labels[nearest[(distances_mm <= MATCH_RADIUS_MM) & (diameters_mm <= max_diameter_mm)]] = POSITIVE
-    return labels
-
-
-def label_boxes(labelled: LabelledImage, boxes: ArrayLike, spacing_mm: float) -> np.ndarray:
-    """Label candidate clusters, given as boxes in stored pixels: 1, 0 or -1 for unknown.
-
-    A box is positive if it hits a true cluster by the location rule. It is negative if it touches none, on an image
-    where every cluster is marked.
-    """
-    boxes_mm, truth_mm = in_mm(boxes, 4, spacing_mm), true_boxes(labelled, spacing_mm)
-    labels = np.full(len(boxes_mm), UNKNOWN if labelled.marking == "partial" else NEGATIVE, np.int8)
-    labels[overlaps(truth_mm, boxes_mm).any(axis=1)] = UNKNOWN
-    labels[location_hits(truth_mm, boxes_mm).any(axis=1)] = POSITIVE
     return labels
 
 
