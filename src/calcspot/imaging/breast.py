@@ -15,7 +15,7 @@ from calcspot.mammogram import Mammogram
 MAX_SIDE_MM = 600
 MIN_SIDE_MM = 2
 MIN_BREAST_MM2 = 300
-MAX_CROP_MM = 60
+MAX_AIRLESS_MM = 60
 _NO_BREAST = "no breast was found in the image; check the spacing, and that it is a mammogram with tissue bright"
 
 
@@ -102,7 +102,7 @@ def _locate(image: Mammogram) -> tuple[np.ndarray, bool, np.ndarray, np.ndarray,
         raise InputError("the image is flat but for a few pixels; export it again")
     region, skin_level = breast_region(((thumbnail - darkest) / span).clip(0, 1).round(5))
     if region.sum() * THUMBNAIL_MM**2 < MIN_BREAST_MM2:
-        if size_mm.max() > MAX_CROP_MM:
+        if size_mm.max() > MAX_AIRLESS_MM:
             raise InputError(_NO_BREAST)
         region, skin_level = np.ones_like(region), -np.inf  # a crop of even tissue round one bright body
     return pixels, mirrored, thumbnail, region, darkest + skin_level * span

@@ -129,7 +129,7 @@ def _cluster_pool(address: str) -> Iterator[Pool]:
         from distributed.client import ClosedClientError
         from distributed.comm import get_address_host_port
     except ImportError:
-        raise InputError("--scheduler needs Dask; install it with: pip install 'calcspot[dask]'") from None
+        raise InputError("--scheduler needs Dask; install it with: pip install '.[dask]'") from None
     try:
         get_address_host_port(address)  # a Client that fails on a malformed address takes 20 s to go
         client = Client(address, timeout=CONNECT_TIMEOUT_S, set_as_default=False)
