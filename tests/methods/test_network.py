@@ -103,6 +103,18 @@ def test_a_calcification_is_outlined_once_at_its_size(diameter_mm, hollow):
     assert breast.frame.to_stored(shapes.centres)[0] == pytest.approx((100, 100), abs=1)
 
 
+def test_groups_all_over_a_breast_lower_each_other_but_strong_ones_stay_marked():
+    def scores(count, logit):
+        one = verdicts(logit)
+        centres = np.concatenate([one.centres + np.array((0, 300 * row)) for row in range(count)])
+        many = Verdicts(centres, np.tile(one.logits, (count, 1)), np.tile(one.sizes, (count, 1)), 0.1)
+        return [cluster.score for cluster in assemble(many, Thresholds(0.3)).clusters]
+
+    assert len(scores(4, -1)) == 4
+    assert scores(8, -1) == []
+    assert len(scores(12, 2)) == 12
+
+
 def verdicts(member_logit, spacing_mm=0.1, diameter_mm=0.3):
     centres = np.array([(100.0, 100), (120, 100), (110, 125), (130, 120)])
     return Verdicts(centres, np.tile((3.0, -5, member_logit), (4, 1)), np.tile((diameter_mm, 9, 1), (4, 1)), spacing_mm)

@@ -121,7 +121,7 @@ def _groups(verdicts: Verdicts, free: np.ndarray, thresholds: Thresholds) -> lis
     lift = thresholds.coarse_lift if verdicts.stored_spacing_mm >= COARSE_SPACING_MM else 0
     logits = verdicts.logits[:, 2]
     cluster_logits = np.full(len(logits), -np.inf)  # of the cluster that each candidate has joined
-    found: list[_Group] = []
+    found: list[tuple[np.ndarray, float]] = []
     for level in _LEVELS:
         pool = np.flatnonzero(free & (logits > level))
         for chosen in group(points_mm[pool], sigmoid(logits[pool]) + 1e-9, radius_mm=_LINK_MM, min_share=0.3):
@@ -133,14 +133,26 @@ def _groups(verdicts: Verdicts, free: np.ndarray, thresholds: Thresholds) -> lis
             if (np.hypot(*(stronger_mm - points_mm[members].mean(axis=0)).T) < _FRINGE_MM).any():
                 continue  # only the weaker edge of a cluster already found
             cluster_logits[members] = logit
-            score = float(as_score(logit + lift))
-            found.append(
-                _Group(members, score, None if score >= thresholds.cluster else _benign_kind(verdicts, members))
-            )
+            found.append((members, logit))
         if len(found) >= _LISTED_CLUSTERS and as_score(level + lift) < thresholds.cluster:
             break
-    found.sort(key=lambda each: -each.score)
-    return found[:_LISTED_CLUSTERS] + [each for each in found[_LISTED_CLUSTERS:] if each.score >= thresholds.cluster]
+    found.sort(key=lambda each: -each[1])
+    lift -= _diffuseness([logit for _, logit in found])
+    groups = []
+    for rank, (members, logit) in enumerate(found):
+        if (score := float(as_score(logit + lift))) >= thresholds.cluster:
+            groups.append(_Group(members, score, None))
+        elif rank < _LISTED_CLUSTERS:
+            groups.append(_Group(members, score, _benign_kind(verdicts, members)))
+    return groups
+
+
+def _diffuseness(logits: Sequence[float]) -> float:
+    """What every group loses where groups are all over the breast, as with scattered specks or a dusty film.
+
+    It goes by the fifth best, and is capped, so that widespread disease is still marked.
+    """
+    return min(0.6 * float(np.logaddexp(0, logits[4] + 6)), 2) if len(logits) > 4 else 0
 
 
 def _benign_kind(verdicts: Verdicts, members: np.ndarray) -> BenignType | None:
