@@ -61,7 +61,8 @@ def serve(config: Config) -> None:
             analyst.model.description.name,
             f"reports go to {target.ae_title}" if target else f"silent trial, kept in {spool.trial}",
         )
-        stop.wait()
+        while not stop.wait(_POLL_S):  # an endless wait would sleep through a signal that came just before it
+            pass
     log.info("stopped")
 
 
