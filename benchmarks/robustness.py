@@ -7,7 +7,6 @@ python benchmarks/robustness.py finer SPACING_MM IMAGE...
 """
 
 import sys
-from dataclasses import replace
 
 import cv2
 import numpy as np
@@ -21,6 +20,7 @@ from calcspot.imaging.filters import local_deviation, resize
 from calcspot.imaging.frame import Frame
 from calcspot.simulation.calcifications import MORPHOLOGIES, Exposure, draw_cluster
 
+CONTRASTS = (32, 64)  # grey values a millimetre of calcium, in deviations of the noise
 FIGURES = ("calc@1", "calc@10", "cluster@0.2", "default_sensitivity", "default_false", "benign_marks")
 
 
@@ -93,11 +93,10 @@ def degraded(dataset, only, model=None):
 
 def finer(spacing_mm, *paths, rounds=8):
     rng, spacing_mm = np.random.default_rng(0), float(spacing_mm)
-    found = {new_mm: [] for new_mm in (spacing_mm, 0.114, 0.14)}
-    others = dict.fromkeys(found, 0)
+    spacings_mm = (spacing_mm, 0.114, 0.14)
+    found = {(new_mm, contrast): [] for new_mm in spacings_mm for contrast in CONTRASTS}
     for path in paths:
-        image = calcspot.read(path, spacing_mm)
-        image = calcspot.Mammogram(image.pixels, spacing_mm)
+        image = calcspot.read(path, force_spacing_mm=spacing_mm)
         pixels, mask = np.float32(image.pixels), stored_breast_mask(image)
         noise = local_deviation(detail(pixels, spacing_mm, 0.15), mask, 2 / spacing_mm)
         inside = cv2.distanceTransform(np.pad(mask, 1).view(np.uint8), cv2.DIST_L2, 3)[1:-1, 1:-1] * spacing_mm > 8
@@ -109,20 +108,19 @@ def finer(spacing_mm, *paths, rounds=8):
             exposure = Exposure(pixels.shape, spacing_mm)
             for centre in centres:
                 kind, count = MORPHOLOGIES[rng.integers(3)], rng.integers(5, 12)
-                specks = draw_cluster(rng, centre * spacing_mm, kind, count=count, size=rng.uniform(0.6, 1))
-                exposure.add_specks(replace(speck, density=0.8 * speck.density) for speck in specks)
-            planted = np.rint(pixels + 40 * noise * exposure.thickness_mm)
-            for new_mm in found:
+                exposure.add_specks(draw_cluster(rng, centre * spacing_mm, kind, count=count, size=rng.uniform(0.6, 1)))
+            for (new_mm, contrast), hits in found.items():
+                planted = np.rint(pixels + contrast * noise * exposure.thickness_mm)
                 boxes = np.reshape([each.box for each in detect_at(planted, spacing_mm, new_mm).clusters], (-1, 2, 2))
                 near = np.linalg.norm(centres[:, None] - boxes.mean(axis=1), axis=2) * spacing_mm < 5
-                found[new_mm] += near.any(axis=1).tolist()
-                others[new_mm] += np.count_nonzero(~near.any(axis=0))
-    print("| Pixels, um | Planted clusters marked | Other marks an image |\n|---|---|---|")
-    for new_mm, hits in found.items():
-        each_alone = range(len(hits))
-        share = Bootstrap(each_alone).mean(Sample(np.array(hits, float), each_alone), share=True)
-        stray = others[new_mm] / rounds / len(paths)
-        print(f"| {1000 * new_mm:.0f} | {with_interval(share)} of {len(hits)} | {stray:.2f} |")
+                hits.extend(near.any(axis=1).tolist())
+    print(f"| Pixels, um | {' | '.join(f'Marked at contrast {each}' for each in CONTRASTS)} | Clusters |")
+    print("|---" * (2 + len(CONTRASTS)) + "|")
+    for new_mm in spacings_mm:
+        outcomes = [np.array(found[new_mm, contrast], float) for contrast in CONTRASTS]
+        ids = range(len(outcomes[0]))
+        shares = [with_interval(Bootstrap(ids).mean(Sample(hits, ids), share=True)) for hits in outcomes]
+        print(f"| {1000 * new_mm:.0f} | {' | '.join(shares)} | {len(ids)} |")
 
 
 if __name__ == "__main__":
