@@ -69,8 +69,7 @@ def detect_at(pixels, spacing_mm, new_mm, model=None):
     size = np.array(pixels.shape[::-1])
     new_size = np.rint(size * spacing_mm / new_mm).astype(int)
     findings = calcspot.detect(calcspot.Mammogram(resize(np.float32(pixels), *new_size), new_mm), model=model)
-    step = size / new_size
-    return Frame(tuple(step / 2 - 0.5), tuple(step)).findings_to_stored(findings, *size)
+    return Frame.of_resize(size, new_size).findings_to_stored(findings, *size)
 
 
 def with_interval(estimate):

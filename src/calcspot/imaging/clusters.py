@@ -8,6 +8,7 @@ from calcspot.findings import BenignType, Calcification, Cluster, Measurements
 
 MARGIN_MM = 1.0
 TYPICAL_DIAMETER_MM = 0.3
+ARTERY_SCORE = 0.001  # an artery is listed, but ranked last
 
 
 def make_cluster(

@@ -1,6 +1,7 @@
 """The one place where stored and working coordinates are turned into each other."""
 
 from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -14,6 +15,20 @@ class Frame:
 
     origin: tuple[float, float] = (0.0, 0.0)
     step: tuple[float, float] = (1.0, 1.0)
+
+    @classmethod
+    def of_resize(cls, stored_size: ArrayLike, working_size: ArrayLike) -> Self:
+        """The frame of a whole image that was resampled from one (width, height) to another."""
+        step = np.divide(stored_size, working_size)
+        return cls.from_array(np.array([step / 2 - 0.5, step]))
+
+    @classmethod
+    def from_array(cls, array: np.ndarray) -> Self:
+        return cls(*map(tuple, array.tolist()))
+
+    def to_array(self) -> np.ndarray:
+        """Origin and step as two rows, for a checkpoint."""
+        return np.array([self.origin, self.step])
 
     def to_stored(self, points: ArrayLike) -> np.ndarray:
         """Working (x, y) points, shape (n, 2), as stored ones."""

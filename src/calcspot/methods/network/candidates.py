@@ -5,6 +5,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from calcspot.methods.network.normalise import SPACING_MM, Normalised
+from calcspot.methods.network.runtime import Stage
 
 GLANCE_SIDE = 17
 LOOK_SIDE = 63
@@ -43,6 +44,10 @@ class Surroundings:
         coarse_mask = np.ascontiguousarray(image.breast.mask[::4, ::4])
         self._depth_mm = cv2.distanceTransform(coarse_mask.view(np.uint8), cv2.DIST_L2, 3) * (4 * SPACING_MM)
         self._usual_noise = np.median(image.noise[::4, ::4][coarse_mask]) if coarse_mask.any() else image.noise.mean()
+
+    def glance(self, first_pass: Stage, points: np.ndarray) -> np.ndarray:
+        """The first pass's logit for each point."""
+        return first_pass(self.patches(points, GLANCE_SIDE), self.settings(points))[:, 0]
 
     def patches(self, points: np.ndarray, side: int) -> np.ndarray:
         x, y = (points + (LOOK_SIDE - side) // 2).T

@@ -7,7 +7,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from calcspot.findings import BenignType, Calcification, Findings
-from calcspot.imaging.clusters import make_cluster
+from calcspot.imaging.clusters import ARTERY_SCORE, make_cluster
 from calcspot.imaging.grouping import group
 from calcspot.methods.network.normalise import COARSE_SPACING_MM, SPACING_MM
 from calcspot.methods.network.runtime import sigmoid
@@ -19,7 +19,6 @@ _LISTED_LOGIT = -6.0
 _LINK_MM = 5.0
 _COUNT_WEIGHT = 1.0  # more calcifications deserve more attention
 _FRINGE_MM = 8.0
-_ARTERY_SCORE = 0.001
 _LEVELS = (0.0, -1.5, -3.0, -5.0, -8.0, -np.inf)
 
 
@@ -71,7 +70,7 @@ def assemble(verdicts: Verdicts, thresholds: Thresholds) -> Findings:
     arterial = _arterial(verdicts)
     in_arteries = np.flatnonzero(arterial)
     groups = _groups(verdicts, ~arterial, thresholds) + [
-        _Group(in_arteries[chosen], _ARTERY_SCORE, "arterial")
+        _Group(in_arteries[chosen], ARTERY_SCORE, "arterial")
         for chosen in group(verdicts.centres[arterial] * SPACING_MM, min_count=4, radius_mm=_LINK_MM)
     ]
     scores = as_score(verdicts.logits[:, 0])

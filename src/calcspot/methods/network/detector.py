@@ -5,10 +5,10 @@ import numpy as np
 
 from calcspot.findings import Findings
 from calcspot.imaging.breast import Breast
-from calcspot.methods.network.candidates import GLANCE_SIDE, LOOK_SIDE, Surroundings, find_peaks, shortlist
+from calcspot.methods.network.candidates import LOOK_SIDE, Surroundings, find_peaks, shortlist
 from calcspot.methods.network.clustering import Thresholds, Verdicts, as_score, assemble
 from calcspot.methods.network.company import describe_company
-from calcspot.methods.network.normalise import SPACING_MM, normalise
+from calcspot.methods.network.normalise import SPACING_MM, Normalised, normalise
 from calcspot.methods.network.outlines import outline_all
 from calcspot.methods.network.runtime import Stage, against_the_rest
 from calcspot.storage.model_file import Model
@@ -24,24 +24,23 @@ class NetworkDetector:
         self.thresholds = Thresholds.of(model.description)
 
     def detect(self, breast: Breast) -> Findings:
-        return assemble(self.judge(breast), self.thresholds)
+        return assemble(self._judge(normalise(breast)), self.thresholds)
 
-    def judge(self, breast: Breast) -> Verdicts:
-        image = normalise(breast)
+    def _judge(self, image: Normalised) -> Verdicts:
         surroundings = Surroundings(image)
         points, _ = find_peaks(image)
-        glances = self.first_pass(surroundings.patches(points, GLANCE_SIDE), surroundings.settings(points))
-        points = points[shortlist(glances[:, 0])]
+        points = points[shortlist(surroundings.glance(self.first_pass, points))]
         shapes = outline_all(image, points)
         points = points[shapes.peaks]
         settings = surroundings.settings(points)
         looks = self.second_look(surroundings.patches(points, LOOK_SIDE), settings)
         logits = against_the_rest(self.cluster_stage(describe_company(points, looks, settings, shapes.sizes)))
-        return Verdicts(shapes.centres, logits, shapes.sizes, breast.stored_spacing_mm, shapes.outlines)
+        return Verdicts(shapes.centres, logits, shapes.sizes, image.breast.stored_spacing_mm, shapes.outlines)
 
     def filtered_images(self, breast: Breast) -> dict[str, np.ndarray]:
-        verdicts = self.judge(breast)
-        images = {"detail over noise": normalise(breast).signal}
+        image = normalise(breast)
+        verdicts = self._judge(image)
+        images = {"detail over noise": image.signal}
         for name, logits in zip(("calcification", "artery", "cluster"), verdicts.logits.T, strict=True):
             canvas = np.zeros_like(breast.pixels)
             for index in np.argsort(logits):

@@ -50,10 +50,7 @@ def gather(request: Request, first_pass: np.ndarray | None, for_second_look: boo
     image = normalise(scene.breast)
     surroundings = Surroundings(image)
     points, heights = find_peaks(image)
-    glances = heights
-    if first_pass is not None:
-        glance = Stage(first_pass, batch_size=1024)
-        glances = glance(surroundings.patches(points, GLANCE_SIDE), surroundings.settings(points))[:, 0]
+    glances = heights if first_pass is None else surroundings.glance(Stage(first_pass, batch_size=1024), points)
     stored_mm = float(np.mean(mammogram.spacing_mm))
 
     if for_second_look:
@@ -80,7 +77,7 @@ def gather(request: Request, first_pass: np.ndarray | None, for_second_look: boo
         "glances": glances[chosen],
         "kinds": kinds,
         "members": members,
-        "frame": np.array([[scene.breast.frame.origin, scene.breast.frame.step]]),
+        "frame": scene.breast.frame.to_array()[None],
         "stored_size": np.array([[mammogram.width, mammogram.height]]),
         "stored_spacing_mm": np.array([scene.breast.stored_spacing_mm]),
     }

@@ -62,15 +62,14 @@ def draw_scene(image: Mammogram, rng: np.random.Generator) -> Scene:
     # A little zoom stands for other sizes of speck and, above all, for finer pixels.
     zoom = rng.uniform(0.9, 1.1) if reduced_mm > spacing_mm or rng.random() < 0.6 else rng.uniform(0.72, 0.95)
     width, height = (max(1, round(side * spacing_mm / SPACING_MM * zoom)) for side in mask.shape[::-1])
-    step_xy = np.divide(mask.shape[::-1], (width, height))
-    to_own = Frame(tuple(step_xy / 2 - 0.5), tuple(step_xy))
-    frame = Frame(tuple(breast.frame.to_stored(to_own.origin)[0]), tuple(step_xy * breast.frame.step))
+    to_own = Frame.of_resize(mask.shape[::-1], (width, height))
+    frame = Frame(tuple(breast.frame.to_stored(to_own.origin)[0]), tuple(np.multiply(to_own.step, breast.frame.step)))
 
     def rescaled(flags: np.ndarray) -> np.ndarray:
         return cv2.resize(flags.view(np.uint8), (width, height), interpolation=cv2.INTER_NEAREST_EXACT) > 0
 
     def moved(rows: np.ndarray) -> np.ndarray:
-        return np.c_[to_own.to_working(rows[:, :2]), rows[:, 2] / step_xy[0], rows[:, 3:]]
+        return np.c_[to_own.to_working(rows[:, :2]), rows[:, 2] / to_own.step[0], rows[:, 3:]]
 
     return Scene(
         Breast(resize(pixels, width, height), rescaled(mask), SPACING_MM, frame, reduced_mm * zoom),

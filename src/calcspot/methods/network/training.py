@@ -83,7 +83,7 @@ def _held_out(training: Training, examples: Arrays, logits: np.ndarray, scenes: 
         HeldOut(
             training.images[examples["image"][scene]],
             Verdicts(examples["centres"][at], logits[at], examples["sizes"][at], examples["stored_spacing_mm"][scene]),
-            Frame(*map(tuple, examples["frame"][scene].tolist())),
+            Frame.from_array(examples["frame"][scene]),
             tuple(examples["stored_size"][scene].tolist()),
         )
         for scene, at in enumerate(scenes)

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from calcspot.findings import Calcification, Findings
-from calcspot.imaging.clusters import make_cluster
+from calcspot.imaging.clusters import ARTERY_SCORE, make_cluster
 from calcspot.imaging.grouping import NEIGHBOURHOOD_MM, group
 from calcspot.methods.texture import rules
 from calcspot.methods.texture.arteries import find_arteries
@@ -21,7 +21,6 @@ _SPREAD_MM = 4.0
 _SMALLEST_CLUSTER_MM = 1.2
 _SAME_MM = 0.7
 _ARTERY_PEAK_HEIGHT = 3.5  # the SVMs reject much of an artery, so clear peaks count whatever their score
-_ARTERY_SCORE = 0.001
 
 _Group = tuple[np.ndarray, float]  # the members' indices, and their cluster's score
 
@@ -112,7 +111,7 @@ def _findings(
         make_cluster([listed[index] for index in members], score, threshold, SPACING_MM) for members, score in groups
     ]
     clusters += [
-        make_cluster([listed[index] for index in members], _ARTERY_SCORE, threshold, SPACING_MM, "arterial")
+        make_cluster([listed[index] for index in members], ARTERY_SCORE, threshold, SPACING_MM, "arterial")
         for members in arteries
     ]
     return Findings(tuple(listed), tuple(clusters))

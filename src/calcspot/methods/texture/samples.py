@@ -41,10 +41,9 @@ class Judged:
     @classmethod
     def from_arrays(cls, image: LabelledImage, arrays: Arrays) -> Self:
         specks = Specks(*(arrays[field.name] for field in fields(Specks)))
-        origin, step = map(tuple, arrays["frame"].tolist())
         kept = dict(zip(arrays["stages"].tolist(), map(tuple, arrays["kept"].tolist()), strict=True))
         size = tuple(arrays["size"].tolist())
-        return cls(image, specks, arrays["labels"], arrays["decisions"], Frame(origin, step), size, kept)
+        return cls(image, specks, arrays["labels"], arrays["decisions"], Frame.from_array(arrays["frame"]), size, kept)
 
     def stored(self, findings: Findings) -> tuple[LabelledImage, Findings]:
         return self.image, self.frame.findings_to_stored(findings, *self.size)
@@ -69,7 +68,7 @@ def judge_image(settings: Settings, committees: Sequence[Committee], item: tuple
     return vars(examination.specks) | {
         "labels": labels,
         "decisions": committees[fold].decisions(examination.textures),
-        "frame": np.array([breast.frame.origin, breast.frame.step]),
+        "frame": breast.frame.to_array(),
         "size": np.array(size),
         "stages": np.array(list(kept)),
         "kept": np.array(list(kept.values())),

@@ -42,7 +42,7 @@ class Case:
 
     @property
     def frame(self) -> Frame:
-        return Frame(*map(tuple, self.survey["frame"].tolist()))
+        return Frame.from_array(self.survey["frame"])
 
     def outcomes(self, scores: np.ndarray) -> list[Outcome]:
         """From the scores of both steps for each region."""
@@ -110,7 +110,7 @@ def survey_image(finder: type[Finder], seed: int, labelled: LabelledImage) -> Ar
     breast, boxes, classes = labelled_regions(labelled, image, finder.segmenter.spacing_mm, seed)
     return finder.survey(breast, boxes) | {
         "classes": classes,
-        "frame": np.array([breast.frame.origin, breast.frame.step]),
+        "frame": breast.frame.to_array(),
         "stored_size": np.array([image.width, image.height]),
         "stored_spacing_mm": np.mean(image.spacing_mm, keepdims=True),
     }

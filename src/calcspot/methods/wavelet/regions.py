@@ -22,8 +22,7 @@ def crop_as_breast(image: Mammogram, spacing_mm: float) -> Breast:
     width, height = np.rint(stored * image.spacing_mm / spacing_mm).astype(int).tolist()
     pixels = image.pixels.astype(float)
     pixels = resize(((pixels - pixels.min()) / np.ptp(pixels)).astype(np.float32), width, height)
-    step = stored / (width, height)
-    frame = Frame(tuple((step / 2 - 0.5).tolist()), tuple(step.tolist()))
+    frame = Frame.of_resize(stored, (width, height))
     return Breast(pixels, np.ones(pixels.shape, bool), spacing_mm, frame, max(image.spacing_mm))
 
 
