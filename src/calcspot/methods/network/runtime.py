@@ -1,10 +1,13 @@
 """Running a trained stage with ONNX Runtime."""
 
+import os
+
+# Set before the import, which otherwise writes a device id to the home folder and tries to upload it.
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+
 import cv2
 import numpy as np
 import onnxruntime
-
-onnxruntime.disable_telemetry_events()
 
 
 class Stage:
