@@ -24,7 +24,8 @@ class Breast:
     """A breast alone, chest wall at the left, in square pixels.
 
     `pixels` is float32. Tissue runs from about 0 to 1, and what lies outside `mask` is filled from the tissue
-    nearby, so that filters meet no edge at the skin.
+    nearby, so that filters meet no edge at the skin. `warnings` says why an empty result may not be trusted, and
+    belongs with every result that is made from this breast.
     """
 
     pixels: np.ndarray
@@ -32,6 +33,12 @@ class Breast:
     spacing_mm: float
     frame: Frame
     stored_spacing_mm: float
+    warnings: tuple[str, ...] = ()
+
+    @property
+    def searched_area_cm2(self) -> float:
+        """The area of `mask`: the tissue in which calcifications are sought."""
+        return np.count_nonzero(self.mask) * self.spacing_mm**2 / 100
 
 
 def prepare(image: Mammogram, spacing_mm: float) -> Breast:
