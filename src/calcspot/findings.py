@@ -1,12 +1,16 @@
 """What a detector finds. `x` is the column and `y` the row; the centre of the first pixel is (0, 0)."""
 
-from dataclasses import dataclass
-from typing import Literal
+from dataclasses import dataclass, replace
+from typing import Literal, Self
+
+Point = tuple[float, float]
+"""x, y."""
 
 Box = tuple[float, float, float, float]
 """x0, y0, x1, y1."""
 
 BenignType = Literal["arterial", "coarse", "scattered"]
+Edge = Literal["left", "right", "top", "bottom"]
 
 RESEARCH_NOTICE = "Research software, not a medical device."
 NOTHING_MARKED = "No calcification clusters marked; masses and distortion are not assessed"
@@ -14,7 +18,10 @@ NOTHING_MARKED = "No calcification clusters marked; masses and distortion are no
 
 @dataclass(frozen=True)
 class Calcification:
-    """One speck. `contrast` is its height above the tissue round it, in units of the local noise."""
+    """One speck. `contrast` is its height above the tissue round it, in units of the local noise.
+
+    `marked_as_member` is true if it is marked only because its cluster is, and so follows the threshold.
+    """
 
     x: float
     y: float
@@ -22,13 +29,14 @@ class Calcification:
     marked: bool
     diameter_mm: float | None = None
     contrast: float | None = None
-    outline: tuple[tuple[float, float], ...] | None = None
+    outline: tuple[Point, ...] | None = None
     type: BenignType | None = None
+    marked_as_member: bool = False
 
 
 @dataclass(frozen=True)
 class Measurements:
-    """A cluster's make-up. `morphology` and `distribution` are BI-RADS words, derived from the numbers by rule."""
+    """A cluster's make-up. `morphology` and `distribution` are BI-RADS words, or None where no word is reliable."""
 
     count: int
     extent_mm: float
@@ -36,13 +44,17 @@ class Measurements:
     mean_diameter_mm: float
     shape_variety: float  # 0 when all members are alike in size and shape
     linearity: float  # 0 for a round group, 1 for a line
-    morphology: str
-    distribution: str
+    morphology: str | None = None
+    distribution: str | None = None
 
 
 @dataclass(frozen=True)
 class Cluster:
-    """A group of calcifications. `score` ranks it for a reader's attention; it is no probability of cancer."""
+    """A group of calcifications in one image.
+
+    `score` ranks it for a reader's attention. `malignancy`, from 0 to 1, ranks it from benign to malignant, and is
+    None if the model does not judge that. Neither is a probability of cancer. One with a benign `type` is never marked.
+    """
 
     box: Box
     score: float
@@ -50,14 +62,59 @@ class Cluster:
     calcifications: tuple[Calcification, ...] = ()
     type: BenignType | None = None
     measurements: Measurements | None = None
+    malignancy: float | None = None
+
+    @property
+    def centre(self) -> Point:
+        """The middle of its box."""
+        x0, y0, x1, y1 = self.box
+        return (x0 + x1) / 2, (y0 + y1) / 2
+
+
+@dataclass(frozen=True)
+class Landmarks:
+    """The anatomy that places in a view are measured from.
+
+    Attributes:
+        nipple: Its centre, on the skin line.
+        pectoral_line: Two points on the front edge of the pectoral muscle, or None if it is not seen.
+        chest_wall: The edge of the image that the chest wall is at.
+        chest_wall_at: Where the breast ends on that side: an x for left or right, a y for top or bottom.
+    """
+
+    nipple: Point
+    pectoral_line: tuple[Point, Point] | None = None
+    chest_wall: Edge = "left"
+    chest_wall_at: float = 0.0
 
 
 @dataclass(frozen=True)
 class Findings:
-    """Everything found in one image, best score first, those below the operating point too."""
+    """Everything found in one image, best score first, those below the threshold too.
+
+    A value that is not known, as in another detector's result, is None.
+
+    Attributes:
+        all_calcifications: Every listed calcification, the members of all clusters among them.
+        all_clusters: Every listed cluster.
+        threshold: The score from which clusters are marked.
+        shape: The image's (height, width) in pixels.
+        spacing_mm: The size of its pixels, as (x, y).
+        warnings: Reasons to trust these findings less.
+        searched_area_cm2: The area of tissue that was searched.
+        artery_length_mm: The length of calcified artery in the image.
+        landmarks: None too if the image shows no nipple, as a crop does not.
+    """
 
     all_calcifications: tuple[Calcification, ...] = ()
     all_clusters: tuple[Cluster, ...] = ()
+    threshold: float | None = None
+    shape: tuple[int, int] | None = None
+    spacing_mm: tuple[float, float] | None = None
+    warnings: tuple[str, ...] = ()
+    searched_area_cm2: float | None = None
+    artery_length_mm: float | None = None
+    landmarks: Landmarks | None = None
 
     @property
     def calcifications(self) -> list[Calcification]:
@@ -68,3 +125,30 @@ class Findings:
     def clusters(self) -> list[Cluster]:
         """The marked clusters, most suspicious first."""
         return [cluster for cluster in self.all_clusters if cluster.marked]
+
+    def at_threshold(self, threshold: float) -> Self:
+        """What `detect` gives at another threshold, without analysing the image again.
+
+        A cluster is marked if its score reaches `threshold` and it has no benign type. Its members are marked with
+        it. A calcification that the detector marks on its own evidence stays marked at any threshold.
+        """
+        marks = [bool(cluster.score >= threshold) and cluster.type is None for cluster in self.all_clusters]
+        members = {
+            member
+            for cluster, marked in zip(self.all_clusters, marks, strict=True)
+            if marked
+            for member in cluster.calcifications
+        }
+
+        def mark(speck: Calcification) -> Calcification:
+            if speck.marked and not speck.marked_as_member:
+                return speck
+            marked = speck in members
+            return speck if marked == speck.marked else replace(speck, marked=marked, marked_as_member=marked)
+
+        clusters = tuple(
+            replace(cluster, marked=marked, calcifications=tuple(map(mark, cluster.calcifications)))
+            for cluster, marked in zip(self.all_clusters, marks, strict=True)
+        )
+        specks = tuple(map(mark, self.all_calcifications))
+        return replace(self, all_calcifications=specks, all_clusters=clusters, threshold=float(threshold))

@@ -6,7 +6,9 @@ from typing import Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from calcspot.findings import Box, Calcification, Findings
+from calcspot.findings import Box, Calcification, Edge, Findings, Landmarks
+
+_OPPOSITE: dict[Edge, Edge] = {"left": "right", "right": "left", "top": "bottom", "bottom": "top"}
 
 
 @dataclass(frozen=True)
@@ -53,18 +55,35 @@ class Frame:
 
         specks = findings.all_calcifications
         centres = place([(speck.x, speck.y) for speck in specks]).tolist()
-        moved = {id(speck): move(speck, *centre) for speck, centre in zip(specks, centres, strict=True)}
+        placed = [move(speck, *centre) for speck, centre in zip(specks, centres, strict=True)]
+        moved = dict(zip(specks, placed, strict=True))
         clusters = [
             replace(
                 cluster,
                 box=_box_round(place(cluster.box)),
-                calcifications=tuple(moved[id(speck)] for speck in cluster.calcifications),
+                calcifications=tuple(moved[speck] for speck in cluster.calcifications),
             )
             for cluster in findings.all_clusters
         ]
-        return Findings(
-            tuple(sorted(moved.values(), key=lambda speck: -speck.score)),
-            tuple(sorted(clusters, key=lambda cluster: -cluster.score)),
+        return replace(
+            findings,
+            all_calcifications=tuple(sorted(placed, key=lambda speck: -speck.score)),
+            all_clusters=tuple(sorted(clusters, key=lambda cluster: -cluster.score)),
+            shape=(height, width),
+            landmarks=findings.landmarks and self.landmarks_to_stored(findings.landmarks),
+        )
+
+    def landmarks_to_stored(self, landmarks: Landmarks) -> Landmarks:
+        """Landmarks of the working image, in stored pixels."""
+        nipple, *line = map(
+            tuple, self.to_stored([landmarks.nipple, *(landmarks.pectoral_line or ())]).round(2).tolist()
+        )
+        axis = 0 if landmarks.chest_wall in ("left", "right") else 1
+        return Landmarks(
+            nipple,
+            pectoral_line=(line[0], line[1]) if line else None,
+            chest_wall=_OPPOSITE[landmarks.chest_wall] if self.step[axis] < 0 else landmarks.chest_wall,
+            chest_wall_at=round(float(self.origin[axis] + self.step[axis] * landmarks.chest_wall_at), 2),
         )
 
 

@@ -1,14 +1,17 @@
 """The detection methods, behind one call."""
 
+import math
+from dataclasses import replace
 from functools import lru_cache
 from importlib import import_module
+from numbers import Real
 from os import PathLike
 from pathlib import Path
 from types import ModuleType
 
 from calcspot.errors import InputError
 from calcspot.findings import Findings
-from calcspot.imaging.breast import prepare
+from calcspot.imaging.breast import Breast, prepare
 from calcspot.mammogram import Mammogram
 from calcspot.methods.interface import Detector
 from calcspot.storage.model_file import Model, read_model
@@ -20,19 +23,72 @@ DIAGNOSING_METHOD = "wavelet"
 ModelSource = Model | str | PathLike[str]
 
 
-def detect(image: Mammogram, *, method: str | None = None, model: ModelSource | None = None) -> Findings:
+def detect(
+    image: Mammogram,
+    *,
+    method: str | None = None,
+    model: ModelSource | None = None,
+    threshold: float | None = None,
+    false_marks: float | None = None,
+) -> Findings:
     """Find calcifications and their clusters, in the image's stored pixel coordinates.
 
     Args:
         image: The mammogram.
         method: The bundled model to use: "network" (the default), "texture" or "wavelet".
         model: A model file, or a model from `load_model`, in place of a bundled one.
+        threshold: Mark clusters from this score up, in place of the model's own threshold.
+        false_marks: Or use the model's most sensitive measured threshold with at most this many false marks per image.
+
+    Returns:
+        The findings, marked and not. `Findings.at_threshold` marks them anew without another analysis.
+
+    Example:
+        >>> findings = calcspot.detect(calcspot.read("L-CC.dcm"), threshold=0.3)
+        >>> [(cluster.box, cluster.score) for cluster in findings.clusters]
     """
     if not isinstance(image, Mammogram):
         raise InputError(f"detect needs a Mammogram, not {type(image).__name__}; use calcspot.read or Mammogram")
-    detector = detector_for(load_model(model, method=method))
-    breast = prepare(image, detector.spacing_mm)
-    return breast.frame.findings_to_stored(detector.detect(breast), image.width, image.height)
+    loaded = load_model(model, method=method)
+    threshold = marking_threshold(loaded, threshold=threshold, false_marks=false_marks)
+    detector = detector_for(loaded)
+    breast = prepare_for(detector, image)
+    findings = replace(
+        detector.detect(breast),
+        spacing_mm=image.spacing_mm,
+        warnings=image.warnings,
+        searched_area_cm2=round(float(breast.mask.sum()) * breast.spacing_mm**2 / 100, 1),
+    )
+    return breast.frame.findings_to_stored(findings, image.width, image.height).at_threshold(threshold)
+
+
+def prepare_for(detector: Detector, image: Mammogram) -> Breast:
+    """The working image that this detector expects."""
+    return prepare(image, detector.spacing_mm)
+
+
+def marking_threshold(model: Model, *, threshold: float | None = None, false_marks: float | None = None) -> float:
+    """The score from which to mark clusters: `threshold`, the one that `false_marks` picks, or the model's own."""
+    if threshold is not None and false_marks is not None:
+        raise InputError("both a threshold and a rate of false marks are given; give only one of them")
+    if threshold is not None:
+        return _finite(threshold, "threshold")
+    if false_marks is None:
+        return model.description.threshold
+    limit = _finite(false_marks, "rate of false marks")
+    rates = {
+        point.threshold: point.false_per_image
+        for point in model.description.operating_points
+        if point.false_per_image is not None
+    }
+    if not rates:
+        raise InputError(f"model '{model.description.name}' has no measured rates of false marks; give a threshold")
+    if limit < min(rates.values()):
+        raise InputError(
+            f"model '{model.description.name}' has no measured threshold with at most {limit:g} false marks per image; "
+            f"ask for {min(rates.values()):.3g} or more, or give a threshold"
+        )
+    return min(score for score, rate in rates.items() if rate <= limit)
 
 
 def load_model(model: ModelSource | None = None, *, method: str | None = None) -> Model:
@@ -76,3 +132,9 @@ def _known(method: str) -> str:
     if method not in METHODS:
         raise InputError(f"unknown method '{method}'; choose one of {', '.join(METHODS)}")
     return method
+
+
+def _finite(value: float, name: str) -> float:
+    if isinstance(value, bool) or not isinstance(value, Real) or not math.isfinite(value):
+        raise InputError(f"the {name} is {value!r}; give a finite number")
+    return float(value)

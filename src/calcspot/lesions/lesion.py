@@ -1,0 +1,76 @@
+"""The types that go into and come out of joining."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from calcspot.findings import Cluster, Findings
+from calcspot.mammogram import Header
+
+Depth = Literal["anterior", "middle", "posterior"]
+Quadrant = Literal["upper outer", "upper inner", "lower outer", "lower inner"]
+
+
+@dataclass(frozen=True)
+class View:
+    """One analysed image of a study. `image` is its name, which is only handed back in each `Sighting`."""
+
+    image: str
+    header: Header
+    findings: Findings
+
+
+@dataclass(frozen=True)
+class Sighting:
+    """A lesion as one image shows it.
+
+    Attributes:
+        image: The image's name.
+        view: CC, MLO and so on, or None if it is not known.
+        index: The cluster's position in that image's `all_clusters`, from 0.
+        cluster: The cluster. It may be below the threshold, if it is marked in another view.
+        nipple_distance_mm: From the nipple to the cluster's centre, in this image.
+    """
+
+    image: str
+    view: str | None
+    index: int
+    cluster: Cluster
+    nipple_distance_mm: float | None = None
+
+
+@dataclass(frozen=True)
+class Lesion:
+    """One finding in a breast, marked in at least one view. What its views cannot tell is None.
+
+    Attributes:
+        number: From 1, most suspicious first, over both breasts of the study.
+        laterality: L or R.
+        sightings: Its clusters, one for each image that shows it, CC first.
+        score: Ranks it for a reader's attention.
+        malignancy: Ranks it from benign (0) to malignant (1), from all its views. It is no probability of cancer.
+        nipple_distance_mm: From the nipple to its centre, in the compressed breast.
+        depth: The third of the breast that it is in, from the nipple to the chest wall.
+        quadrant: It takes two views, and is None too for a lesion straight behind the nipple.
+        clock: The hour from 1 to 12, as seen when facing the woman. It is known when the quadrant is.
+        extent_mm: Its greatest length in any view.
+        morphology: The BI-RADS word for its calcifications.
+        distribution: The BI-RADS word for their arrangement.
+    """
+
+    number: int
+    laterality: str | None
+    sightings: tuple[Sighting, ...]
+    score: float
+    malignancy: float | None = None
+    nipple_distance_mm: float | None = None
+    depth: Depth | None = None
+    quadrant: Quadrant | None = None
+    clock: int | None = None
+    extent_mm: float | None = None
+    morphology: str | None = None
+    distribution: str | None = None
+
+    @property
+    def views(self) -> tuple[str, ...]:
+        """The known views that show it, each named once, such as ("CC", "MLO")."""
+        return tuple(dict.fromkeys(sighting.view for sighting in self.sightings if sighting.view))
