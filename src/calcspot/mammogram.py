@@ -5,9 +5,10 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
+import xxhash
 from numpy.typing import ArrayLike
 
-from calcspot.errors import InputError
+from calcspot.errors import InputError, RefusalCode
 
 MAX_PIXELS = 100_000_000
 MIN_SIDE_PIXELS = 32
@@ -30,6 +31,10 @@ class Header:
     raw: bool = False  # DICOM "for processing"
     source_uid: str | None = None  # the raw image that this one was made from
     spacing_source: str | None = None  # where the spacing came from, in words
+    age_years: int | None = None  # on the day of the study
+    thickness_mm: float | None = None  # of the compressed breast
+    kvp: float | None = None
+    scanner_model: str | None = None
 
     @classmethod
     def from_json(cls, fields: Mapping[str, Any]) -> Self:
@@ -76,17 +81,27 @@ class Mammogram:
         return f"Mammogram({self.width} x {self.height}, spacing_mm={self.spacing_mm})"
 
 
+def content_hash(image: Mammogram) -> str:
+    """32 hexadecimal digits that depend on the pixels alone: not on the header, the file's name or lossless coding."""
+    pixels = np.ascontiguousarray(image.pixels)
+    digest = xxhash.xxh3_128(f"{pixels.shape} {pixels.dtype.str}".encode())
+    digest.update(pixels.data)
+    return digest.hexdigest()
+
+
 def check_size(width: int, height: int) -> None:
     """Refuse an image that is too large or too small. Readers call this before they decode."""
     if width * height > MAX_PIXELS:
         raise InputError(
             f"the image has {width} x {height} pixels, over the limit of {MAX_PIXELS // 10**6} megapixels; "
-            "crop or reduce it"
+            "crop or reduce it",
+            RefusalCode.TOO_LARGE,
         )
     if min(width, height) < MIN_SIDE_PIXELS:
         raise InputError(
             f"the image is too small: {width} x {height} pixels, and each side needs {MIN_SIDE_PIXELS}; "
-            "use the full-size image"
+            "use the full-size image",
+            RefusalCode.TOO_SMALL,
         )
 
 
@@ -95,11 +110,15 @@ def checked_spacing(spacing_mm: ArrayLike) -> tuple[float, float]:
     try:
         x_mm, y_mm = map(float, np.broadcast_to(spacing_mm, 2))
     except (TypeError, ValueError):
-        raise InputError(f"the spacing is {spacing_mm!r}; give a pixel's size in mm, as one number or (x, y)") from None
+        raise InputError(
+            f"the spacing is {spacing_mm!r}; give a pixel's size in mm, as one number or (x, y)",
+            RefusalCode.IMPLAUSIBLE_SPACING,
+        ) from None
     if not all(MIN_SPACING_MM <= value <= MAX_SPACING_MM for value in (x_mm, y_mm)):
         raise InputError(
             f"a spacing of {x_mm:g} x {y_mm:g} mm is outside {MIN_SPACING_MM} to {MAX_SPACING_MM} mm; "
-            "give a pixel's size in millimetres, such as 0.07"
+            "give a pixel's size in millimetres, such as 0.07",
+            RefusalCode.IMPLAUSIBLE_SPACING,
         )
     return x_mm, y_mm
 
@@ -115,13 +134,18 @@ def _checked_pixels(values: ArrayLike) -> np.ndarray:
     try:
         pixels = np.asarray(values)
     except ValueError:
-        raise InputError("the rows of pixels differ in length; give a 2-D array of numbers") from None
+        raise InputError(
+            "the rows of pixels differ in length; give a 2-D array of numbers", RefusalCode.INVALID_PIXELS
+        ) from None
     if pixels.ndim != 2 or pixels.dtype.kind not in "iuf":
-        raise InputError(f"the pixels have shape {pixels.shape} and type {pixels.dtype}; give a 2-D array of numbers")
+        raise InputError(
+            f"the pixels have shape {pixels.shape} and type {pixels.dtype}; give a 2-D array of numbers",
+            RefusalCode.INVALID_PIXELS,
+        )
     check_size(pixels.shape[1], pixels.shape[0])
     low, high = pixels.min(), pixels.max()
     if not (np.isfinite(low) and np.isfinite(high)):
-        raise InputError("the pixels hold NaN or infinity; replace those values")
+        raise InputError("the pixels hold NaN or infinity; replace those values", RefusalCode.INVALID_PIXELS)
     if low == high:
-        raise InputError(f"the image is flat: every pixel is {low}; export it again")
+        raise InputError(f"the image is flat: every pixel is {low}; export it again", RefusalCode.FLAT)
     return pixels

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import imagecodecs
 import numpy as np
 
-from calcspot.errors import InputError
+from calcspot.errors import InputError, RefusalCode
 from calcspot.mammogram import check_size
 from calcspot.reading.files import damaged
 
@@ -81,4 +81,4 @@ def decode_rle(stream: bytes, height: int, width: int, channels: int, bits: int)
 def _check_frame(width: int, height: int, channels: int) -> None:
     check_size(width, height)
     if channels > 4:
-        raise InputError(f"the image has {channels} channels; export it in grey")
+        raise InputError(f"the image has {channels} channels; export it in grey", RefusalCode.COLOUR)

@@ -13,7 +13,7 @@ from pydicom.encaps import get_frame
 from pydicom.filereader import read_dataset, read_preamble
 from pydicom.pixels import apply_color_lut, apply_modality_lut, pixel_array
 
-from calcspot.errors import InputError
+from calcspot.errors import InputError, RefusalCode
 from calcspot.mammogram import Mammogram, check_size
 from calcspot.reading import codecs
 from calcspot.reading.colour import to_grey
@@ -118,7 +118,10 @@ def _decompress(dataset: Dataset, syntax: uid.UID) -> np.ndarray:
             stream, dataset.Rows, dataset.Columns, dataset.SamplesPerPixel, dataset.BitsAllocated
         )
     else:
-        raise InputError(f"its compression ({syntax.name}) is not read; export it uncompressed or as lossless JPEG")
+        raise InputError(
+            f"its compression ({syntax.name}) is not read; export it uncompressed or as lossless JPEG",
+            RefusalCode.UNSUPPORTED_FORMAT,
+        )
     if pixels.shape[:2] != (dataset.Rows, dataset.Columns):
         raise damaged(_WRONG_SIZE)
     return pixels.view(f"{'i' if dataset.PixelRepresentation else 'u'}{pixels.itemsize}")
@@ -133,7 +136,8 @@ def _without_unused_bits(pixels: np.ndarray, bits_stored: int) -> np.ndarray:
     # Clearing an overlay makes an image smoother. Clearing bits of the image itself wraps its values round.
     if not np.array_equal(cleared[::16], pixels[::16]) and _roughness(cleared) > _roughness(pixels):
         raise InputError(
-            f"its values need more than the {bits_stored} bits that its header states; correct Bits Stored and High Bit"
+            f"its values need more than the {bits_stored} bits that its header states; correct Bits Stored and High Bit",
+            RefusalCode.DAMAGED,
         )
     return cleared
 
@@ -147,7 +151,10 @@ def _grey(pixels: np.ndarray) -> np.ndarray:
         grey, annotated = to_grey(pixels)
         if not annotated:
             return grey
-    raise UnsupportedImageError("this is a screen capture in colour or with coloured marks; give the mammogram itself")
+    raise UnsupportedImageError(
+        "this is a screen capture in colour or with coloured marks; give the mammogram itself",
+        RefusalCode.SCREEN_CAPTURE,
+    )
 
 
 def _padding(stored: np.ndarray, dataset: Dataset) -> np.ndarray | None:
@@ -159,7 +166,7 @@ def _padding(stored: np.ndarray, dataset: Dataset) -> np.ndarray | None:
     limits = limits.astype(stored.dtype) if stored.itemsize == 2 else limits
     padding = (stored >= limits.min()) & (stored <= limits.max())
     if padding.all():
-        raise InputError("the image is flat: every pixel is padding; export it again")
+        raise InputError("the image is flat: every pixel is padding; export it again", RefusalCode.FLAT)
     return padding if padding.any() else None
 
 

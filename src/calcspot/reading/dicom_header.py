@@ -1,5 +1,6 @@
 """DICOM attributes as plain values: identity, side, view and spacing."""
 
+import re
 from collections.abc import Iterator, MutableSequence
 from contextlib import suppress
 from datetime import date
@@ -13,6 +14,9 @@ from calcspot.mammogram import MAX_SPACING_MM, MIN_SPACING_MM, Header
 from calcspot.reading.spacing import Spacing
 
 RAW_CLASSES = {uid.DigitalMammographyXRayImageStorageForProcessing, uid.DigitalXRayImageStorageForProcessing}
+
+_MAX_AGE_YEARS = 120
+_PLACEHOLDER_BIRTH_DATE = date(1900, 1, 1)
 
 # PS3.16 CID 4014: each view's SNOMED CT code, and the older one that most scanners still write.
 VIEW_CODES = {
@@ -81,13 +85,13 @@ def header_of(dataset: Dataset) -> Header:
     """What the dataset says about its image."""
     sides = (text(dataset, keyword).upper() for keyword in ("ImageLaterality", "Laterality"))
     directions = text(dataset, "PatientOrientation").split("\\")
-    spacing = stated_spacing(dataset)
+    spacing, study_date = stated_spacing(dataset), _date(dataset, "StudyDate")
     return Header(
         patient_id=text(dataset, "PatientID") or None,
         accession_number=text(dataset, "AccessionNumber") or None,
         study_uid=text(dataset, "StudyInstanceUID") or None,
         image_uid=text(dataset, "SOPInstanceUID") or None,
-        study_date=_study_date(dataset),
+        study_date=study_date.isoformat() if study_date else None,
         laterality=next((side for side in sides if side in ("L", "R", "B")), None),
         view=_view(dataset),
         vendor=text(dataset, "Manufacturer") or None,
@@ -95,6 +99,10 @@ def header_of(dataset: Dataset) -> Header:
         raw=is_raw(dataset),
         source_uid=_raw_source_uid(dataset),
         spacing_source=spacing.source if spacing else None,
+        age_years=_age_years(dataset),
+        thickness_mm=_positive(dataset, "BodyPartThickness"),
+        kvp=_positive(dataset, "KVP"),
+        scanner_model=text(dataset, "ManufacturerModelName") or None,
     )
 
 
@@ -132,10 +140,29 @@ def _view(dataset: Dataset) -> str | None:
     return coded or text(dataset, "ViewPosition").upper() or (misplaced if misplaced in ("CC", "MLO") else None)
 
 
-def _study_date(dataset: Dataset) -> str | None:
+def _date(dataset: Dataset, keyword: str) -> date | None:
     with suppress(ValueError):
-        return date.fromisoformat(text(dataset, "StudyDate")).isoformat()
+        return date.fromisoformat(text(dataset, keyword))
     return None
+
+
+def _positive(dataset: Dataset, keyword: str) -> float | None:
+    """Scanners and anonymisers write 0 for a value that they do not know."""
+    value = number(dataset, keyword)
+    return value if value > 0 else None
+
+
+def _age_years(dataset: Dataset) -> int | None:
+    """The stated age, else the one that the dates give. Anonymisers leave dates such as 1900-01-01 behind."""
+    born, examined = _date(dataset, "PatientBirthDate"), _date(dataset, "StudyDate")
+    stated = re.fullmatch(r"([0-9]{1,3}) ?Y?", text(dataset, "PatientAge").upper())
+    if stated and int(stated[1]):
+        years = int(stated[1])
+    elif born and examined and born != _PLACEHOLDER_BIRTH_DATE:
+        years = examined.year - born.year - ((examined.month, examined.day) < (born.month, born.day))
+    else:
+        return None
+    return years if 0 < years <= _MAX_AGE_YEARS else None
 
 
 def _raw_source_uid(dataset: Dataset) -> str | None:

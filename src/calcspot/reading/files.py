@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from calcspot.errors import InputError, NotAnImageError
+from calcspot.errors import InputError, NotAnImageError, RefusalCode
 from calcspot.mammogram import Header, Mammogram
 from calcspot.reading.spacing import choose_spacing
 
@@ -76,26 +76,31 @@ def opened(path: str | Path) -> Iterator[str]:
         with warnings.catch_warnings(action="ignore"):
             yield _kind_of(Path(path))
     except InputError as error:
-        raise type(error)(f"{path}: {error}") from None
+        raise type(error)(f"{path}: {error}", error.code) from None
     except (MemoryError, ImportError):
         raise
     except Exception as error:  # decoders raise every kind of exception on damaged input
         if isinstance(error, OSError) and error.filename:
-            raise InputError(f"{path}: the file cannot be opened ({error.strerror}); check the path") from error
+            raise InputError(
+                f"{path}: the file cannot be opened ({error.strerror}); check the path", RefusalCode.UNREADABLE
+            ) from error
         first_clause = re.split(r"""\bb?['"]| ['"]| - |\. |\n""", str(error))[0]  # and nothing quoted from the file
-        raise InputError(f"{path}: {damaged(first_clause.strip() or type(error).__name__)}") from error
+        raise InputError(
+            f"{path}: {damaged(first_clause.strip() or type(error).__name__)}", RefusalCode.DAMAGED
+        ) from error
 
 
 def damaged(detail: str) -> InputError:
     """The refusal of a file that does not hold what it announces."""
-    return InputError(f"the file is damaged or truncated ({detail}); copy or export it again")
+    return InputError(f"the file is damaged or truncated ({detail}); copy or export it again", RefusalCode.DAMAGED)
 
 
 def check_file_size(size_bytes: int) -> None:
     """Refuse a file that is too large to be one mammogram."""
     if size_bytes > MAX_FILE_BYTES:
         raise InputError(
-            f"the file holds over {MAX_FILE_BYTES // 10**6} MB, which is the limit; crop or reduce the image"
+            f"the file holds over {MAX_FILE_BYTES // 10**6} MB, which is the limit; crop or reduce the image",
+            RefusalCode.TOO_LARGE,
         )
 
 
@@ -111,5 +116,5 @@ def _kind_of(path: Path) -> str:
     if suffix in IMAGE_SUFFIXES:
         raise damaged(f"it does not start as a {suffix} file does" if start else "it is empty")
     if suffix in OTHER_IMAGE_SUFFIXES:
-        raise InputError(f"{suffix} images are not read; convert it to PNG or TIFF")
+        raise InputError(f"{suffix} images are not read; convert it to PNG or TIFF", RefusalCode.UNSUPPORTED_FORMAT)
     raise NotAnImageError("this is not an image; give a DICOM, PNG, TIFF, PGM or JPEG file")

@@ -7,7 +7,7 @@ from io import BytesIO
 import imagecodecs
 import numpy as np
 
-from calcspot.errors import InputError
+from calcspot.errors import InputError, RefusalCode
 from calcspot.mammogram import check_size
 from calcspot.reading.codecs import LOSSY, decode_jpeg, jpeg_frame
 from calcspot.reading.colour import to_grey
@@ -29,7 +29,7 @@ def read_picture(content: bytes, kind: str) -> Picture:
     """Decode a file of this kind."""
     pixels, file_warnings = {"PNG": _png, "TIFF": _tiff, "PGM": _pgm, "JPEG": _jpeg}[kind](content)
     if pixels.dtype.kind not in "uif" or _is_mask(pixels):
-        raise InputError("the image is only black and white, like a mask; give the grey mammogram")
+        raise InputError("the image is only black and white, like a mask; give the grey mammogram", RefusalCode.MASK)
     grey, colour_warnings = to_grey(pixels)
     if _is_negative(grey):
         return _inverted(grey), (*file_warnings, *colour_warnings, NEGATIVE)
@@ -104,7 +104,10 @@ def _tiff(content: bytes) -> Picture:
             raise damaged("it holds no image")
         page = max(pages, key=lambda page: page.size)  # any smaller ones are previews
         if sum(other.size == page.size for other in pages) > 1 or page.imagedepth > 1 or page.samplesperpixel > 4:
-            raise InputError("the file holds a stack of images; save each mammogram in a file of its own")
+            raise InputError(
+                "the file holds a stack of images; save each mammogram in a file of its own",
+                RefusalCode.UNSUPPORTED_FORMAT,
+            )
         if not all(
             0 < count <= len(content) - start
             for start, count in zip(page.dataoffsets, page.databytecounts, strict=True)

@@ -4,7 +4,7 @@ import re
 
 from pydicom import Dataset, uid
 
-from calcspot.errors import InputError, NotAnImageError
+from calcspot.errors import NotAnImageError, UnsupportedImageError
 from calcspot.reading.codecs import LOSSY
 from calcspot.reading.dicom_header import number, sop_class, text, view_codes
 
@@ -36,10 +36,6 @@ _SPECIMEN = {"127457009", "G-8310"}
 _MAGNIFICATION = {"399163009", "R-102D6"}
 _SPOT_COMPRESSION = {"399055006", "R-102D7"}
 _IMPLANT_DISPLACED = {"399209000", "R-102D5"}
-
-
-class UnsupportedImageError(InputError):
-    """A sound image of a kind that is not analysed, such as tomosynthesis or another modality."""
 
 
 def check_is_image(dataset: Dataset) -> None:

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from calcspot.errors import InputError
+from calcspot.errors import InputError, RefusalCode
 from calcspot.mammogram import checked_spacing
 
 
@@ -26,5 +26,6 @@ def choose_spacing(
     if fallback_mm is not None:
         return Spacing(checked_spacing(fallback_mm), "given by the user")
     raise InputError(
-        "the file states no usable pixel spacing; give a pixel's size in mm with --spacing (spacing_mm= in Python)"
+        "the file states no usable pixel spacing; give a pixel's size in mm with --spacing (spacing_mm= in Python)",
+        RefusalCode.NO_SPACING,
     )
