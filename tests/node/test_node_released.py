@@ -1,0 +1,53 @@
+"""A configuration and a folder that calcspot 0.1.0 wrote.
+
+Study 1.2.1 was delivered and deleted. The two reports of 1.2.2 are waiting. 1.2.3 is open, with an analysed image, a
+raw one and a synthetic one. 1.2.4 is open too, and holds images of two patients.
+"""
+
+import shutil
+from pathlib import Path
+
+import pytest
+from helpers.report_content import clusters, listed
+from helpers.running_node import Destination, Node
+from pydicom import dcmread
+
+from calcspot.node.config import read_config
+
+RELEASED = Path(__file__).parents[1] / "released/node"
+
+
+@pytest.fixture
+def folder(tmp_path):
+    return shutil.copytree(RELEASED, tmp_path / "node")
+
+
+def test_the_configuration_opens_with_the_same_values(folder):
+    config = read_config(folder / "node.toml")
+    assert (config.listen.ae_title, config.listen.host, config.listen.port) == ("CALCSPOT", "127.0.0.1", 11112)
+    assert [(sender.ae_title, str(sender.address)) for sender in config.senders] == [("PACS", "127.0.0.1/32")]
+    assert (config.analysis.formats, config.analysis.quiet_seconds, config.analysis.jobs) == (["sr"], 60, 2)
+    assert (config.storage.folder, config.storage.keep_hours, config.destination) == (folder / "spool", 24, None)
+
+
+def test_the_status_is_read_before_a_node_has_started_there(folder):
+    status = Node(folder).status()
+    assert status["studies"] == {"in_progress": 2, "reported": 2, "without_mammograms": 0}
+    assert status["images"] == {"received": 7, "analysed": 5, "not_analysed": 0, "set_aside": 1, "on_disk": 6}
+    assert status["reports"] == {"waiting": 2, "delivered": 1, "kept": 0}
+
+
+def test_waiting_reports_are_delivered_unchanged_and_open_studies_are_finished(folder):
+    waiting = [dcmread(path) for path in (RELEASED / "spool/studies/1.2.2/reports").iterdir()]
+    with Destination() as destination, Node(folder, destination=destination.table) as node:
+        assert node.send(dcmread(RELEASED / "spool/studies/1.2.2/1.2.2.1.dcm")) == [0]
+        status = node.settle()
+
+    assert (status["problems"], status["images"]["received"]) == ([], 7)
+    delivered = [report for report in destination.offered if report.StudyInstanceUID == "1.2.2"]
+    assert len(delivered) == 2
+    assert all(report in delivered for report in waiting)
+    (report,) = destination.reports("1.2.3")
+    assert listed(report) == {"1.2.3.1", "1.2.3.2"}
+    assert clusters(report)
+    assert destination.reports("1.2.1") == []
