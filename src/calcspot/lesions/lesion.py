@@ -29,6 +29,9 @@ class Sighting:
         index: The cluster's position in that image's `all_clusters`, from 0.
         cluster: The cluster. It may be below the threshold, if it is marked in another view.
         nipple_distance_mm: From the nipple to the cluster's centre, in this image.
+        behind_mm: The part of that distance along the nipple's axis, towards the chest wall.
+        outwards_mm: The part across the axis: to the outer side in a CC view, and upwards in the others.
+        breast_depth_mm: From the nipple to the pectoral muscle or the chest wall, in this image.
     """
 
     image: str
@@ -36,6 +39,9 @@ class Sighting:
     index: int
     cluster: Cluster
     nipple_distance_mm: float | None = None
+    behind_mm: float | None = None
+    outwards_mm: float | None = None
+    breast_depth_mm: float | None = None
 
 
 @dataclass(frozen=True)
@@ -55,6 +61,7 @@ class Lesion:
         extent_mm: Its greatest length in any view.
         morphology: The BI-RADS word for its calcifications.
         distribution: The BI-RADS word for their arrangement.
+        offset_mm: How far it lies to the outer side of the nipple, and above it. It takes two views.
     """
 
     number: int
@@ -69,6 +76,7 @@ class Lesion:
     extent_mm: float | None = None
     morphology: str | None = None
     distribution: str | None = None
+    offset_mm: tuple[float, float] | None = None
 
     @property
     def views(self) -> tuple[str, ...]:

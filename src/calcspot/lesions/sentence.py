@@ -19,6 +19,8 @@ def describe(lesion: Lesion) -> str:
     parts = [what]
     if lesion.quadrant:
         parts.append(f"{lesion.quadrant} quadrant at {lesion.clock} o'clock")
+    elif lesion.offset_mm:
+        parts.append("central")
     if lesion.depth:
         parts.append(f"{lesion.depth} third")
     if lesion.nipple_distance_mm is not None:
