@@ -1,7 +1,19 @@
 """What a detector finds. `x` is the column and `y` the row; the centre of the first pixel is (0, 0)."""
 
+import math
 from dataclasses import dataclass, replace
-from typing import Literal, Self
+from numbers import Real
+from typing import TYPE_CHECKING, Literal, Self
+
+from calcspot.errors import InputError
+
+if TYPE_CHECKING:
+    import numpy as np
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+    from pandas import DataFrame
+
+    from calcspot.mammogram import Mammogram
 
 Point = tuple[float, float]
 """x, y."""
@@ -33,6 +45,9 @@ class Calcification:
     type: BenignType | None = None
     marked_as_member: bool = False
 
+    def __repr__(self) -> str:
+        return f"Calcification(x={self.x:.1f}, y={self.y:.1f}, score={self.score:.3f}, marked={self.marked})"
+
 
 @dataclass(frozen=True)
 class Measurements:
@@ -53,7 +68,7 @@ class Cluster:
     """A group of calcifications in one image.
 
     `score` ranks it for a reader's attention. `malignancy`, from 0 to 1, ranks it from benign to malignant, and is
-    None if the model does not judge that. Neither is a probability of cancer. One with a benign `type` is never marked.
+    None if the model does not judge that. Neither is a probability of cancer. `type` says what an unlikely one looks like.
     """
 
     box: Box
@@ -69,6 +84,11 @@ class Cluster:
         """The middle of its box."""
         x0, y0, x1, y1 = self.box
         return (x0 + x1) / 2, (y0 + y1) / 2
+
+    def __repr__(self) -> str:
+        box = ", ".join(f"{edge:.0f}" for edge in self.box)
+        count = self.measurements.count if self.measurements else len(self.calcifications)
+        return f"Cluster(box=({box}), score={self.score:.3f}, marked={self.marked}, {count} calcifications)"
 
 
 @dataclass(frozen=True)
@@ -126,13 +146,20 @@ class Findings:
         """The marked clusters, most suspicious first."""
         return [cluster for cluster in self.all_clusters if cluster.marked]
 
+    @property
+    def summary(self) -> str:
+        """Such as "2 calcification clusters marked". It never calls an image normal."""
+        count = len(self.clusters)
+        return f"{count} calcification cluster{'s' if count > 1 else ''} marked" if count else NOTHING_MARKED
+
     def at_threshold(self, threshold: float) -> Self:
         """What `detect` gives at another threshold, without analysing the image again.
 
-        A cluster is marked if its score reaches `threshold` and it has no benign type. Its members are marked with
-        it. A calcification that the detector marks on its own evidence stays marked at any threshold.
+        A cluster is marked if its score reaches `threshold`, and its members are marked with it. A calcification that
+        the detector marks on its own evidence stays marked at any threshold.
         """
-        marks = [bool(cluster.score >= threshold) and cluster.type is None for cluster in self.all_clusters]
+        threshold = finite_number(threshold, "threshold")
+        marks = [bool(cluster.score >= threshold) for cluster in self.all_clusters]
         members = {
             member
             for cluster, marked in zip(self.all_clusters, marks, strict=True)
@@ -151,4 +178,61 @@ class Findings:
             for cluster, marked in zip(self.all_clusters, marks, strict=True)
         )
         specks = tuple(map(mark, self.all_calcifications))
-        return replace(self, all_calcifications=specks, all_clusters=clusters, threshold=float(threshold))
+        return replace(self, all_calcifications=specks, all_clusters=clusters, threshold=threshold)
+
+    def mask(self) -> "np.ndarray":
+        """The marked calcifications as labels, in an unsigned integer array of the image's (height, width).
+
+        Label k is `calcifications[k - 1]`, and 0 is everything else. Where two overlap, the better one has the pixels.
+
+        Example:
+            >>> areas_mm2 = numpy.bincount(findings.mask().ravel())[1:] * numpy.prod(findings.spacing_mm)
+        """
+        from calcspot.notebook.mask import label_mask
+
+        return label_mask(self)
+
+    def to_frame(self) -> "DataFrame":
+        """A row for each marked cluster: its number from 1, scores, box in pixels, type and measurements."""
+        from calcspot.notebook.tables import cluster_frame
+
+        return cluster_frame(self)
+
+    def plot(self, image: "Mammogram", *, ax: "Axes | None" = None) -> "Figure":
+        """Draw the image, with a numbered frame round each marked cluster and a ring round each calcification.
+
+        The axes are in stored pixels. The whole image is shown, with any name that is burned into it.
+
+        Args:
+            image: The mammogram that these findings were made from.
+            ax: Where to draw. By default a new pyplot figure is made.
+
+        Example:
+            >>> findings.plot(image).savefig("marks.png", dpi=300)
+        """
+        from calcspot.notebook.plot import plot_findings
+
+        return plot_findings(self, image, ax)
+
+    def __repr__(self) -> str:
+        parts = [
+            f"{len(self.clusters)} of {len(self.all_clusters)} clusters marked",
+            f"{len(self.calcifications)} of {len(self.all_calcifications)} calcifications marked",
+        ]
+        if self.threshold is not None:
+            parts.append(f"threshold={self.threshold:.3g}")
+        if self.warnings:
+            parts.append(f"warnings={self.warnings}")
+        return f"Findings({', '.join(parts)})"
+
+    def _repr_html_(self) -> str:
+        from calcspot.notebook.tables import findings_html
+
+        return findings_html(self)
+
+
+def finite_number(value: float, name: str) -> float:
+    """An option's value as a float. NaN would mark nothing, and so must not pass for a threshold."""
+    if isinstance(value, bool) or not isinstance(value, Real) or not math.isfinite(value):
+        raise InputError(f"the {name} is {value!r}; give a finite number")
+    return float(value)

@@ -10,8 +10,9 @@ from pathlib import Path
 from types import ModuleType
 
 from calcspot.errors import InputError
-from calcspot.findings import Findings
+from calcspot.findings import Findings, finite_number
 from calcspot.imaging.breast import Breast, prepare
+from calcspot.imaging.landmarks import find_landmarks
 from calcspot.mammogram import Mammogram
 from calcspot.methods.interface import Detector
 from calcspot.storage.model_file import Model, read_model
@@ -56,8 +57,9 @@ def detect(
     findings = replace(
         detector.detect(breast),
         spacing_mm=image.spacing_mm,
-        warnings=image.warnings,
-        searched_area_cm2=round(float(breast.mask.sum()) * breast.spacing_mm**2 / 100, 1),
+        warnings=tuple(dict.fromkeys((*image.warnings, *breast.warnings))),
+        searched_area_cm2=round(float(breast.searched_area_cm2), 1),
+        landmarks=find_landmarks(breast, image.header.view),
     )
     return breast.frame.findings_to_stored(findings, image.width, image.height).at_threshold(threshold)
 
@@ -72,10 +74,10 @@ def marking_threshold(model: Model, *, threshold: float | None = None, false_mar
     if threshold is not None and false_marks is not None:
         raise InputError("both a threshold and a rate of false marks are given; give only one of them")
     if threshold is not None:
-        return _finite(threshold, "threshold")
+        return finite_number(threshold, "threshold")
     if false_marks is None:
         return model.description.threshold
-    limit = _finite(false_marks, "rate of false marks")
+    limit = finite_number(false_marks, "rate of false marks")
     rates = {
         point.threshold: point.false_per_image
         for point in model.description.operating_points
@@ -132,9 +134,3 @@ def _known(method: str) -> str:
     if method not in METHODS:
         raise InputError(f"unknown method '{method}'; choose one of {', '.join(METHODS)}")
     return method
-
-
-def _finite(value: float, name: str) -> float:
-    if isinstance(value, bool) or not isinstance(value, Real) or not math.isfinite(value):
-        raise InputError(f"the {name} is {value!r}; give a finite number")
-    return float(value)
