@@ -68,7 +68,8 @@ class Cluster:
     """A group of calcifications in one image.
 
     `score` ranks it for a reader's attention. `malignancy`, from 0 to 1, ranks it from benign to malignant, and is
-    None if the model does not judge that. Neither is a probability of cancer. `type` says what an unlikely one looks like.
+    None if the model does not judge that. Neither is a probability of cancer.
+    `type` names the benign pattern that it resembles, and has no bearing on its mark.
     """
 
     box: Box

@@ -1,10 +1,8 @@
 """The detection methods, behind one call."""
 
-import math
 from dataclasses import replace
 from functools import lru_cache
 from importlib import import_module
-from numbers import Real
 from os import PathLike
 from pathlib import Path
 from types import ModuleType

@@ -1,5 +1,6 @@
 """A four-view mammogram of nobody, with known calcifications."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import cv2
@@ -7,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from calcspot.datasets.truth import Pathology, TrueCalcification, TrueCluster
-from calcspot.findings import Box
+from calcspot.findings import Box, Point
 from calcspot.mammogram import Header, Mammogram
 from calcspot.simulation.anatomy import GRID_MM, Anatomy, draw_anatomy, vessel_path
 from calcspot.simulation.calcifications import Exposure, Morphology, Speck, draw_cluster, draw_speck
@@ -16,7 +17,7 @@ from calcspot.simulation.distractors import add_artery
 SPACING_MM = 0.1
 ORIENTATIONS = {("R", "CC"): ("P", "L"), ("L", "CC"): ("A", "R"), ("R", "MLO"): ("P", "FL"), ("L", "MLO"): ("A", "FR")}
 
-_SMALL_SIZE = 0.4
+SMALL_SIZE = 0.4
 _WHITE = 4095
 _NOISE = 0.012
 _BRIGHTNESS_PER_MM = 70 * _NOISE  # of calcium, as measured against the noise of real digital images
@@ -31,6 +32,7 @@ class PhantomView:
     calcifications: tuple[TrueCalcification, ...]
     clusters: tuple[TrueCluster, ...]
     artery: np.ndarray | None  # the (x, y) points of a calcified artery's course
+    nipple: Point
 
     @property
     def name(self) -> str:
@@ -69,7 +71,7 @@ def phantom_case(seed: int = 0, *, small: bool = False, normal: bool = False) ->
         normal: Leave out every calcification, and the artery.
     """
     rng = np.random.default_rng(seed)
-    size, density = _SMALL_SIZE if small else 1, rng.uniform(0.7, 1)
+    size, density = SMALL_SIZE if small else 1, rng.uniform(0.7, 1)
     plans = {
         side: replace(plan, cluster_mm=tuple(rng.uniform(-7, 7, 2) + plan.cluster_mm)) for side, plan in _PLANS.items()
     }
@@ -79,29 +81,53 @@ def phantom_case(seed: int = 0, *, small: bool = False, normal: bool = False) ->
     ]
 
 
-def _view(rng: np.random.Generator, anatomy: Anatomy, plan: _Plan | None, side: str, view: str) -> PhantomView:
+def blank_exposure(anatomy: Anatomy) -> Exposure:
+    """An exposure with no calcium yet, on the detector's grid."""
+    return Exposure(tuple(round(side * GRID_MM / SPACING_MM) for side in anatomy.brightness.shape), SPACING_MM)
+
+
+def acquire(
+    rng: np.random.Generator,
+    anatomy: Anatomy,
+    exposure: Exposure,
+    side: str,
+    view: str,
+    clusters: Sequence[tuple[Sequence[Speck], Pathology | None]] = (),
+    lone: Sequence[Speck] = (),
+    artery_mm: np.ndarray | None = None,
+) -> PhantomView:
+    """The image of this tissue and calcium, hung as its side demands, with the truth of what `exposure` holds."""
     zoom = GRID_MM / SPACING_MM
     tissue = cv2.resize(anatomy.brightness, None, fx=zoom, fy=zoom, interpolation=cv2.INTER_CUBIC)
-    exposure = Exposure(tissue.shape, SPACING_MM)
-    members, lone, artery_mm = _calcify(rng, exposure, anatomy, plan) if plan else ([], [], None)
     pixels = _detected(rng, tissue + _BRIGHTNESS_PER_MM * exposure.thickness_mm)
 
     def stored(points_mm: ArrayLike) -> np.ndarray:
         x, y = np.reshape(points_mm, (-1, 2)).T / SPACING_MM
         return np.c_[pixels.shape[1] - 1 - x if side == "R" else x, y].round(2)
 
-    specks = members + lone
-    centres = stored([(speck.x_mm, speck.y_mm) for speck in specks])
+    def centres(specks: Sequence[Speck]) -> np.ndarray:
+        return stored([(speck.x_mm, speck.y_mm) for speck in specks])
+
+    specks = [*(speck for members, _ in clusters for speck in members), *lone]
     header = Header(laterality=side, view=view, orientation=ORIENTATIONS[side, view])
     return PhantomView(
         Mammogram(pixels[:, ::-1].copy() if side == "R" else pixels, SPACING_MM, header=header),
         tuple(
             TrueCalcification(x, y, round(speck.diameter_mm, 2))
-            for speck, (x, y) in zip(specks, centres.tolist(), strict=True)
+            for speck, (x, y) in zip(specks, centres(specks).tolist(), strict=True)
         ),
-        (TrueCluster(_box_round(centres[: len(members)]), plan.pathology),) if plan else (),
+        tuple(TrueCluster(_box_round(centres(members)), pathology) for members, pathology in clusters),
         None if artery_mm is None else stored(artery_mm),
+        tuple(stored(anatomy.nipple_mm)[0].tolist()),
     )
+
+
+def _view(rng: np.random.Generator, anatomy: Anatomy, plan: _Plan | None, side: str, view: str) -> PhantomView:
+    exposure = blank_exposure(anatomy)
+    if plan is None:
+        return acquire(rng, anatomy, exposure, side, view)
+    members, lone, artery_mm = _calcify(rng, exposure, anatomy, plan)
+    return acquire(rng, anatomy, exposure, side, view, [(members, plan.pathology)], lone, artery_mm)
 
 
 def _calcify(
