@@ -9,7 +9,7 @@ import numpy as np
 from calcspot.storage.archive import Arrays, pack, unpack
 from calcspot.storage.atomic import write_atomically
 
-FORMAT = 1
+FORMAT = 2
 
 
 @dataclass(frozen=True)
@@ -17,6 +17,9 @@ class Checkpoints:
     """Named sets of arrays in a folder that belongs to one run's data and settings. No folder keeps nothing."""
 
     folder: Path | None = None
+
+    def holds(self, name: str) -> bool:
+        return self.folder is not None and (self.folder / f"{name}.zip").exists()
 
     def load(self, name: str) -> Arrays | None:
         if self.folder is None or not (path := self.folder / f"{name}.zip").exists():

@@ -1,25 +1,41 @@
-"""The model file: weights, settings, operating points and a card."""
+"""The model file: weights, settings, operating points and a card. Nothing in a loaded model can be changed."""
 
 import hashlib
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, ValidationError
+import numpy as np
+from pydantic import AfterValidator, BaseModel, Field, ValidationError
 
 from calcspot.errors import InputError
-from calcspot.storage.archive import Arrays, pack, unpack
+from calcspot.storage.archive import pack, unpack
 from calcspot.storage.atomic import write_atomically
+from calcspot.storage.model_migration import migrate_description
+from calcspot.storage.read_only import ReadOnlyDict, read_only
 from calcspot.storage.versions import check_version
 
-FORMAT = 1
+FORMAT = 2
 MAX_BYTES = 500_000_000
 
+ImageKind = Literal["film", "digital", "pooled"]
+"""What a rate was measured on. `pooled` is both kinds together."""
 
-class Figure(BaseModel):
-    """A measured value, with its 95% interval and what it was measured on."""
+_Settings = Annotated[dict[str, Any], AfterValidator(read_only)]
 
+
+class Figure(BaseModel, frozen=True):
+    """A measured value, with its 95% interval and what it was measured on.
+
+    Programs find a figure by `key`, such as `cluster@0.65`; `name` is its caption. A card may hold one key several
+    times, once for each `source`, such as "INbreast, held out".
+    """
+
+    key: str = ""
+    source: str = ""
     name: str
     value: float
     low: float | None = None
@@ -27,58 +43,110 @@ class Figure(BaseModel):
     sample: str
 
 
-class OperatingPoint(BaseModel):
-    """What happens when clusters that score at least `threshold` are marked. None means not measured."""
+class OperatingPoint(BaseModel, frozen=True):
+    """What happens on one kind of image when clusters from `threshold` up are marked. None means not measured."""
 
     threshold: float
     sensitivity: float | None
     false_per_image: float | None
+    kind: ImageKind = "pooled"
 
 
-class Card(BaseModel):
+class AnswerThresholds(BaseModel, frozen=True):
+    """The scores at which a diagnosis is safe to give. An answer whose threshold is None is never given.
+
+    Attributes:
+        normal_below: A region is `normal` if its finding score is below this.
+        benign_below: Any other region is `benign` if its pathology score is below this.
+        malignant_from: An abnormal region is `malignant` if its pathology score reaches this.
+        rates: What these thresholds gave on patients that the model had not seen.
+    """
+
+    normal_below: float | None = None
+    benign_below: float | None = None
+    malignant_from: float | None = None
+    rates: tuple[Figure, ...] = ()
+
+
+class DiagnosisCalibration(BaseModel, frozen=True):
+    """Where a model's diagnosis is safe, and what that was measured on.
+
+    Attributes:
+        one_view: For a region that is judged alone.
+        several_views: For the combined scores of a lesion's views; None if too few lesions had several.
+        measured_on: The regions behind the rates, as a phrase.
+        cancer_share: The share of cancers among the regions with a pathology; None if none had one.
+    """
+
+    one_view: AnswerThresholds
+    several_views: AnswerThresholds | None = None
+    measured_on: str
+    cancer_share: float | None = None
+
+
+class Card(BaseModel, frozen=True):
     """Where a model came from and how good it is. It holds no patient id."""
 
     training_data: list[str] = []
     seed: int = 0
-    figures: list[Figure] = []
+    figures: tuple[Figure, ...] = ()
     terms: str = ""
-    notes: list[str] = []
-    image_hashes: list[str] = []
+    notes: tuple[str, ...] = ()
+    image_hashes: tuple[str, ...] = ()
+
+    def figure(self, key: str, source: str = "") -> Figure | None:
+        """The figure with this key and source, if the card has it."""
+        return next((figure for figure in self.figures if (figure.key, figure.source) == (key, source)), None)
 
 
-class Description(BaseModel):
-    """All of a model but its arrays. Clusters without a benign type are marked from `threshold` up."""
+class Description(BaseModel, frozen=True):
+    """All of a model but its arrays.
+
+    Attributes:
+        threshold: Clusters without a benign type are marked from this score up.
+        settings: The method's options, and values that training chose.
+        inputs: How the method turns an image into what its weights expect: see `methods.settings.read_inputs`.
+            It is None in a model that was trained in format 1.
+        operating_points: Strictest first.
+        diagnosis: None if the model has no measured rates, and so never answers normal, benign or malignant.
+    """
 
     format: int = FORMAT
     method: str
     name: str
     threshold: float
-    settings: dict[str, Any] = {}
-    operating_points: list[OperatingPoint] = []  # strictest first
+    settings: _Settings = Field(default_factory=ReadOnlyDict)
+    inputs: _Settings | None = None
+    operating_points: tuple[OperatingPoint, ...] = ()
+    diagnosis: DiagnosisCalibration | None = None
     card: Card = Card()
 
 
 @dataclass(frozen=True, eq=False)
 class Model:
-    """A trained detector, as it is stored."""
+    """A trained detector, as it is stored. To change one, make another, with `description.model_copy(update=...)`."""
 
     description: Description
-    arrays: Arrays
+    arrays: Mapping[str, np.ndarray]
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "arrays", read_only(dict(self.arrays)))
 
     @cached_property
     def sha256(self) -> str:
-        """The hash of the model's file."""
+        """The hash of the file that the model was read from, whatever its format, or else of the one it would make."""
         return hashlib.sha256(self._packed()).hexdigest()
 
-    def save(self, path: Path) -> None:
-        write_atomically(path, self._packed())
+    def save(self, path: str | PathLike[str]) -> None:
+        """Write the model in the newest format."""
+        write_atomically(Path(path), self._packed())
 
     def _packed(self) -> bytes:
         return pack(self.description.model_dump(), self.arrays)
 
 
 def read_model(path: Path) -> Model:
-    """Open a model file. No code in it is run."""
+    """Open a model file of any released format. No code in it is run."""
     remedy = "give a file made by `calcspot train`"
     try:
         if path.stat().st_size > MAX_BYTES:
@@ -91,10 +159,13 @@ def read_model(path: Path) -> Model:
         raise InputError(f"{path}: not a model file, or a damaged one ({error}); {remedy}") from None
     check_version(path, "model", document.get("format") if isinstance(document, dict) else None, FORMAT)
     try:
-        model = Model(Description.model_validate(document), arrays)
+        description = Description.model_validate(document)
     except ValidationError as error:
         first = error.errors()[0]
         key = ".".join(map(str, first["loc"]))
         raise InputError(f"{path}: the model's description is wrong at '{key}' ({first['msg']}); {remedy}") from None
-    vars(model)["sha256"] = hashlib.sha256(content).hexdigest()  # spares packing it again
+    if description.format < FORMAT:
+        description = Description.model_validate(migrate_description(description.model_dump()))
+    model = Model(description, arrays)
+    vars(model)["sha256"] = hashlib.sha256(content).hexdigest()  # stored results name their model by this
     return model

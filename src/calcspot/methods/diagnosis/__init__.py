@@ -1,0 +1,1 @@
+"""What all diagnosing methods share: regions, safe thresholds, answers, and the words for their measured rates."""

@@ -1,0 +1,137 @@
+"""The thresholds between which a diagnosis is `undetermined`, from scores on patients that a model has not seen."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from calcspot.datasets.sources import by_source
+from calcspot.methods.diagnosis.figures import answer_figures, lower_bound, score_figures, upper_bound
+from calcspot.methods.diagnosis.labelled import ScoredRegion, with_views_combined
+from calcspot.methods.diagnosis.wording import rates_text
+from calcspot.storage.model_file import AnswerThresholds, DiagnosisCalibration, Figure
+
+MAX_CANCERS_CLEARED = 0.07
+"""The share of cancers that may be answered `normal` or `benign`."""
+
+MIN_CALLED_RIGHT = 0.75
+"""The share of `malignant` answers that must be right."""
+
+# Each limit must hold with this one-sided confidence, so that it holds for other women. A missed cancer costs more.
+CLEARING_CONFIDENCE = 0.99
+CALLING_CONFIDENCE = 0.9
+
+_MIN_BENIGN_CLEARED = (
+    2 * MAX_CANCERS_CLEARED
+)  # clearing fewer would hardly be better than guessing
+
+
+@dataclass(frozen=True)
+class Calibrated:
+    """What goes into `Fitted`: its `diagnosis`, and more `figures` and `notes` for the card."""
+
+    diagnosis: DiagnosisCalibration
+    figures: list[Figure]
+    notes: list[str]
+
+
+def calibrate(scored: Sequence[ScoredRegion], *, normal_share: float = 0.4) -> Calibrated:
+    """Set the safe thresholds, and measure what they give.
+
+    An answer that cannot be shown to be safe gets no threshold: `normal` and `benign` need the cancers of 64 women.
+
+    Args:
+        scored: Each region, with the scores of its own view from a model that was trained without its patient.
+        normal_share: The part of the cancers that may be cleared which is given to `normal`. `benign` has the rest.
+    """
+    combined = with_views_combined(scored)
+    several = [one for one in combined if one.views > 1]
+    one_view, several_views = _thresholds(scored, normal_share), _thresholds(several, normal_share)
+    proven = [one for one in scored if one.truth in ("benign", "malignant")]
+    diagnosis = DiagnosisCalibration(
+        one_view=one_view,
+        several_views=None if several_views.benign_below is None else several_views,
+        measured_on=_describe(proven or scored),
+        cancer_share=float(np.mean([one.truth == "malignant" for one in proven])) if proven else None,
+    )
+    figures = [*score_figures(scored), *one_view.rates]
+    if diagnosis.several_views:
+        figures += [
+            figure.model_copy(update={"source": "both views", "name": f"{figure.name} (both views)"})
+            for figure in (*score_figures([one for one in several if one.truth != "normal"]), *several_views.rates)
+        ]
+    return Calibrated(diagnosis, figures, [rates_text(diagnosis)])
+
+
+def _thresholds(scored: Sequence[ScoredRegion], normal_share: float) -> AnswerThresholds:
+    # Where no cluster is proven, any may be a cancer.
+    cancers = [one for one in scored if one.truth == "malignant"] or [one for one in scored if one.truth == "unproven"]
+    allowed = _clearable_count(cancers)
+    normal_below = benign_below = None
+    if allowed is not None:
+        finding_scores = sorted(one.scores.finding for one in cancers)
+        judges_pathology = any(one.truth == "benign" and one.scores.pathology is not None for one in scored)
+        normal_below = min(finding_scores[int(allowed * normal_share) if judges_pathology else allowed], 0.0)
+        if judges_pathology:
+            benign_below = _benign_threshold(scored, cancers, allowed, normal_below)
+    malignant_from = _malignant_threshold(scored)
+    if malignant_from is not None and benign_below is not None:
+        malignant_from = max(malignant_from, benign_below)
+    thresholds = AnswerThresholds(normal_below=normal_below, benign_below=benign_below, malignant_from=malignant_from)
+    rates = answer_figures(scored, DiagnosisCalibration(one_view=thresholds, measured_on=""))
+    return thresholds.model_copy(update={"rates": tuple(rates)})
+
+
+def _clearable_count(cancers: Sequence[ScoredRegion]) -> int | None:
+    """How many of these regions may be cleared; None if they are too few to show that clearing none is safe."""
+    patients = len({one.image.patient for one in cancers})
+    safe = [
+        count
+        for count in range(int(MAX_CANCERS_CLEARED * len(cancers)))
+        if upper_bound(count / len(cancers), patients, CLEARING_CONFIDENCE) <= MAX_CANCERS_CLEARED
+    ]
+    return max(safe, default=None)
+
+
+def _benign_threshold(
+    scored: Sequence[ScoredRegion], cancers: Sequence[ScoredRegion], allowed: int, normal_below: float
+) -> float | None:
+    """The pathology score below which lie just as many cancers as `normal` has left of the allowance."""
+    remaining = np.sort(_pathology_scores([one for one in cancers if one.scores.finding >= normal_below]))
+    threshold = float(remaining[allowed - (len(cancers) - len(remaining))])
+    benign = _pathology_scores([one for one in scored if one.truth == "benign"])
+    return threshold if np.mean(benign < threshold) > _MIN_BENIGN_CLEARED else None
+
+
+def _malignant_threshold(scored: Sequence[ScoredRegion]) -> float | None:
+    """The lowest pathology score from which `malignant` is right often enough."""
+    proven = [one for one in scored if one.truth in ("benign", "malignant") and one.scores.pathology is not None]
+    if len({one.truth for one in proven}) < 2:
+        return None
+    # Where cancers are more than a third, even a blind guess is often right. Benign regions then count for more.
+    cancer_count = sum(one.truth == "malignant" for one in proven)
+    benign_weight = max(1.0, 2 * cancer_count / (len(proven) - cancer_count))
+    abnormal = [one for one in proven if one.scores.finding > 0]
+    scores = _pathology_scores(abnormal)
+    order = np.argsort(-scores, kind="stable")
+    threshold, right, wrong, patients = None, 0.0, 0.0, set()
+    for index, next_score in zip(order, np.append(scores[order], -np.inf)[1:], strict=True):
+        right += abnormal[index].truth == "malignant"
+        wrong += benign_weight * (abnormal[index].truth == "benign")
+        patients.add(abnormal[index].image.patient)
+        bound = lower_bound(right / (right + wrong), len(patients), CALLING_CONFIDENCE)
+        if bound >= MIN_CALLED_RIGHT and next_score < scores[index]:
+            threshold = float(scores[index])
+    return threshold
+
+
+def _pathology_scores(scored: Sequence[ScoredRegion]) -> np.ndarray:
+    return np.array([one.scores.pathology for one in scored], float)
+
+
+def _describe(scored: Sequence[ScoredRegion]) -> str:
+    parts = []
+    for source, images in by_source(one.image for one in scored).items():
+        noun = "crops" if all(image.crop for image in images) else "regions"
+        parts.append(f"{len(images):,} {noun} of {len({image.patient for image in images}):,} women ({source.name})")
+    return " and ".join(parts)

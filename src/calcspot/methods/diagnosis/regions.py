@@ -1,0 +1,86 @@
+"""The regions that are diagnosed. A region is a box (x0, y0, x1, y1) in working pixels."""
+
+from collections.abc import Sequence
+
+import cv2
+import numpy as np
+
+from calcspot.errors import InputError, RefusalCode
+from calcspot.imaging.breast import MIN_SIDE_MM, Breast, prepare
+from calcspot.imaging.filters import resize
+from calcspot.imaging.frame import Frame
+from calcspot.mammogram import Mammogram
+
+REGION_MM = 25.6  # the wavelet paper's 128 pixels of a mini-MIAS film
+MAX_ALL_TISSUE_MM = 100  # a larger crop may hold air and labels, as a whole image does
+SKIN_TOLERANCE_MM = 1.5
+
+
+def prepare_crop(image: Mammogram, spacing_mm: float) -> Breast:
+    """A crop of any size, up to a whole mammogram, as a working image.
+
+    All of a small crop is taken as tissue, since fat beside a dense spot can pass for air.
+    """
+    stored_size = np.array([image.width, image.height])
+    size_mm = stored_size * image.spacing_mm
+    if size_mm.max() > MAX_ALL_TISSUE_MM:
+        return prepare(image, spacing_mm)
+    if size_mm.min() < MIN_SIDE_MM:
+        raise InputError(
+            f"at this spacing the image is {size_mm[0]:.1f} x {size_mm[1]:.1f} mm, and each side needs "
+            f"{MIN_SIDE_MM} mm; check the spacing, or cut a larger crop",
+            RefusalCode.TOO_SMALL,
+        )
+    if np.ptp(np.percentile(image.pixels[::2, ::2], (1, 99))) == 0:
+        raise InputError("the crop is flat but for a few pixels; cut one with tissue", RefusalCode.FLAT)
+    width, height = np.rint(size_mm / spacing_mm).astype(int).tolist()
+    pixels = image.pixels.astype(float)
+    pixels = resize(((pixels - pixels.min()) / np.ptp(pixels)).astype(np.float32), width, height)
+    frame = Frame.of_resize(stored_size, (width, height))
+    return Breast(pixels, np.ones(pixels.shape, bool), spacing_mm, frame, max(image.spacing_mm))
+
+
+def whole_region(breast: Breast) -> np.ndarray:
+    """The one region that is all of a working image: shape (1, 4)."""
+    height, width = breast.mask.shape
+    return np.array([[0, 0, width, height]]) - 0.5
+
+
+def regions_round(centres: np.ndarray, spacing_mm: float) -> np.ndarray:
+    """The 25.6 mm square round each (x, y) centre: shape (n, 4)."""
+    half = REGION_MM / 2 / spacing_mm
+    return np.hstack([centres - half, centres + half])
+
+
+def points_inside(points: np.ndarray, box: np.ndarray) -> np.ndarray:
+    """The indices of the (x, y) points that lie in a region."""
+    return np.flatnonzero(((points >= box[:2]) & (points <= box[2:])).all(axis=1))
+
+
+def check_point(image: Mammogram, breast: Breast, x: float, y: float) -> None:
+    """Refuse a point, in stored pixels, round which there is no tissue to diagnose."""
+    point = f"the point ({x:g}, {y:g})"
+    if not (-0.5 <= x <= image.width - 0.5 and -0.5 <= y <= image.height - 0.5):
+        raise InputError(
+            f"{point} is outside the image, which has {image.width} x {image.height} pixels; "
+            "give the column, then the row, counted from the top left"
+        )
+    if not _square(breast.mask, breast.frame.to_working((x, y))[0], SKIN_TOLERANCE_MM / breast.spacing_mm).any():
+        raise InputError(f"{point} is outside the breast; give the column, then the row, counted from the top left")
+    middle = _square(image.pixels, np.array([x, y]), REGION_MM / 4 / np.array(image.spacing_mm))
+    if middle.min() == middle.max():
+        raise InputError(f"the region at {point} is flat: its pixels are all {middle.min():g}; choose one with tissue")
+
+
+def draw_normal_centres(breast: Breast, count: int, seed: Sequence[int]) -> np.ndarray:
+    """Random (x, y) centres of regions that lie within the breast, or as deep in it as any can."""
+    stride = 4
+    inside = np.pad(breast.mask[::stride, ::stride], 1).view(np.uint8)
+    depth = cv2.distanceTransform(inside, cv2.DIST_C, 3)[1:-1, 1:-1] * stride
+    places = np.argwhere(depth >= min(REGION_MM / 2 / breast.spacing_mm, depth.max() / 2))
+    return np.random.default_rng(seed).choice(places, count)[:, ::-1] * float(stride)
+
+
+def _square(pixels: np.ndarray, centre: np.ndarray, reach: float | np.ndarray) -> np.ndarray:
+    (x0, y0), (x1, y1) = np.rint([centre - reach, centre + reach + 1]).astype(int).clip(0)
+    return pixels[y0:y1, x0:x1]
