@@ -35,6 +35,7 @@ class Header:
     thickness_mm: float | None = None  # of the compressed breast
     kvp: float | None = None
     scanner_model: str | None = None
+    patient_check: str | None = None  # four hex digits that tell two patients under one study UID and id apart
 
     @classmethod
     def from_json(cls, fields: Mapping[str, Any]) -> Self:
@@ -62,12 +63,14 @@ class Mammogram:
         padding: np.ndarray | None = None,
         header: Header | None = None,
         warnings: tuple[str, ...] = (),
+        tissue_bright: bool = False,
     ) -> None:
         self.pixels = _checked_pixels(pixels)
         self.spacing_mm = checked_spacing(spacing_mm)
         self.padding = padding
         self.header = header or Header()
         self.warnings = warnings
+        self.inverted = False
 
     @property
     def width(self) -> int:

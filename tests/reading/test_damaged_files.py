@@ -12,8 +12,7 @@ from pydicom.encaps import encapsulate, get_frame
 
 from calcspot import InputError, read
 from calcspot.errors import NotAnImageError
-from calcspot.reading import files, read_header
-from calcspot.reading.display import read_vois
+from calcspot.reading import files, read_header, read_vois
 from calcspot.simulation.dicom_image import encoded
 
 PIXELS = plain_breast(64, 48)

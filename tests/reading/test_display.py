@@ -5,7 +5,8 @@ from pydicom import Dataset
 from pydicom.pixels import apply_voi, apply_windowing
 
 from calcspot import Findings, Mammogram, read
-from calcspot.reading.display import Lut, Window, read_vois
+from calcspot.reading import read_vois
+from calcspot.reading.display import Lut, Window
 from calcspot.reports.picture import Painter
 
 PIXELS = plain_breast()

@@ -4,13 +4,26 @@ from helpers.dicom_files import change, make_dataset, save, write_dicom
 from pydicom import uid
 from pydicom.fileset import FileSet
 
-from calcspot import read
-from calcspot.errors import NotAnImageError
-from calcspot.reading import read_header
-from calcspot.reading.refusals import UnsupportedImageError, check_supported
+from calcspot import InputError, read
+from calcspot.errors import NotAnImageError, UnsupportedImageError
+from calcspot.reading import check_header, read_header
 from calcspot.simulation.dicom_image import code_item
 
 CAPTURE = {"SOPClassUID": uid.SecondaryCaptureImageStorage}
+CR = {"SOPClassUID": uid.ComputedRadiographyImageStorage, "Modality": "CR"}
+DX = {"SOPClassUID": uid.DigitalXRayImageStorageForPresentation, "Modality": "DX"}
+NO_SPACING = {"ImagerPixelSpacing": None, "PixelSpacing": None}
+SILENT = dict.fromkeys(
+    [
+        "BodyPartExamined",
+        "AnatomicRegionSequence",
+        "ViewCodeSequence",
+        "ViewPosition",
+        "PositionerType",
+        "OrganExposed",
+        "BreastImplantPresent",
+    ]
+)
 
 
 def modified_view(code):
@@ -26,6 +39,14 @@ def modified_view(code):
         ({"NumberOfFrames": 15}, "15 frames"),
         ({"ImageType": ["ORIGINAL", "PRIMARY", "TOMO_PROJ"]}, "tomosynthesis"),
         ({"ImageType": ["DERIVED", "PRIMARY", "TOMOSYNTHESIS", "GENERATED_2D"]}, "synthetic"),
+        ({"ImageType": ["DERIVED", "PRIMARY", "TOMO", "RIGHT"]}, "tomosynthesis"),
+        ({"ImageType": ["DERIVED", "PRIMARY", "TOMOSYNTHESIS", "NONE"]}, "tomosynthesis"),
+        ({"VolumetricProperties": "VOLUME"}, "tomosynthesis"),
+        ({"ImageType": ["ORIGINAL", "PRIMARY", "", "HIGH_ENERGY"]}, "contrast"),
+        ({"ImageType": ["DERIVED", "PRIMARY", "", "RECOMBINED"]}, "contrast"),
+        (DX | SILENT | {"AnatomicRegionSequence": [code_item("51185008", "Thorax")]}, "body part"),
+        (DX | SILENT | {"Modality": None, "BodyPartExamined": "HAND"}, "HAND"),
+        (CAPTURE | NO_SPACING | {"ConversionType": "SD"}, "scanned document"),
         ({"SeriesDescription": "R CC C-View"}, "synthetic"),
         ({"ImageType": ["ORIGINAL", "PRIMARY", "STEREO_MINUS"]}, "biopsy"),
         ({"ImageType": ["ORIGINAL", "PRIMARY", "POSTFIRE_PLUS"]}, "biopsy"),
@@ -36,12 +57,12 @@ def modified_view(code):
         ({"SOPClassUID": uid.UltrasoundImageStorage}, "another modality"),
         (CAPTURE | {"Modality": "US"}, "another modality"),
         (CAPTURE | {"Modality": "OT", "BodyPartExamined": "CHEST"}, "CHEST"),
-        ({"SOPClassUID": uid.ComputedRadiographyImageStorage, "Modality": "CR", "BodyPartExamined": None}, "body part"),
+        (CR | SILENT, "body part"),
     ],
 )
 def test_other_kinds_of_image_are_refused_with_the_cause(tmp_path, attributes, cause):
     with pytest.raises(UnsupportedImageError, match=cause):
-        check_supported(make_dataset(PixelData=None, **attributes))
+        check_header(make_dataset(PixelData=None, **attributes))
     with pytest.raises(UnsupportedImageError, match=rf"scan\.dcm: .*{cause}"):
         read(write_dicom(tmp_path / "scan.dcm", **attributes))
     assert read_header(tmp_path / "scan.dcm").laterality == "L"
@@ -54,6 +75,12 @@ def test_other_kinds_of_image_are_refused_with_the_cause(tmp_path, attributes, c
         {"SeriesDescription": "CC-view"},
         {"SOPClassUID": uid.ComputedRadiographyImageStorage, "Modality": "CR"},
         CAPTURE | {"BodyPartExamined": None},
+        CAPTURE | {"ConversionType": "WSD"},
+        DX | SILENT | {"AnatomicRegionSequence": [code_item("T-04000", "Mamma", "SNM3")]},
+        CR | SILENT | {"BodyPartExamined": "MAMMA"},
+        CR | SILENT | {"BodyPartExamined": "SEIN G"},
+        {"TomoClass": "TOMOSYNTHESIS"},
+        {"EstimatedRadiographicMagnificationFactor": 1.1},
     ],
 )
 def test_ordinary_mammograms_are_accepted_without_a_warning(tmp_path, attributes):
@@ -66,10 +93,14 @@ def test_ordinary_mammograms_are_accepted_without_a_warning(tmp_path, attributes
         (modified_view("399163009"), "magnification"),
         (modified_view("R-102D7"), "spot compression"),
         (modified_view("R-102D5"), "implant"),
+        ({"EstimatedRadiographicMagnificationFactor": 1.8}, "magnification"),
+        ({"ImageType": ["ORIGINAL", "PRIMARY", "TOMO_2D"]}, "tomosynthesis exam"),
+        ({"ImageType": ["ORIGINAL", "PRIMARY", "", "LOW_ENERGY"]}, "low-energy"),
+        ({"QualityControlImage": "YES"}, "quality control"),
         ({"BreastImplantPresent": "YES"}, "implant"),
         ({"LossyImageCompression": "01"}, "lossy"),
         ({"PresentationLUTShape": "INVERSE"}, "polarity"),
-        (CAPTURE | {"Modality": "OT", "BodyPartExamined": None}, "does not say that this is a mammogram"),
+        (CAPTURE | SILENT | {"Modality": "OT"}, "does not say that this is a mammogram"),
     ],
 )
 def test_unusual_mammograms_are_accepted_with_a_warning(tmp_path, attributes, warning):
@@ -106,3 +137,24 @@ def test_a_colour_capture_is_set_aside_rather_than_asked_for_its_spacing(tmp_pat
     capture.set_pixel_data(np.full((64, 64, 3), (0, 0, 200), np.uint8), "RGB", 8)
     with pytest.raises(UnsupportedImageError, match="screen capture"):
         read(save(capture, tmp_path / "dose.dcm"))
+
+
+@pytest.mark.parametrize("partial_view", [None, "NO"])
+def test_a_file_stripped_as_in_rsna_2022_is_read_once_a_spacing_is_given(tmp_path, partial_view):
+    dataset = make_dataset(**DX | SILENT | NO_SPACING | {"Modality": None, "PartialView": partial_view})
+    dataset.file_meta.MediaStorageSOPClassUID = dataset.pop("SOPClassUID").value
+    dataset.save_as(tmp_path / "1864590858.dcm", enforce_file_format=False)
+    with pytest.raises(InputError) as refusal:
+        read(tmp_path / "1864590858.dcm")
+    assert refusal.value.code == "no_spacing"
+    image = read(tmp_path / "1864590858.dcm", 0.07)
+    assert (image.header.laterality, len(image.warnings)) == ("L", 0 if partial_view else 1)
+
+
+def test_a_grey_page_is_set_aside_unless_a_spacing_says_that_it_is_a_mammogram():
+    page = make_dataset(**CAPTURE | SILENT | NO_SPACING | {"ConversionType": "WSD", "ImageLaterality": None})
+    page.set_pixel_data((page.pixel_array >> 4).astype(np.uint8), "MONOCHROME2", 8)
+    for decide in (read, check_header):
+        with pytest.raises(UnsupportedImageError, match="--spacing"):
+            decide(page)
+        assert decide(page, 0.1)

@@ -1,5 +1,5 @@
-"""Image files to mammograms."""
+"""Image files, open files and pydicom datasets to mammograms."""
 
-from calcspot.reading.files import read, read_header
+from calcspot.reading.images import check_header, read, read_header, read_vois
 
-__all__ = ["read", "read_header"]
+__all__ = ["check_header", "read", "read_header", "read_vois"]

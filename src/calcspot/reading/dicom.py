@@ -3,64 +3,69 @@
 import zlib
 from contextlib import suppress
 from dataclasses import replace
-from io import BufferedReader, FileIO
 from pathlib import Path
 from typing import BinaryIO
 
 import numpy as np
 from pydicom import Dataset, dcmread, uid
+from pydicom.dataelem import RawDataElement
 from pydicom.encaps import get_frame
 from pydicom.filereader import read_dataset, read_preamble
-from pydicom.pixels import apply_color_lut, apply_modality_lut, pixel_array
+from pydicom.pixels import apply_color_lut, apply_modality_lut, get_decoder
 
-from calcspot.errors import InputError, RefusalCode
+from calcspot.errors import InputError, RefusalCode, UnsupportedImageError
 from calcspot.mammogram import Mammogram, check_size
 from calcspot.reading import codecs
 from calcspot.reading.colour import to_grey
 from calcspot.reading.dicom_header import header_of, is_raw, number, numbers, stated_spacing, text, values
-from calcspot.reading.files import check_file_size, damaged
-from calcspot.reading.refusals import UnsupportedImageError, cautions, check_is_image, check_supported
-from calcspot.reading.spacing import choose_spacing
+from calcspot.reading.files import check_file_size, damaged, open_binary, size_of
+from calcspot.reading.refusals import cautions, check_is_image, check_supported
+from calcspot.reading.spacing import SpacingMm, choose_spacing
 
 _ALWAYS_LOSSY = (uid.JPEGBaseline8Bit, uid.JPEGExtended12Bit)
+_UNDEFINED_LENGTH = 0xFFFFFFFF
 _WRONG_SIZE = "its pixels are not of the size that its header states"
 
 
-class _BoundedFile(BufferedReader):
-    """A file that sets aside no more memory than its own size, though a damaged length may ask for gigabytes."""
-
-    def __init__(self, path: Path) -> None:
-        super().__init__(FileIO(str(path)))
-        self._size = path.stat().st_size
-
-    def read(self, size: int | None = -1) -> bytes:
-        return super().read(size and min(size, self._size))
-
-
 def read_attributes(path: Path) -> Dataset:
-    """Everything that comes before the pixels of an image."""
-    with _BoundedFile(path) as file:
-        _check_inflated_size(file)
-        file.seek(0)
-        dataset = dcmread(file, stop_before_pixels=True, force=True)
+    """Everything that comes before the pixels of an image file."""
+    with open_binary(path) as file:
+        return attributes_of(file)
+
+
+def attributes_of(content: BinaryIO | Dataset) -> Dataset:
+    """Everything that comes before the pixels. A file is left at the start of its pixels."""
+    if isinstance(content, Dataset):
+        dataset = content
+    else:
+        _check_inflated_size(content)
+        content.seek(0)
+        dataset = dcmread(content, stop_before_pixels=True, force=True)
+        _drop_cut_element(dataset)
     check_is_image(dataset)
     return dataset
 
 
-def read_dicom(
-    path: Path, spacing_mm: float | tuple[float, float] | None, force_spacing_mm: float | tuple[float, float] | None
-) -> Mammogram:
-    """Read an image. Its kind and size are checked before its pixels are loaded."""
-    dataset = read_attributes(path)
+def supported_attributes(content: BinaryIO | Dataset, *, spacing_given: bool) -> Dataset:
+    """The attributes of an ordinary mammogram. A header that is cut short is damaged, whatever is left of it says."""
+    dataset = attributes_of(content)
     if "Rows" not in dataset or "Columns" not in dataset:
         raise damaged("its header ends before the image's size")
-    check_supported(dataset)
+    check_supported(dataset, spacing_given=spacing_given)
+    return dataset
+
+
+def read_dicom(
+    content: BinaryIO | Dataset, spacing_mm: SpacingMm | None, force_spacing_mm: SpacingMm | None
+) -> Mammogram:
+    """Read an image. Its kind and size are checked before its pixels are loaded."""
+    dataset = supported_attributes(content, spacing_given=spacing_mm is not None or force_spacing_mm is not None)
     check_size(dataset.Columns, dataset.Rows)
-    check_file_size(path.stat().st_size)
-    with _BoundedFile(path) as file:
-        stored = _grey(_decode(dcmread(file, force=True)))
+    if not isinstance(content, Dataset):
+        _load_pixel_data(content, dataset)
+    stored = _grey(_decode(dataset))
     spacing = choose_spacing(stated_spacing(dataset), spacing_mm, force_spacing_mm)
-    lossy = (codecs.LOSSY,) if dataset.file_meta.get("TransferSyntaxUID") in _ALWAYS_LOSSY else ()
+    lossy = (codecs.LOSSY,) if _transfer_syntax(dataset) in _ALWAYS_LOSSY else ()
     return Mammogram(
         _tissue_bright(stored, dataset),
         spacing.mm,
@@ -88,15 +93,39 @@ def _check_inflated_size(file: BinaryIO) -> None:
             check_file_size(size)
 
 
+def _drop_cut_element(dataset: Dataset) -> None:
+    """pydicom keeps what there is of the value in which a file ends. Half an id may be another patient's."""
+    for part in (dataset, dataset.file_meta):
+        last = part.get_item(max(part.keys()), keep_deferred=True) if part else None
+        if isinstance(last, RawDataElement) and len(last.value or b"") < last.length < _UNDEFINED_LENGTH:
+            del part[last.tag]
+
+
+def _load_pixel_data(file: BinaryIO, dataset: Dataset) -> None:
+    """Go on from where the header ended, which saves parsing it twice."""
+    check_file_size(size_of(file))
+    if _transfer_syntax(dataset) == uid.DeflatedExplicitVRLittleEndian:
+        file.seek(0)
+        rest: Dataset = dcmread(file, force=True)
+    else:
+        implicit, little_endian = dataset.original_encoding
+        rest = read_dataset(file, bool(implicit), bool(little_endian), at_top_level=False)
+    if "PixelData" in rest:
+        dataset["PixelData"] = rest.get_item("PixelData")
+
+
+def _transfer_syntax(dataset: Dataset) -> uid.UID:
+    """An old file, or a dataset made in memory, states none, and is not compressed."""
+    stated = text(getattr(dataset, "file_meta", Dataset()), "TransferSyntaxUID")
+    return uid.UID(stated) if stated else uid.ExplicitVRLittleEndian
+
+
 def _decode(dataset: Dataset) -> np.ndarray:
     if not dataset.get("PixelData"):  # pydicom gives an empty dataset for a file cut inside compressed pixels
         raise damaged("its pixel data are missing or cut short")
-    if "TransferSyntaxUID" not in dataset.file_meta:
-        implicit = dataset.original_encoding[0]
-        dataset.file_meta.TransferSyntaxUID = uid.ImplicitVRLittleEndian if implicit else uid.ExplicitVRLittleEndian
-    syntax = dataset.file_meta.TransferSyntaxUID
+    syntax = _transfer_syntax(dataset)
     if syntax in uid.UncompressedTransferSyntaxes:
-        pixels = pixel_array(dataset, index=0, correct_unused_bits=False)
+        pixels, _ = get_decoder(syntax).as_array(dataset, index=0, correct_unused_bits=False)
         if len(dataset.PixelData) - pixels.nbytes >= pixels[:, 0].nbytes:  # a wrong width would shear the image
             raise damaged(_WRONG_SIZE)
     else:
@@ -131,12 +160,15 @@ def _without_unused_bits(pixels: np.ndarray, bits_stored: int) -> np.ndarray:
     """Shifting up and back clears old overlays from the unused bits, and extends the sign."""
     if (unused_bits := 8 * pixels.itemsize - bits_stored) <= 0:
         return pixels
+    if pixels.dtype.kind == "u" and int(pixels.max()).bit_length() <= bits_stored:
+        return pixels
     cleared = pixels << unused_bits
     cleared >>= unused_bits
     # Clearing an overlay makes an image smoother. Clearing bits of the image itself wraps its values round.
     if not np.array_equal(cleared[::16], pixels[::16]) and _roughness(cleared) > _roughness(pixels):
         raise InputError(
-            f"its values need more than the {bits_stored} bits that its header states; correct Bits Stored and High Bit",
+            f"its values need more than the {bits_stored} bits that its header states; "
+            "correct Bits Stored and High Bit",
             RefusalCode.DAMAGED,
         )
     return cleared

@@ -1,5 +1,6 @@
 """DICOM attributes as plain values: identity, side, view and spacing."""
 
+import hashlib
 import re
 from collections.abc import Iterator, MutableSequence
 from contextlib import suppress
@@ -103,6 +104,7 @@ def header_of(dataset: Dataset) -> Header:
         thickness_mm=_positive(dataset, "BodyPartThickness"),
         kvp=_positive(dataset, "KVP"),
         scanner_model=text(dataset, "ManufacturerModelName") or None,
+        patient_check=_patient_check(dataset),
     )
 
 
@@ -119,14 +121,15 @@ def _spacing_candidates(dataset: Dataset) -> Iterator[tuple[list[float], str]]:
     differs = pixel_mm and imager_mm and not np.allclose(np.resize(pixel_mm, 2), np.resize(imager_mm, 2), rtol=1e-3)
     if differs or text(dataset, "PixelSpacingCalibrationType"):
         yield pixel_mm, "Pixel Spacing, calibrated"
-    factor = _magnification(dataset)
+    factor = magnification(dataset)
     corrected = f" / magnification {factor:.4g}" if factor > 1 else ", at the detector"
     yield [mm / factor for mm in imager_mm], "Imager Pixel Spacing" + corrected
     yield pixel_mm, "Pixel Spacing"
     yield numbers(dataset, "NominalScannedPixelSpacing"), "Nominal Scanned Pixel Spacing"
 
 
-def _magnification(dataset: Dataset) -> float:
+def magnification(dataset: Dataset) -> float:
+    """How much larger the breast is at the detector; 1 if the header does not say."""
     to_patient_mm = number(dataset, "DistanceSourceToPatient")
     by_distance = number(dataset, "DistanceSourceToDetector") / to_patient_mm if to_patient_mm else 0
     stated = number(dataset, "EstimatedRadiographicMagnificationFactor")
@@ -163,6 +166,16 @@ def _age_years(dataset: Dataset) -> int | None:
     else:
         return None
     return years if 0 < years <= _MAX_AGE_YEARS else None
+
+
+def _patient_check(dataset: Dataset) -> str | None:
+    """Hashed with the study's UID and cut to 16 bits, it neither reveals a name nor links a woman's studies."""
+    name = " ".join(text(dataset, "PatientName").casefold().replace("^", " ").strip(" =").split())
+    born = _date(dataset, "PatientBirthDate")
+    if not (name or born):
+        return None
+    identity = "\n".join((text(dataset, "StudyInstanceUID"), name, str(born), text(dataset, "IssuerOfPatientID")))
+    return hashlib.sha256(identity.encode(errors="replace")).hexdigest()[:4]
 
 
 def _raw_source_uid(dataset: Dataset) -> str | None:

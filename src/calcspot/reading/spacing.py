@@ -5,6 +5,9 @@ from typing import NamedTuple
 from calcspot.errors import InputError, RefusalCode
 from calcspot.mammogram import checked_spacing
 
+SpacingMm = float | tuple[float, float]
+"""A pixel's size in mm: one number, or (x, y)."""
+
 
 class Spacing(NamedTuple):
     """A pixel's size in the breast as (x, y), and where that came from, in words."""
@@ -15,8 +18,8 @@ class Spacing(NamedTuple):
 
 def choose_spacing(
     stated: Spacing | None,
-    fallback_mm: float | tuple[float, float] | None,
-    forced_mm: float | tuple[float, float] | None,
+    fallback_mm: SpacingMm | None,
+    forced_mm: SpacingMm | None,
 ) -> Spacing:
     """The forced spacing, else the one that the file states, else the fallback."""
     if forced_mm is not None:
