@@ -4,6 +4,7 @@ from calcspot.datasets.folder import write_dataset
 from calcspot.datasets.loading import is_dataset, load_dataset, load_datasets, read_image, spacing_of
 from calcspot.datasets.selection import patient_folds
 from calcspot.datasets.truth import LabelledImage, TrueCalcification, TrueCluster
+from calcspot.datasets.unlisted import unlisted_images
 
 __all__ = [
     "LabelledImage",
@@ -15,5 +16,6 @@ __all__ = [
     "patient_folds",
     "read_image",
     "spacing_of",
+    "unlisted_images",
     "write_dataset",
 ]

@@ -1,24 +1,32 @@
-"""CBIS-DDSM's calcification cases as downloaded: the two tables, and a folder of DICOM files for each image."""
+"""CBIS-DDSM as downloaded: its tables, and a folder of DICOM files for each film and each finding."""
 
 import os
 import re
 from collections import defaultdict
+from collections.abc import Collection, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 
+from calcspot.datasets import vocabulary
+from calcspot.datasets.selection import BOXED_ON
 from calcspot.datasets.tables import Row, read_table
-from calcspot.datasets.truth import LabelledImage, Pathology, TrueCluster, worst_pathology
+from calcspot.datasets.truth import LEFT_ALONE, MASS, WORKED_UP, LabelledImage, Pathology, TrueCluster, worst_pathology
+from calcspot.findings import Box
 
 SPACING_MM = 0.05  # the files have none; the films were scanned at 0.042 to 0.05 mm
 
-_TABLES = "[cC]alc_case_description_*.[cC][sS][vV]"
-_CASE = re.compile(r"calc-(test|training)_p_\d+_(left|right)_(cc|mlo)(_\d+)?")
+_CALCIFICATION_TABLES = "[cC]alc_case_description_*.[cC][sS][vV]"
+_MASS_TABLES = "[mM]ass_case_description_*.[cC][sS][vV]"
+_COLUMNS = ("patient_id", "pathology", "image_file_path", "cropped_image_file_path")
+_CASE = re.compile(r"(calc|mass)-(test|training)_p_\d+_(left|right)_(cc|mlo)(_\d+)?")
 _PATHOLOGIES: dict[str, Pathology] = {"benign": "benign", "benign_without_callback": "benign", "malignant": "malignant"}
 _SEARCH_DEPTH = 3
+# Some masks were saved at another scale than their film. One of another shape belongs to another film.
+_MAX_ASPECT_MISMATCH = 0.05
 
 
 @dataclass(frozen=True)
@@ -28,31 +36,52 @@ class _Picture:
     path: Path
     width: int
     height: int
-    box: tuple[float, float, float, float] | None = None
+    is_mask: bool = False
+    box: Box | None = None
 
 
 def find_table(folder: Path) -> Path | None:
-    return min(folder.glob(_TABLES), default=None)
+    return min(folder.glob(_CALCIFICATION_TABLES), default=None)
 
 
 def read(table: Path) -> list[LabelledImage]:
-    """Each whole image whose masks are here, with a box for each finding; else each finding's crop.
+    """Each film that is here, with a box for each calcification mask that is here; and each finding's crop.
 
     Only the first folder of a table's paths is used, as the downloader gives the rest other names.
     """
     root = table.parent
     folders = _case_folders(root)
     findings = defaultdict(list)
-    for path in sorted(root.glob(_TABLES)):
-        for row in read_table(path, ("patient_id", "pathology", "image_file_path", "cropped_image_file_path")):
+    for path in (*sorted(root.glob(_CALCIFICATION_TABLES)), *sorted(root.glob(_MASS_TABLES))):
+        for row in read_table(path, _COLUMNS):
             findings[_case(row, "image_file_path")].append(row)
+    calcified = {_patient(row) for rows in findings.values() for row in rows if not _is_mass(row)}
     with ThreadPoolExecutor(min(4, os.cpu_count() or 1)) as pool:  # the masks add up to tens of gigabytes
-        cases = pool.map(lambda case: _images(root, folders, *case), findings.items())
+        cases = pool.map(lambda rows: _film_and_crops(root, folders, rows, calcified), findings.values())
         return [image for images in cases for image in images]
 
 
 def _case(row: Row, column: str) -> str:
     return re.split(r"[/\\]", row.text(column))[0].lower()
+
+
+def _patient(row: Row) -> str:
+    return row.text("patient_id").upper()
+
+
+def _is_mass(row: Row) -> bool:
+    return _case(row, "image_file_path").startswith("mass")
+
+
+def _finding(row: Row) -> str:
+    if _is_mass(row):
+        return MASS
+    return LEFT_ALONE if vocabulary.read_finding(row, "pathology") == LEFT_ALONE else WORKED_UP
+
+
+def _pathology(row: Row) -> Pathology | None:
+    """That of the calcifications: a mass's is not theirs."""
+    return None if _is_mass(row) else row.choice("pathology", _PATHOLOGIES)
 
 
 def _case_folders(folder: Path, depth: int = _SEARCH_DEPTH) -> dict[str, list[Path]]:
@@ -67,7 +96,7 @@ def _case_folders(folder: Path, depth: int = _SEARCH_DEPTH) -> dict[str, list[Pa
     return found
 
 
-def _pictures(folders: list[Path]) -> list[_Picture]:
+def _pictures(folders: Sequence[Path]) -> list[_Picture]:
     return [_picture(path) for folder in folders for path in sorted(folder.rglob("*.[dD][cC][mM]"))]
 
 
@@ -77,49 +106,85 @@ def _picture(path: Path) -> _Picture:
 
     with suppress(Exception):  # a damaged file is listed all the same, and refused with its cause when it is read
         dataset = pydicom.dcmread(path, defer_size=4096)
+        picture = _Picture(path, dataset.Columns, dataset.Rows)
         if dataset.BitsAllocated > 8 and "full mammogram" in dataset.get("SeriesDescription", ""):
-            return _Picture(path, dataset.Columns, dataset.Rows)
+            return picture
         pixels = dataset.pixel_array
         if len(np.unique(pixels[::16, ::16])) > 2:
-            return _Picture(path, dataset.Columns, dataset.Rows)
+            return picture
         columns, rows = (np.flatnonzero(pixels.max(axis=axis) > pixels.min()).tolist() for axis in (0, 1))
-        return _Picture(path, dataset.Columns, dataset.Rows, (columns[0], rows[0], columns[-1], rows[-1]))
+        return replace(picture, is_mask=True, box=(columns[0], rows[0], columns[-1], rows[-1]) if rows else None)
     return _Picture(path, 0, 0)
 
 
-def _images(root: Path, folders: dict[str, list[Path]], case: str, rows: list[Row]) -> list[LabelledImage]:
-    whole = next((picture for picture in _pictures(folders.get(case, [])) if not picture.box), None)
-    boxed, crops = [], []
+def _box_on_film(mask: _Picture | None, film: _Picture | None) -> Box | None:
+    """The mask's box in the film's pixels."""
+    if not (mask and mask.box and film and film.width):
+        return None
+    x_scale, y_scale = film.width / mask.width, film.height / mask.height
+    if abs(x_scale / y_scale - 1) > _MAX_ASPECT_MISMATCH:
+        return None
+    x0, y0, x1, y1 = (np.add(mask.box, 0.5) * [x_scale, y_scale, x_scale, y_scale] - 0.5).clip(0).round(1).tolist()
+    return x0, y0, x1, y1
+
+
+def _film_and_crops(
+    root: Path, folders: Mapping[str, list[Path]], rows: Sequence[Row], calcified_patients: Collection[str]
+) -> list[LabelledImage]:
+    """The images of one view, whose findings are `rows`."""
+    film_pictures = _pictures(folders.get(_case(rows[0], "image_file_path"), []))
+    film = next((picture for picture in film_pictures if not picture.is_mask), None)
+    clusters, crops = [], []
     for row in rows:
-        pathology = row.choice("pathology", _PATHOLOGIES)
+        if _is_mass(row) and _patient(row) in calcified_patients:
+            continue  # it may hold her calcifications, so it is no negative
         pictures = _pictures(folders.get(_case(row, "cropped_image_file_path"), []))
-        mask = next((picture for picture in pictures if picture.box), None)
-        crop = max((picture for picture in pictures if not picture.box), key=lambda crop: crop.width, default=None)
-        if whole and mask and mask.box and (mask.width, mask.height) == (whole.width, whole.height):
-            boxed.append((row, TrueCluster(mask.box, pathology)))
-        elif crop:
-            cluster = TrueCluster((0, 0, max(crop.width - 1, 0), max(crop.height - 1, 0)), pathology)
-            crops.append(_labelled(root, crop, [(row, cluster)], crop=True))
-    return ([_labelled(root, whole, boxed, crop=False)] if whole and boxed else []) + crops
+        box = _box_on_film(next((picture for picture in pictures if picture.is_mask), None), film)
+        boxed_on = ""
+        if film and box and not _is_mass(row):
+            clusters.append(TrueCluster(box, _pathology(row), left_alone=_finding(row) == LEFT_ALONE))
+            boxed_on = film.path.relative_to(root).as_posix()
+        if crop := max((one for one in pictures if not one.is_mask), key=lambda one: one.width, default=None):
+            crops.append(_crop(root, crop, row, boxed_on))
+    return ([replace(_image(root, film, rows), clusters=tuple(clusters))] if film else []) + crops
 
 
-def _labelled(root: Path, picture: _Picture, findings: list[tuple[Row, TrueCluster]], *, crop: bool) -> LabelledImage:
-    row, clusters = findings[0][0], tuple(cluster for _, cluster in findings)
-    cells = row.cells
+def _crop(root: Path, picture: _Picture, row: Row, boxed_on: str) -> LabelledImage:
+    image = _image(root, picture, [row])
+    return replace(
+        image,
+        crop=True,
+        marking="normal" if _is_mass(row) else "partial",
+        finding=_finding(row),
+        lesion=None if _is_mass(row) else vocabulary.read_id(row, "abnormality_id"),
+        columns={**image.columns, "crop": "yes", "finding": _finding(row), BOXED_ON: boxed_on},
+    )
+
+
+def _image(root: Path, picture: _Picture, rows: Sequence[Row]) -> LabelledImage:
+    """An image that shows these findings. It takes the descriptors of the one with the highest assessment."""
+    row = max(rows, key=lambda row: vocabulary.read_birads(row, "assessment"))
+    birads, laterality = (
+        vocabulary.read_birads(row, "assessment"),
+        vocabulary.read_laterality(row, "left_or_right_breast"),
+    )
     return LabelledImage(
         name=picture.path.relative_to(root).as_posix(),
         path=picture.path,
-        patient=row.text("patient_id").upper(),
+        patient=_patient(row),
         spacing_mm=SPACING_MM,
-        pathology=worst_pathology(cluster.pathology for cluster in clusters),
-        clusters=clusters,
-        crop=crop,
+        pathology=worst_pathology(map(_pathology, rows)),
+        laterality=laterality,
+        birads=vocabulary.birads_category(birads),
+        calc_type=vocabulary.read_terms(row, "calc_type"),
+        calc_distribution=vocabulary.read_terms(row, "calc_distribution"),
         columns={
-            "role": "test" if _case(row, "image_file_path").startswith("calc-test") else "train",
-            "laterality": cells.get("left_or_right_breast", "")[:1].upper(),
-            "view": cells.get("image_view", "").upper(),
-            "birads": max(other.cells.get("assessment", "") for other, _ in findings),
-            "density": cells.get("breast_density", ""),
-            **{column: cells.get(column, "") for column in ("calc_type", "calc_distribution", "subtlety")},
+            "role": vocabulary.TEST if "-test_" in _case(row, "image_file_path") else vocabulary.TRAIN,
+            "crop": "no",
+            "laterality": laterality or "",
+            "view": row.cells.get("image_view", "").upper(),
+            "birads": birads,
+            "density": row.cells.get("breast_density", ""),
+            **{column: row.cells.get(column, "") for column in ("calc_type", "calc_distribution", "subtlety")},
         },
     )

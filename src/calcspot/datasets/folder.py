@@ -7,8 +7,10 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any, TypeVar, get_args
 
+from calcspot.datasets import vocabulary
+from calcspot.datasets.dates import read_dates
 from calcspot.datasets.tables import Row, csv_text, read_table
-from calcspot.datasets.truth import LabelledImage, Marking, Pathology, TrueCalcification, TrueCluster
+from calcspot.datasets.truth import LEFT_ALONE, LabelledImage, Marking, Pathology, TrueCalcification, TrueCluster
 from calcspot.errors import InputError
 from calcspot.mammogram import checked_spacing
 from calcspot.storage.atomic import write_atomically
@@ -42,23 +44,41 @@ def read_folder(table: Path) -> list[LabelledImage]:
         find_entry(table.parent, "calcifications.csv"), ("x", "y"), _calcification, rows, MAX_CALCIFICATIONS_PER_IMAGE
     )
     clusters = _marks(find_entry(table.parent, "clusters.csv"), _CORNERS, _cluster, rows, MAX_CLUSTERS_PER_IMAGE)
+    dates = read_dates(list(rows.values()), "study_date")
+    spellings: dict[str, str] = {}
     images = []
-    for name, row in rows.items():
+    for (name, row), study_date in zip(rows.items(), dates, strict=True):
         marking = row.choice("marking", _MARKINGS) or "partial"
         if marking == "normal" and (name in calcifications or name in clusters):
             raise row.error(f"'{name}' is 'normal' but has marks in the other tables; change its marking or the marks")
+        patient = spellings.setdefault(vocabulary.patient_key(row.text("patient")), row.text("patient"))
+        birads, laterality = vocabulary.read_birads(row, "birads"), vocabulary.read_laterality(row, "laterality")
+        one_spelling = {
+            "patient": patient,
+            "birads": birads,
+            "laterality": laterality or "",
+            "study_date": study_date,
+            "accession_number": "" if row.lacks("accession_number") else row.cells["accession_number"],
+            "role": "" if row.lacks("role") else vocabulary.role_of(row.cells["role"]),
+        }
         images.append(
             LabelledImage(
                 name=name,
                 path=table.parent / _relative_path(row),
-                patient=row.text("patient"),
+                patient=patient,
                 spacing_mm=_spacing(row),
                 marking=marking,
                 pathology=row.choice("pathology", _PATHOLOGIES),
                 calcifications=tuple(calcifications.get(name, ())),
                 clusters=tuple(clusters.get(name, ())),
-                columns=row.cells,
-                crop=bool(row.choice("crop", {"yes": True, "no": False})),
+                columns={column: one_spelling.get(column, text) for column, text in row.cells.items()},
+                crop=bool(row.choice("crop", vocabulary.YES_OR_NO)),
+                laterality=laterality,
+                birads=vocabulary.birads_category(birads),
+                finding=vocabulary.read_finding(row),
+                lesion=vocabulary.read_id(row, "lesion"),
+                calc_type=vocabulary.read_terms(row, "calc_type"),
+                calc_distribution=vocabulary.read_terms(row, "calc_distribution"),
             )
         )
     return images
@@ -71,16 +91,17 @@ def write_dataset(folder: Path, images: Iterable[LabelledImage]) -> None:
     clusters: list[dict[str, Any]] = []
     for image in images:
         path = Path(os.path.relpath(image.path.parent.resolve() / image.path.name, folder.resolve())).as_posix()
-        own = image.own_columns() | {"image": path}
-        rows.append(own | dict(image.columns) | own)
+        rows.append(image.as_row() | {"image": path})
         calcifications += [{"image": path, **vars(speck)} for speck in image.calcifications]
         clusters += [
             {"image": path, **dict(zip(_CORNERS, cluster.box, strict=True)), "pathology": cluster.pathology}
+            | ({"finding": LEFT_ALONE} if cluster.left_alone else {})
             for cluster in image.clusters
         ]
     columns = list(dict.fromkeys(["image", "patient", *(column for row in rows for column in row)]))
     write_atomically(folder / "calcifications.csv", csv_text(("image", "x", "y", "diameter_mm"), calcifications))
-    write_atomically(folder / "clusters.csv", csv_text(("image", *_CORNERS, "pathology"), clusters))
+    cluster_columns = dict.fromkeys(["image", *_CORNERS, "pathology", *(column for row in clusters for column in row)])
+    write_atomically(folder / "clusters.csv", csv_text(list(cluster_columns), clusters))
     write_atomically(folder / "images.csv", csv_text(columns, rows))
 
 
@@ -127,10 +148,12 @@ def _calcification(row: Row) -> TrueCalcification:
 
 
 def _cluster(row: Row) -> TrueCluster:
-    x0, y0, x1, y1 = (_coordinate(row, corner) for corner in _CORNERS)
+    """A box that starts above the image, or to its left, is clipped."""
+    x0, y0, x1, y1 = row.number("x0"), row.number("y0"), _coordinate(row, "x1"), _coordinate(row, "y1")
     if x1 < x0 or y1 < y0:
         raise row.error("x1 or y1 is less than x0 or y0; give the top left and bottom right corners, not a size")
-    return TrueCluster((x0, y0, x1, y1), row.choice("pathology", _PATHOLOGIES))
+    box = max(x0, 0.0), max(y0, 0.0), max(x1, 0.0), max(y1, 0.0)
+    return TrueCluster(box, row.choice("pathology", _PATHOLOGIES), vocabulary.read_finding(row) == LEFT_ALONE)
 
 
 def _spacing(row: Row) -> float | None:

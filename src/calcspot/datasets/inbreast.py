@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from calcspot.datasets import vocabulary
 from calcspot.datasets.folder import MAX_CALCIFICATIONS_PER_IMAGE, find_entry
 from calcspot.datasets.tables import Row, plain_value, read_small_file, read_table
 from calcspot.datasets.truth import LabelledImage, Marking, TrueCalcification, TrueCluster
@@ -16,6 +17,7 @@ MAX_XML_BYTES = 20_000_000
 MAX_UNNAMED_MM = 5.0
 
 _FILE = re.compile(r"(\d+)_([0-9a-z]+)_MG_([LR])_([A-Z]+)_ANON\.dcm", re.IGNORECASE)
+_HALF_YEAR = re.compile(r"(?P<year>\d{4})0(?P<half>[12])")
 _NUMBER = r"\s*(-?[0-9]{1,5}(?:\.[0-9]{0,20})?)\s*"
 _POINT = re.compile(rf"\s*\({_NUMBER},{_NUMBER}\)\s*")
 _NOT_CALCIFICATIONS = re.compile("mass|as+ym+etry|distortion|e?spiculated region")
@@ -69,7 +71,7 @@ def _points(texts: Any) -> np.ndarray:
 
 
 def _image(path: Path, match: re.Match[str], row: Row, outlines: Path | None) -> LabelledImage:
-    birads = plain_value(row.cells["bi_rads"])
+    birads = vocabulary.read_birads(row, "bi_rads")
     calcifications, clusters = [], []
     # An image that was read as abnormal has an XML file; if that is lost, nothing is known of it.
     unsure = outlines is None and birads != "1"
@@ -94,10 +96,19 @@ def _image(path: Path, match: re.Match[str], row: Row, outlines: Path | None) ->
         marking=marking,
         calcifications=tuple(calcifications),
         clusters=tuple(clusters),
+        laterality=match[3].upper(),
+        birads=vocabulary.birads_category(birads),
         columns={
             "laterality": match[3].upper(),
             "view": "MLO" if view == "ML" else view,
             "birads": birads,
             "density": row.cells.get("acr", ""),
+            "study_date": _study_date(row),
         },
     )
+
+
+def _study_date(row: Row) -> str:
+    """The first day of the half-year, which is all that the table gives. It tells a woman's two exams apart."""
+    match = _HALF_YEAR.fullmatch(plain_value(row.cells.get("acquisition_date", "")))
+    return f"{match['year']}-{'01' if match['half'] == '1' else '07'}-01" if match else ""

@@ -13,6 +13,7 @@ from calcspot.datasets.folder import find_entry, read_folder
 from calcspot.datasets.selection import names_one_person, select
 from calcspot.datasets.sources import OWN_DATA, source_of
 from calcspot.datasets.truth import LabelledImage
+from calcspot.datasets.vocabulary import patient_key
 from calcspot.errors import InputError
 from calcspot.mammogram import Mammogram
 
@@ -45,18 +46,20 @@ def load_datasets(
 ) -> list[LabelledImage]:
     """Several datasets as one. Names and counter-like patient ids then start with the dataset's number.
 
-    For `training`, rows whose role is `test` stay out unless `only` names that role.
+    For `training`, rows whose role is `test` or `validation` stay out unless `only` names that role.
     """
     folders = [Path(path) for path in paths]
     if repeated := [folder for folder, count in Counter(map(Path.resolve, folders)).items() if count > 1]:
         raise InputError(f"{repeated[0]}: the dataset is given twice; name it once")
-    datasets = select([_read(folder) for folder in folders], only, training=training)
+    datasets = select([load_every_row(folder) for folder in folders], only, training=training)
     if not any(datasets):
         remedy = "rows whose role is test need --only role=test" if training else "check --only"
         raise InputError(f"{', '.join(map(str, folders))}: no image is left to use; {remedy}")
     if len(datasets) == 1:
         return datasets[0]
-    return [_prefixed(image, f"{index}/") for index, images in enumerate(datasets, 1) for image in images]
+    joined = [_prefixed(image, f"{index}/") for index, images in enumerate(datasets, 1) for image in images]
+    spellings: dict[str, str] = {}
+    return [replace(one, patient=spellings.setdefault(patient_key(one.patient), one.patient)) for one in joined]
 
 
 def read_image(labelled: LabelledImage) -> Mammogram:
@@ -76,7 +79,8 @@ def _file_spacing_mm(path: Path) -> float:
     return fmean(read_image(LabelledImage(path.name, path, "")).spacing_mm)
 
 
-def _read(folder: Path) -> list[LabelledImage]:
+def load_every_row(folder: Path) -> list[LabelledImage]:
+    """A dataset before any row is chosen."""
     if not folder.is_dir():
         raise InputError(f"{folder}: not a folder; give the folder that holds images.csv")
     for find, read in _LAYOUTS:

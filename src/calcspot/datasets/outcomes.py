@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from calcspot.datasets.tables import read_table, row_error
+from calcspot.datasets.vocabulary import SIDES
 from calcspot.errors import InputError
 
 # The columns that can name a study, best first, and the facts of an image that they are matched with.
@@ -21,7 +22,6 @@ KEY_COLUMNS = {
     "patient": "patient_id",
 }
 _SIDE_COLUMNS = ("laterality", "side")
-_SIDES = {"l": "L", "left": "L", "r": "R", "right": "R"}
 _OUTCOMES = {
     **dict.fromkeys(("1", "yes", "true", "positive", "malignant", "cancer"), True),
     **dict.fromkeys(("0", "no", "false", "negative", "benign", "normal"), False),
@@ -53,7 +53,7 @@ def read_outcomes(path: Path) -> Outcomes:
     key = min(keys, key=lambda column: all(row.lacks(column) for row in table))  # the best that is not blank
     side = next((column for column in _SIDE_COLUMNS if column in table.names), "")
     rows = [
-        OutcomeRow(row.position, row.cells[key], row.choice(side, _SIDES), row.choice("outcome", _OUTCOMES))
+        OutcomeRow(row.position, row.cells[key], row.choice(side, SIDES), row.choice("outcome", _OUTCOMES))
         for row in table
     ]
     if not rows:

@@ -2,15 +2,20 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from functools import lru_cache
 
 import numpy as np
 
+from calcspot.datasets import vocabulary
 from calcspot.datasets.tables import column_name, plain_value
 from calcspot.datasets.truth import LabelledImage
 from calcspot.errors import InputError
 
 Selection = dict[str, set[str]]
+
+BOXED_ON = "boxed_on"
+"""The column in which a crop names the whole image that has a box for the same finding."""
 
 _COUNTER = re.compile(r"\D*0*\d{0,5}\D*")
 
@@ -24,7 +29,7 @@ def parse_only(only: str | None) -> Selection:
         column, value = (column_name(name), value) if equals else (column, name)
         if not column:
             raise InputError(f"--only is '{only}'; write COLUMN=VALUE, as in fold=1,2 or role=train,view=CC")
-        selection.setdefault(column, set()).add(plain_value(value))
+        selection.setdefault(column, set()).add(_comparable(column, value))
     return selection
 
 
@@ -33,28 +38,66 @@ def select(
 ) -> list[list[LabelledImage]]:
     """Each dataset's chosen rows. A column that a dataset lacks does not filter that dataset.
 
-    For `training`, rows whose role is `test` stay out unless `only` names that role.
+    For `training`, rows whose role is `test` or `validation` stay out unless `only` names that role. Otherwise a crop
+    whose finding has a box on a whole image stays out unless `only` names `crop`, so that no finding counts twice.
     """
     selection = parse_only(only)
-    columns = [{column for image in images for column in _columns(image)} for images in datasets]
+    chosen = _matching(datasets, selection) if selection else [list(images) for images in datasets]
+    if training and "role" not in selection:
+        return [[image for image in images if _is_for_training(image)] for images in chosen]
+    if not training and "crop" not in selection:
+        return [[image for image in images if not image.columns.get(BOXED_ON)] for images in chosen]
+    return chosen
+
+
+def value_in(row: Mapping[str, str], column: str) -> str:
+    """A cell of `LabelledImage.as_row` as it is compared."""
+    return _comparable(column, row.get(column, ""))
+
+
+def _matching(datasets: Sequence[Sequence[LabelledImage]], selection: Selection) -> list[list[LabelledImage]]:
+    tables = [[image.as_row() for image in images] for images in datasets]
+    columns = [{column for row in rows for column, text in row.items() if text} for rows in tables]
+    for own, images in zip(columns, datasets, strict=True):
+        own.update(*(image.columns for image in images), ["crop"])
     for column, values in selection.items():
         if not any(column in own for own in columns):
             known = ", ".join(sorted(set().union(*columns)))
             raise InputError(f"--only names the column '{column}', which no dataset has; choose among {known}")
-        present = {_value(image, column) for images in datasets for image in images}
+        present = {value_in(row, column) for rows in tables for row in rows}
         if absent := values - present:
             listed = ", ".join(sorted(present - {""})[:12])
             raise InputError(f"--only asks for {column}={min(absent)}, which no row has; its values include {listed}")
-    keep_test = not training or "test" in selection.get("role", ())
     return [
         [
             image
-            for image in images
-            if (keep_test or _value(image, "role") != "test")
-            and all(_value(image, column) in selection[column] for column in own & selection.keys())
+            for image, row in zip(images, rows, strict=True)
+            if all(value_in(row, column) in selection[column] for column in own & selection.keys())
         ]
-        for images, own in zip(datasets, columns, strict=True)
+        for images, rows, own in zip(datasets, tables, columns, strict=True)
     ]
+
+
+@lru_cache(maxsize=1024)
+def _comparable(column: str, text: str) -> str:
+    value = plain_value(text)
+    if column == "role":
+        return vocabulary.role_of(value)
+    if column == "laterality":
+        return vocabulary.SIDES.get(value, value).lower()
+    if column == "crop":
+        return "yes" if vocabulary.YES_OR_NO.get(value) else "no"
+    return value
+
+
+def _is_for_training(image: LabelledImage) -> bool:
+    role = value_in(image.columns, "role")
+    if role not in ("", vocabulary.TRAIN, vocabulary.VALIDATION, vocabulary.TEST):
+        raise InputError(
+            f"{image.name}: its role is {role[:40]!r}, which may or may not be for training; write train, validation "
+            "or test, or name the roles to train on, as in --only role=train"
+        )
+    return role in ("", vocabulary.TRAIN)
 
 
 def names_one_person(patient: str) -> bool:
@@ -82,17 +125,8 @@ def patient_folds(images: Sequence[LabelledImage], k: int, seed: int = 0) -> np.
 def _findings_rank(images: Iterable[LabelledImage]) -> tuple[bool, bool, int, bool]:
     images = list(images)
     return (
-        any(image.clusters for image in images),
+        any(image.has_cluster for image in images),
         any(image.pathology == "malignant" for image in images),
         sum(len(image.calcifications) for image in images).bit_length(),
         any(image.marking == "normal" for image in images),
     )
-
-
-def _value(image: LabelledImage, column: str) -> str:
-    return plain_value(image.columns.get(column) or image.own_columns().get(column, ""))
-
-
-def _columns(image: LabelledImage) -> list[str]:
-    """A public data set has no such table, but its images can be chosen by what they would have in one."""
-    return [*image.columns, *(column for column, value in image.own_columns().items() if value)]

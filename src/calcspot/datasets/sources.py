@@ -21,7 +21,7 @@ OWN_DATA = Source("Own data", "", "its owner's terms", "")
 SOURCES = (
     Source("INbreast", "Moreira et al., 2012", "research use only", r"[0-9a-f]{16} (.*/)?[235]\d{7}[._]"),
     Source("mini-MIAS", "Suckling et al., 1994", "research use only", r".*[ /]mdb\d{3}\."),
-    Source("CBIS-DDSM", "Lee et al., 2017", "CC BY 3.0", r".*Calc-(Test|Training)_P_\d{5}"),
+    Source("CBIS-DDSM", "Lee et al., 2017", "CC BY 3.0", r".*P_\d{5}_(LEFT|RIGHT)_(CC|MLO)"),
     OWN_DATA,
 )
 

@@ -10,9 +10,14 @@ from calcspot.findings import Box
 Marking = Literal["normal", "complete", "clusters", "partial"]
 Pathology = Literal["benign", "malignant"]
 
+WORKED_UP, LEFT_ALONE, MASS = "worked up", "left alone", "mass"
+"""The values of `finding` that have a meaning."""
+
 
 @dataclass(frozen=True)
 class TrueCalcification:
+    """A calcification's centre, in stored pixels. A mark made as a single point has no diameter."""
+
     x: float
     y: float
     diameter_mm: float | None = None
@@ -20,15 +25,35 @@ class TrueCalcification:
 
 @dataclass(frozen=True)
 class TrueCluster:
+    """A box (x0, y0, x1, y1) in stored pixels. One that radiologists `left_alone` needs no mark."""
+
     box: Box
     pathology: Pathology | None = None
+    left_alone: bool = False
 
 
 @dataclass(frozen=True)
 class LabelledImage:
-    """One row of a dataset. `columns` holds every column of that row as text, under lower-case names.
+    """One row of a dataset.
 
-    A `crop` is a region cut round one cluster, not a whole mammogram: it serves diagnosis, not detection.
+    Attributes:
+        name: The image's path from the dataset's folder, with forward slashes.
+        path: Its file.
+        patient: Her id, in one spelling throughout the dataset.
+        spacing_mm: The size of a pixel, where the dataset states it.
+        marking: What an unmarked spot means.
+        pathology: That of the image's worst finding.
+        calcifications: The calcifications that were marked one by one.
+        clusters: The clusters that have a box.
+        columns: Every column of the row as text, under lower-case names.
+        crop: Whether it is a region cut from a mammogram. Unless it is `normal`, a crop holds one finding,
+            somewhere inside.
+        laterality: "L", "R" or "B".
+        birads: The BI-RADS assessment category, 0 to 6. Categories 4A to 4C are 4.
+        finding: What a crop was cut round, in lower case, such as "worked up", "left alone" or "mass".
+        lesion: The finding's id within its breast.
+        calc_type: The radiologist's morphology terms, such as ("pleomorphic", "fine linear branching").
+        calc_distribution: The distribution terms, such as ("clustered",).
     """
 
     name: str
@@ -41,17 +66,59 @@ class LabelledImage:
     clusters: tuple[TrueCluster, ...] = ()
     columns: Mapping[str, str] = field(default_factory=dict)
     crop: bool = False
+    laterality: str | None = None
+    birads: int | None = None
+    finding: str | None = None
+    lesion: str | None = None
+    calc_type: tuple[str, ...] = ()
+    calc_distribution: tuple[str, ...] = ()
 
-    def own_columns(self) -> dict[str, str]:
-        """The columns of images.csv that the fields stand for."""
-        columns = {
+    @property
+    def left_alone(self) -> bool:
+        """Whether it is a crop of calcifications that needed no callback."""
+        return self.crop and self.marking != "normal" and self.finding == LEFT_ALONE
+
+    @property
+    def has_cluster(self) -> bool:
+        """Whether it is known to hold a cluster that should be marked."""
+        if self.crop:
+            return self.marking != "normal" and not self.left_alone
+        return bool(self.clusters_to_mark)
+
+    @property
+    def clusters_to_mark(self) -> tuple[TrueCluster, ...]:
+        return tuple(cluster for cluster in self.clusters if not cluster.left_alone)
+
+    @property
+    def read_as_benign(self) -> bool:
+        """Whether it was assessed as BI-RADS 1 or 2, and holds no cluster that should be marked."""
+        return self.birads in (1, 2) and not self.has_cluster
+
+    @property
+    def lesion_key(self) -> tuple[str, str, str] | None:
+        """(patient, laterality, lesion), which the views of one lesion share. None without a `lesion`."""
+        return (self.patient, self.laterality or "", self.lesion) if self.lesion else None
+
+    def as_row(self) -> dict[str, str]:
+        """The image's row of images.csv."""
+        required = {
             "image": self.name,
             "patient": self.patient,
             "spacing_mm": str(self.spacing_mm or ""),
             "marking": self.marking,
             "pathology": self.pathology or "",
         }
-        return columns | ({"crop": "yes"} if self.crop else {})
+        optional = {
+            "crop": "yes" if self.crop else "",
+            "laterality": self.laterality,
+            "birads": "" if self.birads is None else str(self.birads),
+            "finding": self.finding,
+            "lesion": self.lesion,
+            "calc_type": "+".join(self.calc_type),
+            "calc_distribution": "+".join(self.calc_distribution),
+        }
+        stated = {column: text for column, text in optional.items() if text and not self.columns.get(column)}
+        return {**required, **self.columns, **stated, **required}
 
 
 def worst_pathology(pathologies: Iterable[Pathology | None]) -> Pathology | None:

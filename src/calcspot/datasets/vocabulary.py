@@ -1,0 +1,86 @@
+"""The one reading of each word that a dataset's table may hold, whichever layout the table has."""
+
+import re
+import unicodedata
+from functools import lru_cache
+
+from calcspot.datasets.tables import Row, column_name, plain_value
+from calcspot.datasets.truth import LEFT_ALONE
+
+TRAIN, VALIDATION, TEST = "train", "validation", "test"
+YES_OR_NO = {
+    **dict.fromkeys(("yes", "y", "true", "1"), True),
+    **dict.fromkeys(("no", "n", "false", "0"), False),
+}
+SIDES = {"l": "L", "left": "L", "r": "R", "right": "R"}
+
+_BOTH_SIDES = ("b", "both", "bilateral")
+_ROLES = {
+    TRAIN: re.compile(r"(train|training)(_?set)?"),
+    VALIDATION: re.compile(r"(val|valid|validate|validation|dev|tune|tuning)(_?set)?"),
+    TEST: re.compile(r"(tests?|testing|h[eo]ld_?out)(_?set)?"),
+}
+_BIRADS = re.compile(r"(?:bi[ _-]?rads)?[ :_-]*(?P<category>[0-6])(?:[.,]0+)? ?(?P<letter>[abc])?")
+_LEFT_ALONE_SPELLINGS = (LEFT_ALONE, "leftalone", "benign without callback")
+# Terms are joined by "-" in CBIS-DDSM, so a term that has a hyphen of its own is closed up first.
+_HYPHENATED_TERM = re.compile(r"(?<=lucent)-(?=cent)|(?<=fine)-(?=linear|pleomorphic)|(?<=linear)-(?=branching)")
+_TERM_SEPARATOR = re.compile(r"[-+;,/|]")
+_LUCENT_CENTRED = re.compile(r"lucent cent\w+")
+
+
+def patient_key(patient: str) -> str:
+    """What the spellings of one id share: `P1` and `p1`, or `7` and a spreadsheet's `7.0`."""
+    return plain_value(unicodedata.normalize("NFKC", patient))
+
+
+def role_of(text: str) -> str:
+    """`train`, `validation` or `test`; or the word as it is compared, if it is none of them."""
+    name = column_name(text)
+    return next((role for role, pattern in _ROLES.items() if pattern.fullmatch(name)), plain_value(text))
+
+
+def read_birads(row: Row, column: str) -> str:
+    """The assessment as `2` or `4a`; empty if there is none."""
+    if row.lacks(column):
+        return ""
+    if not (match := _BIRADS.fullmatch(row.cells[column].lower())):
+        raise row.error(f"'{column}' is {row.cells[column][:40]!r}; write a category from 0 to 6, such as 2 or 4A")
+    return match["category"] + (match["letter"] or "")
+
+
+def birads_category(assessment: str) -> int | None:
+    """The number of an assessment from `read_birads`."""
+    return int(assessment[0]) if assessment else None
+
+
+def read_laterality(row: Row, column: str) -> str | None:
+    """`L`, `R` or `B`. Any other word, such as `unknown`, states no side."""
+    word = row.cells.get(column, "").lower()
+    return "B" if word in _BOTH_SIDES else SIDES.get(word)
+
+
+def read_id(row: Row, column: str) -> str | None:
+    """An id as it is compared, so that a spreadsheet's `2.0` is `2`."""
+    return None if row.lacks(column) else plain_value(row.cells[column])
+
+
+def read_finding(row: Row, column: str = "finding") -> str | None:
+    if row.lacks(column):
+        return None
+    words = _as_words(row.cells[column])
+    return LEFT_ALONE if words in _LEFT_ALONE_SPELLINGS else words
+
+
+def read_terms(row: Row, column: str) -> tuple[str, ...]:
+    """BI-RADS terms, each once: `PLEOMORPHIC-FINE_LINEAR_BRANCHING` is ("pleomorphic", "fine linear branching")."""
+    return () if row.lacks(column) else _terms(row.cells[column])
+
+
+@lru_cache(maxsize=1024)
+def _terms(text: str) -> tuple[str, ...]:
+    terms = (_as_words(part) for part in _TERM_SEPARATOR.split(_HYPHENATED_TERM.sub(" ", text.lower())))
+    return tuple(dict.fromkeys(_LUCENT_CENTRED.sub("lucent centred", term) for term in terms if term))
+
+
+def _as_words(text: str) -> str:
+    return column_name(text).replace("_", " ")
