@@ -127,7 +127,10 @@ def test_cbis_masks_give_boxes_whichever_file_comes_first(tmp_path):
     images = sorted(load_dataset(tmp_path), key=lambda image: image.patient)
     assert [(image.patient, image.columns["role"]) for image in images] == [("P_00001", "train"), ("P_00002", "test")]
     for image in images:
-        assert image.clusters == (TrueCluster((5, 9, 40, 60), "benign"), TrueCluster((70, 1, 73, 4), "malignant"))
+        assert image.clusters == (
+            TrueCluster((5, 9, 40, 60), "benign", left_alone=True),
+            TrueCluster((70, 1, 73, 4), "malignant"),
+        )
         assert (image.marking, image.pathology, image.crop) == ("partial", "malignant", False)
         assert read_image(image).pixels.shape == (120, 90)
         assert source_of(image).name == "CBIS-DDSM"
@@ -143,5 +146,6 @@ def test_the_real_cbis_tables_find_the_crops_that_are_there(shared, tmp_path):
         shutil.copy(originals / f"{first.split('/')[0]}.dcm", tmp_path / first)
     benign, malignant = load_dataset(tmp_path)
     assert (benign.crop, benign.pathology, malignant.pathology) == (True, "benign", "malignant")
-    assert malignant.clusters == (TrueCluster((0, 0, 676, 588), "malignant"),)
+    assert (malignant.has_cluster, malignant.lesion_key, malignant.birads) == (True, ("P_00005", "R", "1"), 3)
+    assert (malignant.calc_type, malignant.calc_distribution) == (("amorphous",), ("clustered",))
     assert read_image(malignant).spacing_mm == (0.05, 0.05)

@@ -4,15 +4,13 @@ from dataclasses import replace
 import cv2
 import numpy as np
 import pytest
-from helpers.scored_images import found, noisy_findings, truth
+from helpers.scored_images import crop, found, noisy_findings, truth
 
 from calcspot import InputError, Mammogram
 from calcspot.datasets import load_dataset, read_image
 from calcspot.evaluation import choose_threshold, evaluate
 from calcspot.evaluation.card import operating_points
 from calcspot.evaluation.fingerprints import fingerprint, recognised
-from calcspot.evaluation.tally import marked_from
-from calcspot.findings import Cluster, Findings
 
 BOX, FAR = (100, 100, 200, 200), (700, 700, 760, 760)
 
@@ -49,8 +47,8 @@ def test_an_image_that_was_not_analysed_misses_its_findings_and_is_never_clean()
     evaluation = evaluate(
         [
             (truth("clusters", boxes=[BOX]), None),
-            (truth("normal", birads="1"), None),
-            (truth("normal", birads="1"), found(boxes=[(FAR, 0.9)])),
+            (truth("normal", birads=1), None),
+            (truth("normal", birads=1), found(boxes=[(FAR, 0.9)])),
         ]
     )
     assert (evaluation.counts["not_analysed"], evaluation.counts["normal_images"]) == (2, 1)
@@ -69,7 +67,7 @@ def test_partial_images_alone_give_no_false_rate():
     evaluation = evaluate(pairs, resamples=10)
     assert set(evaluation.figures) == {"default_sensitivity", "stray_marks"}
     assert "cannot be counted" in evaluation.notes[0]
-    with pytest.raises(InputError, match="add images whose marking is 'normal'"):
+    with pytest.raises(InputError, match="add whole images whose marking is 'normal'"):
         choose_threshold(pairs, 1)
 
 
@@ -83,15 +81,29 @@ def validation():
 @pytest.mark.parametrize("rate", [0, 0.2, 0.65, 1.85, 9])
 def test_the_chosen_threshold_gives_the_curve_s_sensitivity_within_the_rate(validation, rate):
     threshold = choose_threshold(validation, rate)
-    evaluation = evaluate((image, marked_from(findings, threshold)) for image, findings in validation)
+    evaluation = evaluate((image, findings.at_threshold(threshold)) for image, findings in validation)
     assert min(rate, 3) - 0.2 <= evaluation["default_false"] <= rate
     if f"cluster@{rate}" in evaluation.figures:
         assert evaluation["default_sensitivity"] == evaluation[f"cluster@{rate}"]
 
 
-def test_arteries_do_not_raise_the_threshold():
-    artery = Cluster(FAR, 0.9, marked=False, type="arterial")
-    assert choose_threshold([(truth("normal"), Findings((), (artery, replace(artery, score=0.2, type=None))))], 0) < 0.3
+def test_crops_move_no_threshold_and_no_rate_of_whole_images(validation):
+    crops = [(crop(finding), found(boxes=[(FAR, 0.99)] * 3)) for finding in ("mass", "left alone", "worked up")] * 9
+    assert choose_threshold(validation + crops, 0.2) == choose_threshold(validation, 0.2)
+    assert operating_points(validation + crops, 0.5) == operating_points(validation, 0.5)
+    whole, mixed = evaluate(validation).figures, evaluate(validation + crops).figures
+    assert {key: mixed[key] for key in whole} == whole
+    with pytest.raises(InputError, match="cannot be counted on crops"):
+        choose_threshold(crops, 0.2)
+
+
+def test_film_and_digital_images_have_their_own_operating_points():
+    digital, film = truth("normal"), replace(truth("normal"), spacing_mm=0.2)
+    points = operating_points([(digital, found()), (film, found(boxes=[(FAR, 0.9), (BOX, 0.8)]))], 0.5)
+    assert {point.kind: point.false_per_image for point in points if point.threshold == 0.5} == {
+        "digital": 0,
+        "film": 2,
+    }
 
 
 def test_operating_points_run_from_strict_to_lax_and_include_the_model_s_own(validation):

@@ -1,5 +1,6 @@
 """Made-up truth and findings, for testing how they are scored."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -8,10 +9,16 @@ from calcspot.datasets import LabelledImage, TrueCalcification, TrueCluster
 from calcspot.findings import Calcification, Cluster, Findings
 
 
-def truth(marking, points=(), boxes=(), patient="p", **columns):
+def truth(marking, points=(), boxes=(), patient="p", **fields):
     """An image at 0.1 mm. A point is (x, y) or (x, y, diameter_mm)."""
     specks, clusters = tuple(TrueCalcification(*point) for point in points), tuple(map(TrueCluster, boxes))
-    return LabelledImage("a.png", Path("a.png"), patient, 0.1, marking, None, specks, clusters, columns)
+    return LabelledImage("a.png", Path("a.png"), patient, 0.1, marking, None, specks, clusters, **fields)
+
+
+def crop(finding, pathology=None, patient="p", **fields):
+    """A crop of a finding that is "worked up", "left alone" or a "mass"."""
+    marking = "normal" if finding == "mass" else "partial"
+    return replace(truth(marking, patient=patient, crop=True, finding=finding, **fields), pathology=pathology)
 
 
 def found(points=(), boxes=()):

@@ -14,6 +14,8 @@ RESAMPLES = 1000
 MISSED = -np.inf
 """The score of a true finding that no mark found."""
 
+_TAIL = 0.025  # on each side of a 95% interval
+_SIDES: tuple[Literal["left", "right"], ...] = ("left", "right")
 _BLOCK = 50  # resamples worked on at once, which bounds memory
 
 
@@ -43,6 +45,40 @@ class Sample:
         return Sample(np.asarray(self.values)[kept], list(compress(self.patients, kept)))
 
 
+@dataclass(frozen=True, eq=False)
+class Resampled:
+    """A figure in the sample and in each resample of its patients.
+
+    Attributes:
+        values: The sample's own value, then one for each resample; NaN where a resample cannot give one.
+        patients: The number of patients that the figure rests on.
+        share: Whether it lies between 0 and 1.
+        trials: For a share of yes-or-no outcomes, how many independent ones it is worth.
+    """
+
+    values: np.ndarray
+    patients: int
+    share: bool = False
+    trials: float | None = None
+
+    def estimate(self) -> Estimate:
+        """The percentile interval, widened where a small sample makes that too narrow."""
+        value, low, high = _percentile_interval(self.values, self.patients)
+        if low is None or high is None:
+            return Estimate(value)
+        if self.trials:
+            exact_low, exact_high = exact_interval(value, self.trials)
+            low, high = min(low, exact_low), max(high, exact_high)
+        # Resampling cannot show a kind of patient that the sample lacks. So no bound is tighter than the exact binomial
+        # one for a perfect score on this many patients.
+        unseen = 1 - _TAIL ** (1 / self.patients)
+        return Estimate(value, min(low, 1 - unseen) if self.share else low, max(high, unseen))
+
+    def difference_from(self, reference: "Resampled") -> Estimate:
+        """This figure minus another that was measured on the same resamples, with its percentile interval."""
+        return _percentile_interval(self.values - reference.values, min(self.patients, reference.patients))
+
+
 class Bootstrap:
     """One set of resamples of the patients, shared by all the figures of an evaluation.
 
@@ -60,33 +96,60 @@ class Bootstrap:
 
     def mean(self, sample: Sample, *, share: bool = False) -> Estimate:
         """The mean of counts, or with `share` of truth values."""
-        rows = np.zeros(len(sample), int)
-        total, size = self._by_patient(sample, rows, 1, sample.values), self._by_patient(sample, rows, 1)
-        return self._estimate(lambda counts: (total @ counts) / (size @ counts), sample.patient_count, share)[0]
+        return self.resampled_mean(sample, share=share).estimate()
 
     def auc(self, positives: Sample, negatives: Sample) -> Estimate:
         """The chance that a positive scores above a negative; a tie counts half."""
-        levels, at_level = self._levels(positives)
-        either = self._between_levels(negatives, levels, "left") + self._between_levels(negatives, levels, "right")
-
-        def statistic(counts: np.ndarray) -> np.ndarray:
-            found, beaten_by = at_level @ counts, np.cumsum(either @ counts, axis=0)
-            return 1 - (found * beaten_by[:-1]).sum(axis=0, keepdims=True) / (found.sum(axis=0) * beaten_by[-1])
-
-        return self._estimate(statistic, min(positives.patient_count, negatives.patient_count), share=True)[0]
+        return self.resampled_auc([(positives, negatives)]).estimate()
 
     def sensitivities(self, found: Sample, false: Sample, units: Sample, rates: Sequence[float]) -> list[Estimate]:
-        """The share of true findings above the lowest threshold that lets through each rate of false marks.
+        """The share of true findings above the lowest threshold that lets through each rate of false positives.
 
         Args:
             found: The score at which each true finding is found, or MISSED.
-            false: The scores of the false marks.
-            units: One entry for each image on which false marks were counted.
-            rates: False marks an image.
+            false: The scores of the false positives.
+            units: One entry for each image on which false positives were counted.
+            rates: False positives per image.
         """
+        return [one.estimate() for one in self.resampled_sensitivities(found, false, units, rates)]
+
+    def rate(self, events: Sample, units: Sample) -> Estimate:
+        """The number of events for each unit, such as false positives per image."""
+        total, size = self._totals(events), self._totals(units)
+        [values] = self._resample(lambda counts: (total @ counts) / (size @ counts))
+        return Resampled(values, units.patient_count).estimate()
+
+    def resampled_mean(self, sample: Sample, *, share: bool = False) -> Resampled:
+        total, size = self._totals(sample, sample.values), self._totals(sample)
+        [values] = self._resample(lambda counts: (total @ counts) / (size @ counts))
+        trials = _effective_trials(total.toarray()[0], size.toarray()[0]) if share else None
+        return Resampled(values, sample.patient_count, share, trials)
+
+    def resampled_auc(self, strata: Sequence[tuple[Sample, Sample]]) -> Resampled:
+        """The AUC over the pairs of a positive and a negative of the same stratum. Each is (positives, negatives)."""
+        tables = []
+        for positives, negatives in strata:
+            levels, at_level = self._levels(positives)
+            reaching, passing = (self._between_levels(negatives, levels, side) for side in _SIDES)
+            tables.append((at_level, reaching + passing))  # a tie is in one of the two, and so counts half
+
+        def statistic(counts: np.ndarray) -> np.ndarray:
+            lost, pairs = np.zeros((2, 1, counts.shape[1]))
+            for at_level, either in tables:
+                found, beaten_by = at_level @ counts, np.cumsum(either @ counts, axis=0)
+                lost += (found * beaten_by[:-1]).sum(axis=0)
+                pairs += found.sum(axis=0) * beaten_by[-1]
+            return 1 - lost / pairs
+
+        patients = min(len({one for sample in side for one in sample.patients}) for side in zip(*strata, strict=True))
+        return Resampled(self._resample(statistic)[0], patients, share=True)
+
+    def resampled_sensitivities(
+        self, found: Sample, false: Sample, units: Sample, rates: Sequence[float]
+    ) -> list[Resampled]:
         levels, at_level = self._levels(found)
         reaching = self._between_levels(false, levels, "left")
-        images = self._by_patient(units, np.zeros(len(units), int), 1)
+        images = self._totals(units)
         reachable = np.count_nonzero(levels > MISSED)
 
         def statistic(counts: np.ndarray) -> np.ndarray:
@@ -97,7 +160,11 @@ class Bootstrap:
             passed = [np.searchsorted(*pair, side="right") for pair in zip(false_counts.T, allowed, strict=True)]
             return np.where(image_counts > 0, np.take_along_axis(shares, np.transpose(passed), axis=0), np.nan)
 
-        return self._estimate(statistic, found.patient_count, share=True)
+        return [Resampled(values, found.patient_count, True, len(found)) for values in self._resample(statistic)]
+
+    def _totals(self, sample: Sample, weights: ArrayLike = 1) -> csr_array:
+        """One row, with each patient's number of values or sum of their weights."""
+        return self._by_patient(sample, np.zeros(len(sample), int), 1, weights)
 
     def _levels(self, sample: Sample) -> tuple[np.ndarray, csr_array]:
         """The distinct scores, highest first, and each patient's count at each."""
@@ -118,18 +185,34 @@ class Bootstrap:
         for start in range(0, len(self._counts), _BLOCK):
             yield self._counts[start : start + _BLOCK].T.astype(float, order="C")
 
-    def _estimate(self, statistic: Callable[[np.ndarray], np.ndarray], patients: int, share: bool) -> list[Estimate]:
+    def _resample(self, statistic: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
         """`statistic` turns counts [patient, resample] into values [figure, resample], NaN where undefined."""
         with np.errstate(invalid="ignore", divide="ignore"):
-            values = np.hstack([statistic(counts) for counts in self._blocks()])
-        return [_with_interval(row[0].item(), row[1:][~np.isnan(row[1:])], patients, share) for row in values]
+            return np.hstack([statistic(counts) for counts in self._blocks()])
 
 
-def _with_interval(value: float, resampled: np.ndarray, patients: int, share: bool) -> Estimate:
+def exact_interval(share: float, trials: float) -> tuple[float, float]:
+    """The Clopper-Pearson 95% interval of a share of independent trials, whose number need not be whole."""
+    from scipy.special import betaincinv
+
+    hits, misses = share * trials, (1 - share) * trials
+    return (
+        float(betaincinv(hits, misses + 1, _TAIL)) if hits > 0 else 0.0,
+        float(betaincinv(hits + 1, misses, 1 - _TAIL)) if misses > 0 else 1.0,
+    )
+
+
+def _percentile_interval(values: np.ndarray, patients: int) -> Estimate:
+    value, resampled = values[0].item(), values[1:][~np.isnan(values[1:])]
     if patients < 2 or not len(resampled):
         return Estimate(value)
-    low, high = np.percentile(resampled, (2.5, 97.5)).tolist()
-    # Resampling cannot show a kind of patient that the sample lacks. So no bound is tighter than the exact binomial
-    # one for a perfect score on this many patients.
-    unseen = 1 - 0.025 ** (1 / patients)
-    return Estimate(value, min(low, value, 1 - unseen if share else value), max(high, value, unseen))
+    low, high = np.quantile(resampled, (_TAIL, 1 - _TAIL)).tolist()
+    return Estimate(value, min(low, value), max(high, value))
+
+
+def _effective_trials(hits: np.ndarray, trials: np.ndarray) -> float:
+    """The number of independent trials whose share would vary as much as this one of patients' hits and trials."""
+    total = float(trials.sum())
+    share = hits.sum() / total
+    variance = np.sum((hits - share * trials) ** 2) / total**2
+    return min(total, float(share * (1 - share) / variance)) if variance > 0 else total

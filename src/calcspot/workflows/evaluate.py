@@ -18,7 +18,8 @@ from calcspot.evaluation.card import headline_figures
 from calcspot.evaluation.figures import measure
 from calcspot.evaluation.fingerprints import fingerprint, recognised
 from calcspot.evaluation.intervals import RESAMPLES
-from calcspot.evaluation.tally import Tally
+from calcspot.evaluation.match_table import MatchTable, match_image
+from calcspot.evaluation.measurer import Measurer
 from calcspot.methods import DIAGNOSING_METHOD, METHODS, bundled_path, load_model
 from calcspot.methods.wavelet.accuracy import Outcome, diagnosis_figures
 from calcspot.progress import Progress, silent
@@ -130,7 +131,7 @@ def record(assessment: Assessment, images: Sequence[LabelledImage], path: Path) 
         assessment.evaluation, " and ".join(source.name for source in by_source(images)) + ", held out"
     )
     names, card = {figure.name for figure in figures}, model.description.card
-    card = card.model_copy(update={"figures": figures + [old for old in card.figures if old.name not in names]})
+    card = card.model_copy(update={"figures": (*figures, *(old for old in card.figures if old.name not in names))})
     Model(model.description.model_copy(update={"card": card}), model.arrays).save(path)
 
 
@@ -141,7 +142,7 @@ class _Scoring:
     pool: Pool
     progress: Progress
     detect: Callable[..., Run]
-    tally: Tally = field(default_factory=Tally)
+    table: MatchTable = field(default_factory=MatchTable)
     lost: dict[str, str] = field(default_factory=dict)
     models: set[ModelIdentity | None] = field(default_factory=set)
     regions: list[Outcome] = field(default_factory=list)
@@ -149,7 +150,7 @@ class _Scoring:
     def run(self, images: Sequence[LabelledImage], model: Model, folder: Path) -> None:
         """Detect on whole images and, if the model can, diagnose their regions and the crops."""
         diagnoses = model.description.method == DIAGNOSING_METHOD
-        if whole := [Input.of(image) for image in images if not image.crop]:
+        if whole := [Input.of(image) for image in images]:
             self.detect(folder, model, inputs=whole, formats=["json"], progress=self.progress)
             self.read(images, folder)
         elif not diagnoses:
@@ -162,17 +163,18 @@ class _Scoring:
         """Find each whole image's result by its name, or else by its file's hash or its image's UID."""
         if not folder.is_dir():
             raise InputError(f"{folder}: not a folder; give --results the folder that `calcspot detect` wrote")
-        paths = {image.name: result_path(folder, image.name) for image in images if not image.crop}
-        if misplaced := [image for image in images if not image.crop and not paths[image.name].exists()]:
+        paths = {image.name: result_path(folder, image.name) for image in images}
+        if misplaced := [image for image in images if not paths[image.name].exists()]:
             paths |= _found_by_content(misplaced, set(paths.values()), folder, self.pool, self.progress)
         if not any(path.exists() for path in paths.values()):
             raise InputError(f"{folder}: it holds no result of these images; run `calcspot detect` on the dataset")
-        for done, image in enumerate((image for image in images if not image.crop), 1):
+        for done, image in enumerate(images, 1):
             self._add(image, read_or_fail(paths[image.name], image.name))
             self.progress("Scoring", done, len(paths))
 
     def evaluation(self, seed: int, without: Collection[str] = ()) -> Evaluation:
-        evaluation = measure(self.tally.without(without), RESAMPLES, seed)
+        table = self.table.where(lambda image: image.labelled.patient not in without)
+        evaluation = measure(table, Measurer((image.labelled.patient for image in table), RESAMPLES, seed))
         regions = [region for region in self.regions if region.patient not in without]
         evaluation.figures |= {column_name(figure.name): figure for figure in diagnosis_figures(regions)}
         return evaluation
@@ -189,13 +191,11 @@ class _Scoring:
                 raise InputError(f"{image.path}: {error}") from None
         if image.spacing_mm is None and result.spacing_mm:
             image = replace(image, spacing_mm=fmean(result.spacing_mm))
-        self.tally.add(image, result.findings)
+        self.table.images.append(match_image(image, result.findings))
 
     def _diagnose(self, images: Sequence[LabelledImage], model: Model) -> None:
         crops = [image for image in images if image.crop]
         self.lost |= survey(crops, self.pool, self.progress).unusable
-        for crop in crops:
-            self.tally.count(crop, analysed=crop.name not in self.lost)
         readable = [image for image in images if image.name not in self.lost]
         self.regions += region_outcomes(model, readable, map=self.pool.map, progress=self.progress)
 

@@ -12,8 +12,8 @@ from calcspot.datasets.outcomes import OutcomeRow, Outcomes, read_outcomes
 from calcspot.datasets.tables import plain_value, row_error
 from calcspot.errors import InputError, NotAnImageError
 from calcspot.evaluation import Evaluation
-from calcspot.evaluation.figures import Measurer
 from calcspot.evaluation.intervals import MISSED, RESAMPLES, Sample
+from calcspot.evaluation.measurer import Measurer
 from calcspot.mammogram import Header
 from calcspot.methods import load_model
 from calcspot.progress import Progress, silent
@@ -199,12 +199,12 @@ def _measure(units: Sequence[_Unit], noun: str, seed: int) -> Evaluation:
     nouns = f"positive {noun}", f"negative {noun}"
     measurer = Measurer(patients, RESAMPLES, seed)
     measurer.roc("outcome_auc", "AUC", scores.where(whole & positive), scores.where(whole & ~positive), nouns)
-    measurer.mean("sensitivity", "Sensitivity", right.where(whole & positive), nouns[0], share=True)
-    measurer.mean("specificity", "Specificity", right.where(whole & ~positive), nouns[1], share=True)
+    measurer.share("sensitivity", "Sensitivity", right.where(whole & positive), nouns[0])
+    measurer.share("specificity", "Specificity", right.where(whole & ~positive), nouns[1])
     evaluation = measurer.evaluation
     if lost := int(np.sum(~whole)):
         name = "Sensitivity, with those not wholly analysed"
-        measurer.mean("sensitivity_all", name, right.where(positive), nouns[0], share=True)
+        measurer.share("sensitivity_all", name, right.where(positive), nouns[0])
         evaluation.notes.append(
             f"The {noun} with an image that was not analysed ({lost:,}, of which {np.sum(~whole & positive):,} "
             "positive) are left out of the AUC, sensitivity and specificity."

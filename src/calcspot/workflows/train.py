@@ -13,12 +13,12 @@ from calcspot import __version__
 from calcspot.datasets import LabelledImage
 from calcspot.errors import InputError
 from calcspot.evaluation import card
-from calcspot.methods import DIAGNOSING_METHOD, implementation
+from calcspot.methods import implementation
 from calcspot.methods.interface import Fitted, Training
 from calcspot.progress import Mapper, Progress, silent
 from calcspot.storage.atomic import check_writable, write_atomically
 from calcspot.storage.checkpoints import Checkpoints
-from calcspot.storage.model_file import Card, Description, Model
+from calcspot.storage.model_file import Card, Model
 from calcspot.workflows.survey import Surveyed, survey
 from calcspot.workflows.workers import open_pool
 
@@ -83,20 +83,12 @@ def train_surveyed(
     """`train`, on images that have been checked."""
     if not usable:
         raise InputError("none of the images can be used; mend the causes given for them")
-    if recipe.method != DIAGNOSING_METHOD and not (usable := [one for one in usable if not one.image.crop]):
-        raise InputError(f"the images are all crops, which only --method {DIAGNOSING_METHOD} trains on; add whole ones")
     checkpoints = out.with_name(f"{out.name}.checkpoints") / recipe.key(usable)
-    images = [one.image for one in usable]
+    images = [replace(one.image, clusters=one.image.clusters_to_mark) for one in usable]
     training = Training(images, recipe.seed, recipe.options, recipe.start, Checkpoints(checkpoints), progress, map)
     fitted = implementation(recipe.method).fit(training)
-    description = Description(
-        method=recipe.method,
-        name=name,
-        threshold=fitted.threshold,
-        settings=fitted.settings,
-        operating_points=card.operating_points(fitted.validation, fitted.threshold),
-        card=_card(usable, recipe, fitted),
-    )
+    points = card.operating_points(fitted.validation, fitted.threshold)
+    description = fitted.description(recipe.method, name, operating_points=points, card=_card(usable, recipe, fitted))
     model = Model(description, fitted.arrays)
     model.save(out)
     for file_name, content in fitted.documents.items():
@@ -123,7 +115,7 @@ def _card(usable: Sequence[Surveyed], recipe: Recipe, fitted: Fitted) -> Card:
     if fitted.validation:
         notes.append("Validation patients also served to choose the model's settings, so their figures may flatter it.")
     return Card(
-        training_data=earlier.training_data + card.describe_data(images),
+        training_data=(*earlier.training_data, *card.describe_data(images)),
         seed=recipe.seed,
         figures=[*fitted.figures, *card.validation_figures(fitted.validation, fitted.threshold, recipe.seed)],
         terms=card.terms_of_use(images, earlier.terms),
