@@ -82,3 +82,14 @@ class Lesion:
     def views(self) -> tuple[str, ...]:
         """The known views that show it, each named once, such as ("CC", "MLO")."""
         return tuple(dict.fromkeys(sighting.view for sighting in self.sightings if sighting.view))
+
+    def __repr__(self) -> str:
+        known = {
+            "laterality": self.laterality,
+            "views": self.views,
+            "score": round(self.score, 3),
+            "quadrant": self.quadrant,
+            "nipple_distance_mm": self.nipple_distance_mm,
+        }
+        facts = ", ".join(f"{name}={value!r}" for name, value in known.items() if value is not None)
+        return f"Lesion({self.number}, {facts})"

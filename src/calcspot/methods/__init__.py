@@ -8,11 +8,12 @@ from pathlib import Path
 from types import ModuleType
 
 from calcspot.errors import InputError
-from calcspot.findings import Findings, finite_number
+from calcspot.findings import Findings
 from calcspot.imaging.breast import Breast, prepare
 from calcspot.imaging.landmarks import find_landmarks
 from calcspot.mammogram import Mammogram
 from calcspot.methods.interface import Detector
+from calcspot.methods.thresholds import marking_threshold
 from calcspot.storage.model_file import Model, read_model
 
 METHODS = ("network", "texture", "wavelet")
@@ -37,7 +38,8 @@ def detect(
         method: The bundled model to use: "network" (the default), "texture" or "wavelet".
         model: A model file, or a model from `load_model`, in place of a bundled one.
         threshold: Mark clusters from this score up, in place of the model's own threshold.
-        false_marks: Or use the model's most sensitive measured threshold with at most this many false marks per image.
+        false_marks: Or use the model's most sensitive measured threshold with at most this many false marks per image,
+            on images of this kind (film or digital).
 
     Returns:
         The findings, marked and not. `Findings.at_threshold` marks them anew without another analysis.
@@ -49,7 +51,7 @@ def detect(
     if not isinstance(image, Mammogram):
         raise InputError(f"detect needs a Mammogram, not {type(image).__name__}; use calcspot.read or Mammogram")
     loaded = load_model(model, method=method)
-    threshold = marking_threshold(loaded, threshold=threshold, false_marks=false_marks)
+    threshold = marking_threshold(loaded, threshold=threshold, false_marks=false_marks, spacing_mm=image.spacing_mm)
     detector = detector_for(loaded)
     breast = prepare_for(detector, image)
     findings = replace(
@@ -65,30 +67,6 @@ def detect(
 def prepare_for(detector: Detector, image: Mammogram) -> Breast:
     """The working image that this detector expects."""
     return prepare(image, detector.spacing_mm)
-
-
-def marking_threshold(model: Model, *, threshold: float | None = None, false_marks: float | None = None) -> float:
-    """The score from which to mark clusters: `threshold`, the one that `false_marks` picks, or the model's own."""
-    if threshold is not None and false_marks is not None:
-        raise InputError("both a threshold and a rate of false marks are given; give only one of them")
-    if threshold is not None:
-        return finite_number(threshold, "threshold")
-    if false_marks is None:
-        return model.description.threshold
-    limit = finite_number(false_marks, "rate of false marks")
-    rates = {
-        point.threshold: point.false_per_image
-        for point in model.description.operating_points
-        if point.false_per_image is not None
-    }
-    if not rates:
-        raise InputError(f"model '{model.description.name}' has no measured rates of false marks; give a threshold")
-    if limit < min(rates.values()):
-        raise InputError(
-            f"model '{model.description.name}' has no measured threshold with at most {limit:g} false marks per image; "
-            f"ask for {min(rates.values()):.3g} or more, or give a threshold"
-        )
-    return min(score for score, rate in rates.items() if rate <= limit)
 
 
 def load_model(model: ModelSource | None = None, *, method: str | None = None) -> Model:
