@@ -5,7 +5,6 @@ import pytest
 from helpers.dicom_files import plain_breast
 
 from calcspot.mammogram import Header
-from calcspot.reports.cases import case_key
 from calcspot.reports.hanging import Hanging, hanging_of, pairs
 
 WALL_LEFT = plain_breast() > 0
@@ -45,8 +44,3 @@ def test_pairs_follow_side_and_view_and_not_the_order_of_files():
     views = ["L MLO", "L ML", "L CC", "R MLO", "R CC", "L CC"]
     headers = [Header(laterality=view[0], view=view[2:]) for view in views]
     assert pairs([*headers, Header(laterality="R", view="CC", raw=True)]) == [(4, 2), (3, 0), (1,), (5,), (6,)]
-
-
-def test_patients_are_never_one_case_even_if_an_anonymiser_gave_them_one_study():
-    assert len({case_key("a", Header(patient_id=patient, study_uid="1")) for patient in "xy"}) == 2
-    assert case_key("a", Header()) != case_key("b", Header())

@@ -9,7 +9,10 @@ from helpers.dicom_files import plain_breast, write_dicom
 from helpers.made_results import analysed, cluster_at, refused
 
 from calcspot.findings import NOTHING_MARKED, RESEARCH_NOTICE
+from calcspot.mammogram import Header
 from calcspot.reports.html import write_html, write_index
+from calcspot.reports.studies import Study, short_id
+from calcspot.storage.results import Result
 
 MARKUP = "<script>alert(1)</script>"
 
@@ -22,7 +25,23 @@ def image(path, *clusters, pixels=None, side="L", **attributes):
 
 
 def page(folder, *case, **options):
-    return write_html(folder / "out", case, **options).read_text()
+    return write_page(folder, case, **options).read_text()
+
+
+def write_page(folder, case, unread_beside=(), **options):
+    study = Study.of((result for result, _ in case), unread_beside)
+    return write_html(folder, study, {result.image: path for result, path in case}, **options)
+
+
+def index_of(folder, *cases, **options):
+    pages = [(Study.of(result for result, _ in case), write_page(folder, case, **options)) for case in cases]
+    return write_index(
+        folder, [(study, path.relative_to(folder).as_posix()) for study, path in pages], **options
+    ).read_text()
+
+
+def damaged(path):
+    return replace(refused(path, f"{path.name} is cut")[1], code="damaged"), path
 
 
 def pictures(html):
@@ -34,7 +53,13 @@ def test_a_page_holds_its_views_clusters_measurements_model_and_notice_and_loads
     left = image(tmp_path / "l.dcm", cluster_at(100, 300, 0.7), cluster_at(200, 250, 0.3))
     html = page(tmp_path, left, image(tmp_path / "r.dcm", cluster_at(150, 200, 0.9), side="R"))
     assert re.findall("<figcaption>(. CC)</figcaption>", html) == ["R CC", "L CC"]
-    assert re.findall("<h3>(.*?)</h3>", html) == ["R CC, cluster 1", "L CC, cluster 1"]
+    assert re.findall("<h3>(.*?)</h3>", html) == ["R CC", "L CC"]
+    assert (
+        html.index("2 lesions")
+        < html.index("in the right breast")
+        < html.index("in the left breast")
+        < html.index("<img")
+    )
     assert len(pictures(html)) == 2 + 2 * 2
     assert f"{left[0].findings.clusters[0].measurements.extent_mm} mm" in html
     assert "Model: test" in html
@@ -70,7 +95,7 @@ def test_the_name_is_neither_written_nor_visible_beside_the_breast_unless_asked(
     case = replace(case[0], image="Ada Lovelace/LOVELACE_left.dcm"), case[1]
     private, named = page(tmp_path, case), page(tmp_path, case, names=True)
     assert "lovelace" not in re.sub("base64,[^ ]*", "", private).lower()
-    assert "lovelace" not in write_index(tmp_path, [[case[0]]]).read_text().lower()
+    assert "lovelace" not in index_of(tmp_path, [case]).lower()
     assert "Lovelace Ada" in named
     assert [pictures(html)[0][:90, -330:].max() > 200 for html in (private, named)] == [False, True]
 
@@ -78,7 +103,7 @@ def test_the_name_is_neither_written_nor_visible_beside_the_breast_unless_asked(
 def test_header_text_and_file_names_stay_text(tmp_path):
     result, path = image(tmp_path / "a.dcm", PatientID=MARKUP, PatientName=MARKUP)
     result = replace(result, image='"><b>.dcm', warnings=(MARKUP,))
-    for html in (page(tmp_path, (result, path), names=True), write_index(tmp_path, [[result]]).read_text()):
+    for html in (page(tmp_path, (result, path), names=True), index_of(tmp_path, [(result, path)])):
         assert "&lt;script&gt;" in html
         assert not re.search("<script|<b>", html)
 
@@ -86,7 +111,7 @@ def test_header_text_and_file_names_stay_text(tmp_path):
 def test_only_a_wholly_analysed_case_reads_as_unmarked(tmp_path):
     clear = image(tmp_path / "a.dcm")
     assert NOTHING_MARKED in page(tmp_path, clear)
-    html = page(tmp_path, clear, refused(image(tmp_path / "b.dcm")[1])[::-1])
+    html = page(tmp_path, clear, damaged(image(tmp_path / "b.dcm")[1]))
     assert NOTHING_MARKED not in html
     assert "1 of 2 images not analysed" in html
     assert "the file is damaged" in html
@@ -105,9 +130,39 @@ def test_the_index_links_to_each_page_best_score_first(tmp_path):
         [image(tmp_path / f"{name}.dcm", *(cluster_at(100, 300, score) for score in own), PatientID=name)]
         for name, own in scores.items()
     ]
-    pages = {case[0][0].header.patient_id: write_html(tmp_path, case) for case in cases}
-    index = write_index(tmp_path, ([result for result, _ in case] for case in cases)).read_text()
+    pages = {case[0][0].header.patient_id: write_page(tmp_path, case) for case in cases}
+    index = index_of(tmp_path, *cases)
     links = re.findall('<a href="(.*?)">(.*?)</a>', index)
     assert [(tmp_path / link, name) for link, name in links] == [
         (pages[name], name) for name in ("high", "low", "none")
     ]
+
+
+@pytest.mark.parametrize("name", ["GARCIA_MARIA_RCC.dcm", "AnnLee_RCC.dcm", "山田太郎.dcm"])
+def test_no_file_name_is_on_a_page_or_in_its_links_without_names(tmp_path, name):
+    shown, path = image(tmp_path / name, cluster_at(100, 300))
+    bare = replace(shown, header=Header())
+    lost = Result(name, "failed", f"OSError: {name}")
+    for case in ([(shown, path)], [(bare, path)], [(lost, path)], [damaged(path)]):
+        for html in (page(tmp_path, *case, unread_beside=[name]), index_of(tmp_path, case)):
+            assert name[:4] not in re.sub("base64,[^ ]*", "", html)
+        assert name in page(tmp_path, *case, names=True)
+    assert short_id(name) not in write_page(tmp_path, [(bare, path)]).name
+
+
+def test_gaps_and_warnings_stand_in_the_headline_of_the_page_and_of_the_index(tmp_path):
+    left, path = image(tmp_path / "l.dcm")
+    left = replace(left, warnings=("a third of the tissue is clipped",)), path
+    synthetic, path = damaged(image(tmp_path / "r.dcm", side="R")[1])
+    case = left, (replace(synthetic, unsupported=True, code="synthetic"), path)
+    for html in (page(tmp_path, *case).partition("<img")[0], index_of(tmp_path, case)):
+        assert "The right breast was not examined" in html and "Warning: a third" in html
+        assert NOTHING_MARKED not in html
+    html = page(tmp_path, left, unread_beside=["x"])
+    assert "1 file beside these images was not analysed" in html and NOTHING_MARKED not in html
+
+
+def test_a_malignancy_score_comes_with_its_meaning(tmp_path):
+    html = page(tmp_path, image(tmp_path / "a.dcm", replace(cluster_at(100, 300), malignancy=0.37)))
+    assert "Malignancy score 0.37" in html and "no probability" in html.partition("<footer>")[2]
+    assert "alignancy" not in page(tmp_path, image(tmp_path / "a.dcm", cluster_at(100, 300)))

@@ -1,104 +1,129 @@
+from dataclasses import replace
+
 import pandas as pd
 import pytest
+from helpers.made_views import made_view, spot
 
 from calcspot.findings import Calcification, Findings
 from calcspot.imaging.clusters import make_cluster
 from calcspot.mammogram import Header
-from calcspot.reports.cases import counted_once
-from calcspot.reports.tables import write_tables
-from calcspot.reports.vendors import by_vendor
-from calcspot.storage.index import Entry, Receipt, open_index, read_index
+from calcspot.reports.run_summary import RunSummary
+from calcspot.reports.studies import studies_of
+from calcspot.reports.tables import TABLES, calcification_rows, is_our_table, open_tables
 from calcspot.storage.results import Result
 
 SPECKS = tuple(Calcification(10.0 * number, 5.0 * number**2, 0.9, True) for number in range(3))
 
 
-def analysed(name, *scores, **header):
+def analysed(name, *scores, artery_mm=None, **header):
     clusters = tuple(make_cluster(SPECKS, score, 0.5, 0.1) for score in scores)
-    findings = Findings(SPECKS if scores else (), clusters)
+    findings = Findings(
+        (*SPECKS, Calcification(1, 2, 0.8, True)) if scores else (), clusters, artery_length_mm=artery_mm
+    )
     return Result(name, "analysed", findings=findings, spacing_mm=(0.1, 0.1), header=Header(**header))
 
 
-def refused(name, reason="cut; copy it again", **header):
-    return Result(name, "refused", reason, header=Header(**header))
+def refused(name, reason="cut; copy it again", code="damaged", **header):
+    return Result(name, "refused", reason, header=Header(**header), code=code)
 
 
 RESULTS = [
-    analysed("1-lcc", 0.9, 0.6, 0.2, study_uid="s1", laterality="L", view="CC", image_uid="p", source_uid="r"),
+    analysed(
+        "1-lcc", 0.9, 0.6, 0.2, artery_mm=20, study_uid="s1", laterality="L", view="CC", image_uid="p", source_uid="r"
+    ),
     analysed("1-lcc-raw", 0.99, study_uid="s1", laterality="L", view="CC", image_uid="r", raw=True),
-    analysed("1-lmlo", 0.7, study_uid="s1", laterality="L", view="MLO", orientation=("A", "FR")),
+    analysed("1-lmlo", 0.7, artery_mm=31.5, study_uid="s1", laterality="L", view="MLO", orientation=("A", "FR")),
     refused("1-rcc", study_uid="s1", laterality="R", view="CC"),
-    analysed("2-lcc", study_uid="s2", laterality="L", view="CC"),
+    replace(analysed("2-lcc", study_uid="s2", laterality="L", view="CC", age_years=61), warnings=("clipped",)),
     refused("3-lcc", study_uid="s3", laterality="L", view="CC"),
 ]
 
 
+def write(folder, results, dataset_rows=None):
+    findings = {result.image: result.findings for result in results}
+    with open_tables(folder, [column for row in (dataset_rows or {}).values() for column in row]) as tables:
+        for study in studies_of(results):
+            tables.add(study, dataset_rows or {}, lambda name: calcification_rows(findings[name]))
+    return folder
+
+
 @pytest.fixture(scope="module")
 def folder(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("results")
-    with open_index(folder) as index:
-        for result in RESULTS:
-            receipt = Receipt(result.image, "place", "", "", "", "", "", result.status)
-            index.add(receipt, Entry.of(result, "place"), result.header.study_uid)
-        write_tables(folder, index)
-    return folder
+    return write(tmp_path_factory.mktemp("results"), RESULTS, {"2-lcc": {"view": "CC", "site": "=A", "status": "new"}})
 
 
 def rows(path, *columns):
     return pd.read_csv(path, dtype=str, keep_default_na=False)[list(columns)].to_numpy().tolist()
 
 
-def test_the_index_gives_back_what_it_was_given(folder, tmp_path):
-    assert read_index(folder) == [Entry.of(result, "place") for result in RESULTS]
-    assert read_index(tmp_path) == []
-
-
 def test_every_image_has_a_row_and_an_unanalysed_one_has_no_counts(folder):
-    assert rows(folder / "summary.csv", "image", "clusters", "best_score", "counted") == [
-        ["1-lcc", "2", "0.9", "True"],
-        ["1-lcc-raw", "1", "0.99", "False"],
-        ["1-lmlo", "1", "0.7", "True"],
-        ["1-rcc", "", "", "True"],
-        ["2-lcc", "0", "", "True"],
-        ["3-lcc", "", "", "True"],
+    assert rows(folder / "summary.csv", "image", "clusters", "best_score", "counted", "duplicate_of", "code") == [
+        ["1-lcc", "2", "0.9", "True", "", ""],
+        ["1-lcc-raw", "1", "0.99", "False", "1-lcc", ""],
+        ["1-lmlo", "1", "0.7", "True", "", ""],
+        ["1-rcc", "", "", "True", "", "damaged"],
+        ["2-lcc", "0", "", "True", "", ""],
+        ["3-lcc", "", "", "True", "", "damaged"],
+    ]
+    assert all(is_our_table(folder / name) for name in TABLES)
+
+
+def test_a_datasets_columns_reach_the_summary_as_text_and_replace_none_of_ours(folder):
+    assert rows(folder / "summary.csv", "age_years", "site", "status", "dataset_status")[4] == [
+        "61",
+        "'=A",
+        "analysed",
+        "new",
     ]
 
 
-def test_each_marked_cluster_has_a_row_and_a_pair_counts_once(folder):
-    assert rows(folder / "clusters.csv", "image", "cluster", "score", "x1", "count") == [
-        ["1-lcc", "1", "0.9", "30.0", "3"],
-        ["1-lcc", "2", "0.6", "30.0", "3"],
-        ["1-lmlo", "1", "0.7", "30.0", "3"],
+def test_each_marked_cluster_and_calcification_has_a_row_and_a_pair_counts_once(folder):
+    assert rows(folder / "clusters.csv", "image", "cluster", "score", "count", "lesion") == [
+        ["1-lcc", "1", "0.9", "3", "1"],
+        ["1-lcc", "2", "0.6", "3", "3"],
+        ["1-lmlo", "1", "0.7", "3", "2"],
     ]
+    specks = rows(folder / "calcifications.csv", "image", "calcification", "x", "cluster", "lesion")
+    assert len(specks) == 8 and specks[-2:] == [["1-lmlo", "3", "20.0", "1", "2"], ["1-lmlo", "4", "1", "", ""]]
 
 
 def test_breasts_and_studies_tell_no_marks_from_not_analysed(folder):
-    assert rows(folder / "breasts.csv", "study_uid", "laterality", "status", "clusters", "best_score") == [
-        ["s1", "L", "analysed", "3", "0.9"],
-        ["s1", "R", "not analysed", "", ""],
-        ["s2", "L", "analysed", "0", ""],
-        ["s3", "L", "not analysed", "", ""],
+    columns = "study_uid", "laterality", "status", "clusters", "lesions", "artery_length_mm", "warnings"
+    assert rows(folder / "breasts.csv", *columns) == [
+        ["s1", "L", "analysed", "3", "3", "31.5", ""],
+        ["s1", "R", "not analysed", "", "", "", ""],
+        ["s2", "L", "analysed", "0", "0", "", "clipped"],
+        ["s3", "L", "not analysed", "", "", "", ""],
     ]
-    assert rows(folder / "studies.csv", "status", "views", "images", "refused", "clusters", "best_image") == [
-        ["partly analysed", "LCC LMLO", "3", "1", "3", "1-lcc"],
-        ["analysed", "LCC", "1", "0", "0", "2-lcc"],
-        ["not analysed", "", "1", "1", "", ""],
+    columns = "status", "views", "images", "refused", "clusters", "lesions", "best_image", "not_examined", "warnings"
+    assert rows(folder / "studies.csv", *columns) == [
+        ["partly analysed", "LCC LMLO", "3", "1", "3", "3", "1-lcc", "R", ""],
+        ["analysed", "LCC", "1", "0", "0", "0", "2-lcc", "R", "clipped"],
+        ["not analysed", "", "1", "1", "", "", "", "R L", ""],
     ]
 
 
-def test_a_raw_image_stands_in_for_a_refused_presentation_and_a_repeated_view_is_no_pair():
-    raw, again = analysed("raw", image_uid="r", raw=True, view="CC"), analysed("again", image_uid="q", view="CC")
-    copy = analysed("copy", image_uid="q", view="CC")
-    assert counted_once([refused("shown", image_uid="p", source_uid="r"), raw, again, copy]) == [raw, again]
-
-
-def test_refusals_of_one_cause_are_counted_together():
-    results = [
-        refused("a", "it is 3 x 4 pixels (odd); enlarge it", vendor="A"),
-        refused("b", "it is 10 x 20 pixels; enlarge it", vendor="A"),
-        refused("c", "it is flat; export it", vendor="A"),
-        analysed("d", 0.9, 0.8, 0.1, vendor="B"),
+def test_a_lesion_in_two_views_has_one_row_and_one_view_leaves_its_quadrant_empty(tmp_path):
+    views = (
+        made_view("L CC", spot(50, 20), spot(10, 0, 0.6), patient_id="P"),
+        made_view("L MLO", spot(50, 25), patient_id="P"),
+    )
+    write(tmp_path, [Result(view.image, "analysed", findings=view.findings, header=view.header) for view in views])
+    assert rows(tmp_path / "lesions.csv", "patient_id", "laterality", "lesion", "views", "depth", "quadrant") == [
+        ["P", "L", "1", "CC MLO", "middle", "upper outer"],
+        ["P", "L", "2", "CC", "anterior", ""],
     ]
-    vendors = by_vendor(Entry.of(result, "") for result in results)
-    assert vendors["A"].causes == {("refused", "it is N x N pixels"): 2, ("refused", "it is flat"): 1}
-    assert (vendors["B"].statuses, vendors["B"].clusters, vendors["B"].calcifications) == ({"analysed": 1}, 2, 3)
+    assert rows(tmp_path / "clusters.csv", "view", "lesion") == [["CC", "1"], ["CC", "2"], ["MLO", "1"]]
+    assert rows(tmp_path / "studies.csv", "clusters", "lesions") == [["3", "2"]]
+
+
+def test_refusals_of_one_code_and_warnings_of_one_wording_are_counted_together():
+    summary = RunSummary()
+    summary.add(refused("b", "it is 10 x 20 pixels", "too_small", vendor="A"))
+    summary.add(refused("a", "it is tiny", "too_small", vendor="A"))
+    summary.add(refused("c", "it is flat", "flat", vendor="A"))
+    for share in (9, 31):
+        summary.add(replace(analysed("d", 0.9, 0.8, 0.1, vendor="B"), warnings=(f"{share}% is clipped",)))
+    first, second = summary.vendors().values()
+    assert [(problem.count, problem.image) for problem in first.causes.values()] == [(2, "a"), (1, "c")]
+    assert (second.clusters, second.calcifications, second.images_with_warnings, len(second.warnings)) == (4, 8, 2, 1)

@@ -1,33 +1,55 @@
 import json
 import math
+from dataclasses import fields
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from calcspot import InputError
-from calcspot.findings import Calcification, Findings
-from calcspot.imaging.clusters import make_cluster
+from calcspot.findings import Calcification, Cluster, Findings, Landmarks, Measurements
 from calcspot.mammogram import Header
-from calcspot.storage import results
-from calcspot.storage.results import ModelIdentity, Result, read_result, result_path, result_to_dict, write_result
+from calcspot.storage import findings_json, results
+from calcspot.storage.results import (
+    AnalysisOptions,
+    ModelIdentity,
+    Result,
+    ResultSummary,
+    read_result,
+    result_path,
+    result_to_dict,
+    write_result,
+)
 
 SPECKS = (
     Calcification(10.5, 20, 0.9, True, 0.3, 6.0, ((10, 19), (11, 19), (11, 21))),
     Calcification(30, 25, 0.8, True),
+    Calcification(31, 27, 0.3, True, marked_as_member=True),
     Calcification(15, 40, 0.2, False, type="arterial"),
 )
 ANALYSED = Result(
     "a/b \udcff.dcm",
     "analysed",
-    findings=Findings(SPECKS, (make_cluster(SPECKS[::2], 0.7, 0.5, 0.1),)),
+    findings=Findings(
+        SPECKS,
+        (Cluster((5, 5, 40, 40), 0.7, True, SPECKS[::2], None, Measurements(2, 3, 4, 0.3, 0.1, 1, "amorphous"), 0.4),),
+        threshold=0.5,
+        shape=(200, 100),
+        spacing_mm=(0.1, 0.05),
+        warnings=("lossy",),
+        searched_area_cm2=0.9,
+        artery_length_mm=12.5,
+        landmarks=Landmarks((90, 100), ((0, 50), (30, 0)), "right", 99),
+    ),
     width=100,
     height=200,
     spacing_mm=(0.1, 0.05),
     input_sha256="ab",
-    header=Header("P1", "A1", "1.2.3", "1.2.4", "2020-01-31", "L", "MLO", "GE", ("A", "FR")),
+    header=Header("P1", "A1", "1.2.3", "1.2.4", "2020-01-31", "L", "MLO", "GE", ("A", "FR"), age_years=61),
     warnings=("lossy",),
     model=ModelIdentity("network", "one", "cd"),
+    content_hash="ef",
+    options=AnalysisOptions("1.0", None, 0.1, ("P1", "L"), None, 0.5),
 )
 
 
@@ -36,10 +58,32 @@ def read_document(folder, document):
     return read_result(folder / "scan.dcm.json")
 
 
-@pytest.mark.parametrize("result", [ANALYSED, Result("x", "refused", "a specimen", unsupported=True)])
+@pytest.mark.parametrize("result", [ANALYSED, Result("x", "refused", "a specimen", unsupported=True, code="specimen")])
 def test_a_result_reads_back_as_it_was_written(tmp_path, result):
     write_result(tmp_path / "r.json", result)
     assert read_result(tmp_path / "r.json") == result
+
+
+def test_a_summary_keeps_the_counts_and_clusters_and_reads_back():
+    summary = ResultSummary.of(ANALYSED)
+    assert summary.counts == ANALYSED.counts == (3, 1, 0.7)
+    assert (summary.findings.all_calcifications, summary.findings.clusters[0].malignancy) == ((), 0.4)
+    assert ResultSummary.from_json(summary.to_json()) == summary == ResultSummary.of(summary)
+
+
+@pytest.mark.parametrize(
+    ("kind", "stored"),
+    [
+        (Header, {*findings_json.HEADER_KEYS, "study_uid"}),
+        (Calcification, {*findings_json.CALCIFICATION_KEYS, "marked_as_member"}),
+        (Cluster, {*findings_json.CLUSTER_KEYS, "calcifications", "measurements"}),
+        (Measurements, {*findings_json.MEASUREMENT_KEYS}),
+        (Landmarks, {*findings_json.LANDMARK_KEYS}),
+        (Findings, {*findings_json.StoredFindings.model_fields, "all_calcifications", "all_clusters", "shape"}),
+    ],
+)
+def test_every_field_is_stored(kind, stored):
+    assert {field.name for field in fields(kind)} <= stored
 
 
 def test_the_file_has_the_documented_keys(tmp_path):

@@ -1,57 +1,24 @@
-import csv
 import json
 import os
 import shutil
 import time
-from contextlib import nullcontext
 from dataclasses import replace
 
 import pandas as pd
 import pytest
-from helpers.dicom_files import made_from, make_raw_dataset, plain_breast, save, write_dicom
-from PIL import Image
+from helpers.archive_bench import Bench, in_process_bench
+from helpers.dicom_files import made_from, make_raw_dataset, save, write_dicom
 
 from calcspot import InputError, load_model
 from calcspot.storage.index import open_index
 from calcspot.storage.model_file import Model
 from calcspot.storage.results import read_result
 from calcspot.workflows import archive
-from calcspot.workflows.archive import detect_archive
-
-
-class Bench:
-    """An archive and its results folder. The work runs in this process, which is quicker, and is noted."""
-
-    def __init__(self, root):
-        self.images, self.out, self.worked_on = root / "images", root / "out", []
-        write_dicom(self.images / "a.dcm")
-        write_dicom(self.images / "deep/b", plain_breast(seed=1))
-
-    def attempts(self, function, items, timeout_s):
-        for item in items:
-            self.worked_on.append(getattr(item, "name", "report"))
-            yield item, function(item)
-
-    def run(self, *paths, model=None, **options):
-        self.worked_on.clear()
-        return detect_archive(paths or [self.images], self.out, model or load_model(), **options)
-
-    def table(self, name="summary.csv"):
-        with (self.out / name).open(newline="") as file:
-            return list(csv.DictReader(file))
-
-    def statuses(self):
-        return {row["image"]: row["status"] for row in self.table()}
-
-    def add_png(self, name):
-        Image.fromarray(plain_breast()).save(self.images / name)
 
 
 @pytest.fixture
 def bench(tmp_path, monkeypatch):
-    bench = Bench(tmp_path)
-    monkeypatch.setattr(archive, "open_pool", lambda *_, **__: nullcontext(bench))
-    return bench
+    return in_process_bench(tmp_path, monkeypatch)
 
 
 def test_bad_images_are_refused_other_files_skipped_and_the_rest_analysed(bench):
@@ -255,16 +222,17 @@ def test_a_file_that_crashes_or_hangs_its_decoder_fails_alone_and_is_tried_next_
     for name in ("a.dcm", "crash.dcm", "hang.dcm"):
         write_dicom(bench.images / name, StudyInstanceUID="1.2.3")
 
-    def fragile(settings, source):
+    def fragile(settings, formats, task):
+        source = task.source
         if source.name == "crash.dcm":
             os.abort()
         time.sleep(600 * (source.name == "hang.dcm"))
-        from calcspot.workflows.archive import _produce  # the worker's own, which is not patched
+        from calcspot.workflows.image_outputs import produce  # the worker's own, which is not patched
 
-        return _produce(settings, source)
+        return produce(settings, formats, task)
 
     with monkeypatch.context() as patch:
-        patch.setattr(archive, "_produce", fragile)
+        patch.setattr(archive, "produce", fragile)
         bench.run(jobs=2, timeout_s=10)
     assert bench.statuses() == {"a.dcm": "analysed", "crash.dcm": "failed", "deep/b": "analysed", "hang.dcm": "failed"}
     assert "crashed" in json.loads((bench.out / "crash.dcm.json").read_text())["reason"]

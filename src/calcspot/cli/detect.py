@@ -22,6 +22,7 @@ from calcspot.cli.common import (
 from calcspot.reports.formats import DEFAULT_FORMATS, FORMATS
 
 if TYPE_CHECKING:
+    from calcspot.reports.run_summary import Problem
     from calcspot.workflows.archive import Run
 
 _MAX_LINES = 12
@@ -34,11 +35,22 @@ def detect(
     model: ModelFile = None,
     spacing: Spacing = None,
     force_spacing: ForceSpacing = None,
+    threshold: Annotated[
+        float | None, typer.Option(metavar="SCORE", help="Mark clusters from this score up [default: the model's].")
+    ] = None,
+    false_marks: Annotated[
+        float | None,
+        typer.Option(
+            metavar="RATE", help="Or use the measured threshold with at most this many false marks per image."
+        ),
+    ] = None,
     formats: Annotated[str, typer.Option("--format", metavar="LIST", help=f"Any of {','.join(FORMATS)}.")] = ",".join(
         DEFAULT_FORMATS
     ),
     only: Only = None,
-    names: Annotated[bool, typer.Option("--names", help="Show patients' names in HTML reports.")] = False,
+    names: Annotated[
+        bool, typer.Option("--names", help="Show patients' names and file names in HTML reports.")
+    ] = False,
     jobs: Jobs = None,
     scheduler: Scheduler = None,
     timeout: Annotated[
@@ -47,8 +59,8 @@ def detect(
 ) -> None:
     """Find calcifications and their clusters in mammograms.
 
-    Run again with the same --out, it skips what is done. The exit status is 0 if every image was analysed, 1 if some
-    were refused or failed, and 2 for a wrong call.
+    Run again with the same --out, it skips what is done, and a new threshold needs no new analysis. The exit status is
+    0 if every image was analysed, 1 if some were refused or failed, and 2 for a wrong call.
     """
     from calcspot.methods import load_model
     from calcspot.workflows.archive import detect_archive
@@ -58,9 +70,11 @@ def detect(
             paths,
             out,
             load_model(model, method=method),
-            formats=formats.lower().replace(",", " ").split(),
+            formats=formats,
             spacing_mm=spacing,
             force_spacing_mm=force_spacing,
+            threshold=threshold,
+            false_marks=false_marks,
             only=only,
             names=names,
             jobs=jobs,
@@ -77,25 +91,35 @@ def print_summary(run: "Run", out: Path) -> None:
 
     rows, problems, warnings = [], [], []
     for name, vendor in run.vendors.items():
+        counts = *(vendor.statuses[status] for status in ("analysed", "refused", "failed")), vendor.images_with_warnings
         rates = ["", "", ""]
         if each := vendor.rates:
             rates = [f"{each.clusters:.2f}", f"{each.calcifications:.1f}", f"{each.share_with_clusters:.0%}"]
-        rows.append([name, *(f"{vendor.statuses[status]:,}" for status in ("analysed", "refused", "failed")), *rates])
-        for (status, cause), count in vendor.causes.most_common():
-            example = vendor.examples[status, cause].result
-            problems.append(f"{name}, {count:,} {status}: {'such as ' * (count > 1)}{example.image}: {example.reason}")
-        warnings += [f"{name}, {count:,} with a warning: {warning}" for warning, count in vendor.warnings.most_common()]
-    headings = "Analysed", "Refused", "Failed", "Clusters\nan image", "Specks\nan image", "With a\ncluster"
-    print_table(["Vendor", *headings], rows)
-    for lines in (problems, warnings, run.problems):
+        rows.append([name, *(f"{count:,}" for count in counts), *rates])
+        problems += [(name, status, problem) for (status, _), problem in vendor.causes.items()]
+        warnings += [(name, "with a warning", problem) for problem in vendor.warnings.values()]
+    headings = "With a\nwarning", "Clusters\nper image", "Calcifications\nper image", "With a\ncluster"
+    print_table(["Vendor", "Analysed", "Refused", "Failed", *headings], rows)
+    for lines in (_problem_lines(problems), _problem_lines(warnings), run.problems):
         for line in lines[:_MAX_LINES]:
             say(line, err=True)
         if len(lines) > _MAX_LINES:
             say(f"... and {len(lines) - _MAX_LINES:,} more.", err=True)
     if run.complete and not any(vendor.clusters for vendor in run.vendors.values()):
-        say(f"{NOTHING_MARKED}.")
+        warned = sum(vendor.images_with_warnings for vendor in run.vendors.values())
+        say(f"{NOTHING_MARKED}.{f' Images with a warning: {warned:,}.' if warned else ''}")
     if run.reused:
         say(f"Done before, and kept: {run.reused:,}.")
     if run.skipped:
         say(f"Files skipped as they are not images: {run.skipped:,}.")
-    say(f"Each image has a row in {out / 'summary.csv'}. {RESEARCH_NOTICE}")
+    if run.unlisted:
+        say(f"Images not analysed, as images.csv does not list them: {len(run.unlisted):,}, such as {run.unlisted[0]}.")
+    say(f"Each image has a row in {out / 'summary.csv'}, and each lesion in lesions.csv. {RESEARCH_NOTICE}")
+
+
+def _problem_lines(problems: list[tuple[str, str, "Problem"]]) -> list[str]:
+    """A line for each vendor, outcome and cause, the commonest first."""
+    return [
+        f"{vendor}, {problem.count:,} {outcome}: {'such as ' * (problem.count > 1)}{problem.image}: {problem.message}"
+        for vendor, outcome, problem in sorted(problems, key=lambda line: (-line[2].count, line[2].image))
+    ]

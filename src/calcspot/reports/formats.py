@@ -2,9 +2,10 @@
 
 from typing import Literal, get_args
 
-DicomFormat = Literal["sr", "gsps", "tid1500", "sc"]
+DicomFormat = Literal["sr", "gsps", "tid1500", "sc", "seg"]
 
 DICOM_FORMATS: tuple[str, ...] = get_args(DicomFormat)
-CASE_FORMATS = ("html", *DICOM_FORMATS)
-FORMATS = ("json", "png", *CASE_FORMATS)
+STUDY_FORMATS = ("html", *DICOM_FORMATS)
+IMAGE_FORMAT_SUFFIXES = {"png": ".png", "mask": ".mask.png"}
+FORMATS = ("json", *IMAGE_FORMAT_SUFFIXES, *STUDY_FORMATS)
 DEFAULT_FORMATS = ("json", "png")

@@ -45,7 +45,9 @@ class Painter:
         self._members = {speck for cluster in findings.clusters for speck in cluster.calcifications}
         self._specks = [*findings.calcifications, *(speck for speck in self._members if not speck.marked)]
 
-    def overview(self, long_side_px: int, *, marks: bool = True, box: Box | None = None) -> np.ndarray:
+    def overview(
+        self, long_side_px: int, *, marks: bool = True, frames: bool = True, box: Box | None = None
+    ) -> np.ndarray:
         """The whole image, or a box of it, with a frame round each cluster and a ring round each other speck."""
         view = _View(self.image, box or (0, 0, self.image.width - 1, self.image.height - 1), long_side_px)
         plain = self._render(view, self._voi)
@@ -53,7 +55,7 @@ class Painter:
             return plain
         drawn = plain.copy()
         view.ring(drawn, [speck for speck in self._specks if speck not in self._members], SPECK_COLOUR)
-        for number, cluster in enumerate(self.findings.clusters, 1):
+        for number, cluster in enumerate(self.findings.clusters if frames else (), 1):
             (left, top), (right, bottom) = view.place(cluster.box).round().astype(int) + np.array([[-4], [4]])
             cv2.rectangle(drawn, (left, top), (right, bottom), CLUSTER_COLOUR, 1 + long_side_px // 1000)
             _number(drawn, number, left, top, bottom, max(14, long_side_px // 70))

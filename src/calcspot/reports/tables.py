@@ -1,107 +1,193 @@
-"""A results folder as tables of images, clusters, breasts and studies. None holds a name.
+"""A results folder as tables of images, calcifications, clusters, lesions, breasts and studies.
 
 A count is empty, never 0, where nothing was analysed.
 """
 
 import csv
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import ExitStack
-from dataclasses import fields
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
 from operator import attrgetter
 from pathlib import Path
-from typing import Any
+from typing import Any, TextIO
 
 from calcspot.datasets.tables import as_text
-from calcspot.findings import Measurements
-from calcspot.reports.cases import entries_counted_once
+from calcspot.findings import Findings
+from calcspot.lesions import Lesion, describe
+from calcspot.reports.studies import Study, total_counts
 from calcspot.storage.atomic import open_atomically
-from calcspot.storage.index import Entry, Index
-
-_STUDY = ("patient_id", "accession_number", "study_uid", "study_date")
-_IMAGE = (*_STUDY, "image_uid", "laterality", "view", "vendor")
-_MEASURED = tuple(field.name for field in fields(Measurements))
-_COUNTS = ("calcifications", "clusters", "best_score")
-_GROUP = ("status", "images", "analysed", "refused", "failed", "set_aside", *_COUNTS, "best_image", "model")
-
-COLUMNS = {
-    "summary.csv": ("image", *_IMAGE, "status", "reason", "warnings", *_COUNTS, "model", "counted"),
-    "clusters.csv": ("image", *_IMAGE, "cluster", "score", "x0", "y0", "x1", "y1", *_MEASURED, "model"),
-    "breasts.csv": (*_STUDY, "laterality", "views", *_GROUP),
-    "studies.csv": (*_STUDY, "views", *_GROUP),
-}
+from calcspot.storage.findings_json import MEASUREMENT_KEYS
+from calcspot.storage.results import Result
 
 Row = Sequence[Any]
 
-_study_facts, _image_facts, _measured = attrgetter(*_STUDY), attrgetter(*_IMAGE), attrgetter(*_MEASURED)
+_STUDY = ("patient_id", "accession_number", "study_uid", "study_date")
+_IMAGE = (*_STUDY, "image_uid", "laterality", "view", "vendor")
+_ACQUISITION = ("age_years", "thickness_mm", "kvp", "scanner_model")
+_COUNTS = ("calcifications", "clusters", "best_score")
+_GROUP = ("status", "images", "analysed", "refused", "failed", "set_aside", *_COUNTS, "best_image", "model")
+_LESION = ("malignancy", "nipple_distance_mm", "depth", "quadrant", "clock", "extent_mm", "morphology", "distribution")
+_CALCIFICATION = ("x", "y", "score", "diameter_mm", "contrast", "type")
+_SAID_ALREADY = {"image", "patient", "laterality", "view", "study_date", "accession_number"}
+
+# New columns go last, so that those of earlier releases keep their places.
+TABLES = {
+    "summary.csv": (
+        *("image", *_IMAGE, "status", "reason", "warnings", *_COUNTS, "model", "counted"),
+        *("code", "duplicate_of", "threshold", "breast_area_cm2", "artery_length_mm", *_ACQUISITION, "case"),
+    ),
+    "clusters.csv": (
+        *("image", *_IMAGE, "cluster", "score", "x0", "y0", "x1", "y1", *MEASUREMENT_KEYS, "model"),
+        *("lesion", "malignancy", "warnings"),
+    ),
+    "calcifications.csv": ("image", *_IMAGE, "calcification", "cluster", *_CALCIFICATION, "lesion", "model"),
+    "lesions.csv": (
+        *(*_STUDY, "laterality", "lesion", "views", "score", *_LESION),
+        *("calcifications", "images", "description", "warnings", "model"),
+    ),
+    "breasts.csv": (*_STUDY, "laterality", "views", *_GROUP, "lesions", "artery_length_mm", "warnings"),
+    "studies.csv": (*_STUDY, "views", *_GROUP, "lesions", "not_examined", "unread_beside", "notes", "warnings", "case"),
+}
+
+_study_cells, _image_cells, _acquisition_cells = attrgetter(*_STUDY), attrgetter(*_IMAGE), attrgetter(*_ACQUISITION)
+_measurement_cells, _lesion_cells = attrgetter(*MEASUREMENT_KEYS), attrgetter(*_LESION)
+_calcification_cells = attrgetter(*_CALCIFICATION)
 
 
-def write_tables(folder: Path, index: Index) -> None:
-    """Write all four tables, holding one study in memory at a time."""
+class Tables:
+    """The open tables. Rows keep the order in which studies are added."""
+
+    def __init__(self, files: Mapping[str, TextIO], dataset_columns: Sequence[str]) -> None:
+        self._writers = {name: csv.writer(file) for name, file in files.items()}
+        self._dataset_columns = [column for column in dataset_columns if column not in _SAID_ALREADY]
+        own = TABLES["summary.csv"]
+        headings = [f"dataset_{column}" if column in own else column for column in self._dataset_columns]
+        for name, columns in TABLES.items():
+            self._write(name, [(*columns, *headings) if name == "summary.csv" else columns])
+
+    def add(
+        self, study: Study, dataset_rows: Mapping[str, Mapping[str, str]], calcifications_of: Callable[[str], list[Row]]
+    ) -> None:
+        """Write a study's rows.
+
+        Args:
+            study: Its results, or their summaries.
+            dataset_rows: Each image's row in its dataset, by the image's name.
+            calcifications_of: Gives `calcification_rows` from an image's name.
+        """
+        for result in study.results:
+            row = dataset_rows.get(result.image, {})
+            self._write("summary.csv", [(*_image_row(result, study), *map(row.get, self._dataset_columns))])
+        lesion_of = {(seen.image, seen.index): lesion.number for lesion in study.lesions for seen in lesion.sightings}
+        for view in study.analysed:
+            self._add_marks(view, lesion_of, calcifications_of)
+        self._write("lesions.csv", (_lesion_row(lesion, study) for lesion in study.lesions))
+        self._write("breasts.csv", _breast_rows(study))
+        self._write("studies.csv", [_study_row(study)])
+
+    def _add_marks(
+        self, view: Result, lesion_of: Mapping[tuple[str, int], int], calcifications_of: Callable[[str], list[Row]]
+    ) -> None:
+        start, model = (view.image, *_image_cells(view.header)), _models([view])
+        clusters = view.findings.all_clusters if view.findings else ()
+        lesions: dict[int | None, int | None] = {}
+        for number, index in enumerate((index for index, cluster in enumerate(clusters) if cluster.marked), 1):
+            cluster, lesions[number] = clusters[index], lesion_of.get((view.image, index))
+            made = cluster.measurements
+            measured = _measurement_cells(made) if made else [None] * len(MEASUREMENT_KEYS)
+            end = model, lesions[number], cluster.malignancy, _warnings([view])
+            self._write("clusters.csv", [(*start, number, cluster.score, *cluster.box, *measured, *end)])
+        if view.counts.calcifications:
+            # The many rows of an image start and end alike, and their other cells are no user's text.
+            start, model = tuple(map(as_text, start)), as_text(model)
+            self._writers["calcifications.csv"].writerows(
+                (*start, number, cluster_number, *cells, lesions.get(cluster_number), model)
+                for number, (cluster_number, *cells) in enumerate(calcifications_of(view.image), 1)
+            )
+
+    def _write(self, name: str, rows: Iterable[Row]) -> None:
+        self._writers[name].writerows(map(as_text, row) for row in rows)
+
+
+@contextmanager
+def open_tables(folder: Path, dataset_columns: Sequence[str] = ()) -> Iterator[Tables]:
+    """New tables, which take the place of the folder's own if the block ends well."""
     with ExitStack() as stack:
-        writers = {name: csv.writer(stack.enter_context(open_atomically(folder / name))) for name in COLUMNS}
-
-        def write(name: str, rows: Iterable[Row]) -> None:
-            writers[name].writerows(map(as_text, row) for row in rows)
-
-        for name, columns in COLUMNS.items():
-            write(name, [columns])
-        repeats = set()
-        for _, case in index.cases():
-            study = entries_counted_once(case)
-            repeats |= {entry.result.image for entry in case} - {entry.result.image for entry in study}
-            write("clusters.csv", (row for entry in study for row in _cluster_rows(entry)))
-            write("breasts.csv", _breast_rows(study))
-            write("studies.csv", [(*_study_cells(study), *_group_cells(study))])
-        write("summary.csv", (_image_row(entry, entry.result.image not in repeats) for entry in index.entries()))
+        yield Tables({name: stack.enter_context(open_atomically(folder / name)) for name in TABLES}, dataset_columns)
 
 
-def _image_row(entry: Entry, counted: bool) -> Row:
-    result = entry.result
-    counts = _counts([entry] if result.findings else [])
-    outcome = result.status, result.reason, "; ".join(result.warnings)
-    return result.image, *_image_facts(result.header), *outcome, *counts, _models([entry]), counted
+def is_our_table(path: Path) -> bool:
+    """Whether a file under one of the names in `TABLES` starts as that table does in every release."""
+    with path.open("rb") as table:
+        return table.readline(1000).startswith(",".join(TABLES[path.name][:12]).encode())
 
 
-def _cluster_rows(entry: Entry) -> Iterator[Row]:
-    result = entry.result
-    for number, cluster in enumerate(result.findings.clusters if result.findings else (), 1):
-        measured = _measured(cluster.measurements) if cluster.measurements else [None] * len(_MEASURED)
-        place = number, cluster.score, *cluster.box
-        yield result.image, *_image_facts(result.header), *place, *measured, _models([entry])
+def calcification_rows(findings: Findings) -> list[Row]:
+    """For each marked calcification, in order: the number of its marked cluster or None, and its own cells."""
+    numbers = {
+        (speck.x, speck.y): number
+        for number, cluster in reversed(list(enumerate(findings.clusters, 1)))
+        for speck in cluster.calcifications
+    }
+    return [(numbers.get((speck.x, speck.y)), *_calcification_cells(speck)) for speck in findings.calcifications]
 
 
-def _breast_rows(study: Sequence[Entry]) -> Iterator[Row]:
+def _image_row(result: Result, study: Study) -> Row:
+    found, original = result.findings, study.duplicates.get(result.image)
+    outcome = result.status, result.reason, _warnings([result]), *(result.counts if found else [None] * len(_COUNTS))
+    measured = (found.threshold, found.searched_area_cm2, found.artery_length_mm) if found else (None, None, None)
+    return (
+        *(result.image, *_image_cells(result.header), *outcome, _models([result]), original is None),
+        *(result.code, original, *measured, *_acquisition_cells(result.header), study.case_id),
+    )
+
+
+def _lesion_row(lesion: Lesion, study: Study) -> Row:
+    images = [sighting.image for sighting in lesion.sightings]
+    views = [view for view in study.analysed if view.image in images]
+    measured = (sighting.cluster.measurements for sighting in lesion.sightings)
+    most_calcifications = max((made.count for made in measured if made), default=None)
+    return (
+        *(*_study_cells(study.header), lesion.laterality, lesion.number, " ".join(lesion.views), lesion.score),
+        *(*_lesion_cells(lesion), most_calcifications, "; ".join(images), describe(lesion)),
+        *(_warnings(views), _models(views)),
+    )
+
+
+def _breast_rows(study: Study) -> Iterator[Row]:
     sides = defaultdict(list)
-    for entry in study:
-        sides[entry.result.header.laterality or ""].append(entry)
-    facts = _study_cells(study)
-    return ((*facts, side, *_group_cells(sides[side])) for side in sorted(sides))
+    for result in (*study.views, *study.set_aside):
+        sides[result.header.laterality or ""].append(result)
+    for side, results in sorted(sides.items()):
+        found = {result.image: result.findings for result in results if result.findings}
+        lesions = sum(lesion.sightings[0].image in found for lesion in study.lesions) if found else None
+        # Each view shows the same arteries.
+        lengths_mm = [each.artery_length_mm for each in found.values() if each.artery_length_mm is not None]
+        cells = _group_cells(results, study.status_of(side or None))
+        yield *_study_cells(study.header), side, *cells, lesions, max(lengths_mm, default=None), _warnings(results)
 
 
-def _study_cells(study: Sequence[Entry]) -> Row:
-    columns = zip(*(_study_facts(entry.result.header) for entry in study), strict=True)
-    return [next(filter(None, values), None) for values in columns]
+def _study_row(study: Study) -> Row:
+    return (
+        *(*_study_cells(study.header), *_group_cells((*study.views, *study.set_aside), study.status)),
+        *(len(study.lesions) if study.analysed else None, " ".join(study.not_examined), len(study.unread_beside)),
+        *(" ".join(study.gaps), _warnings(study.analysed), study.case_id),
+    )
 
 
-def _group_cells(group: Sequence[Entry]) -> Row:
-    """Images that are no ordinary mammograms, such as tomosynthesis, do not make a group partly analysed."""
-    analysed = [entry for entry in group if entry.result.findings]
-    statuses = [entry.result.status for entry in group if not entry.result.unsupported]
-    status = "not analysed" if not analysed else "analysed" if len(analysed) == len(statuses) else "partly analysed"
-    views = sorted(f"{entry.result.header.laterality or ''}{entry.result.header.view or ''}" for entry in analysed)
+def _group_cells(group: Sequence[Result], status: str) -> Row:
+    analysed = [result for result in group if result.findings]
+    statuses = [result.status for result in group if not result.unsupported]
+    views = sorted(f"{result.header.laterality or ''}{result.header.view or ''}" for result in analysed)
     images = len(group), len(analysed), statuses.count("refused"), statuses.count("failed"), len(group) - len(statuses)
-    counts = _counts(analysed)
-    best = next((entry.result.image for entry in analysed if entry.tally.best_score == counts[-1]), None)
+    counts = total_counts(analysed) if analysed else (None, None, None)
+    best = next((result.image for result in analysed if result.counts.best_score == counts[-1]), None)
     return " ".join(filter(None, views)), status, *images, *counts, best, _models(group)
 
 
-def _counts(analysed: Sequence[Entry]) -> Row:
-    if not analysed:
-        return None, None, None
-    calcifications, clusters, scores = zip(*(entry.tally for entry in analysed), strict=True)
-    return sum(calcifications), sum(clusters), max((score for score in scores if score is not None), default=None)
+def _warnings(group: Sequence[Result]) -> str:
+    return "; ".join(dict.fromkeys(warning for result in group for warning in result.warnings))
 
 
-def _models(group: Sequence[Entry]) -> str:
-    return "; ".join(sorted({entry.result.model.name for entry in group if entry.result.model}))
+def _models(group: Sequence[Result]) -> str:
+    return "; ".join(sorted({result.model.name for result in group if result.model}))

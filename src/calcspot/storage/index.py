@@ -1,159 +1,207 @@
-"""The index of a results folder: what was done, from which file and settings, and a digest of each result.
+"""The index of a results folder: the summary of each result, and how its file and its image stood.
 
-With it a run resumes, and tables are made, without opening a result file.
+With it a run resumes, and tables are made, without opening a result file or an image.
 """
 
 import fcntl
 import json
 import os
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, closing, contextmanager
-from dataclasses import dataclass, replace
-from itertools import groupby
 from pathlib import Path
 from time import monotonic
 from typing import Any, NamedTuple
 
 from calcspot.errors import InputError
-from calcspot.findings import Cluster, Findings, Measurements
-from calcspot.mammogram import Header
 from calcspot.storage.atomic import remove_partial_files
-from calcspot.storage.results import ModelIdentity, Result
+from calcspot.storage.results import MarkCounts, ResultSummary
 from calcspot.storage.versions import database_version
 
-FORMAT = 1
+FORMAT = 2
 INDEX_FOLDER = ".calcspot"
 
 _DATABASE = "index.sqlite"
 _COMMIT_EVERY_S = 0.2
 # Names are stored as bytes, since a file's name need not be valid text.
-_SCHEMA = f"""
-BEGIN;
-CREATE TABLE files (
-    name BLOB PRIMARY KEY, location BLOB, settings TEXT, input_stamp TEXT, input_sha256 TEXT,
-    result_stamp TEXT, result_sha256 TEXT, status TEXT, case_id TEXT, entry TEXT
-);
-CREATE INDEX files_by_case ON files (case_id, name);
-CREATE TABLE reports (case_id TEXT PRIMARY KEY, made_from TEXT, files TEXT);
-CREATE TABLE tables (stamp TEXT);
-CREATE TRIGGER added AFTER INSERT ON files BEGIN DELETE FROM tables; END;
-CREATE TRIGGER removed AFTER DELETE ON files BEGIN DELETE FROM tables; END;
-PRAGMA user_version = {FORMAT};
-COMMIT;
-"""
+_SCHEMA = (
+    """CREATE TABLE results (
+        name BLOB PRIMARY KEY, location BLOB, input_stamp TEXT, result_stamp TEXT, result_sha256 TEXT, summary TEXT,
+        columns TEXT, study_id TEXT, patient_id BLOB, study_date BLOB, identified INTEGER, unread INTEGER,
+        calcifications TEXT
+    )""",
+    "CREATE INDEX results_by_study ON results (study_id, name, patient_id, study_date)",
+    "CREATE TABLE study_reports (study_id TEXT PRIMARY KEY, made_from TEXT, files TEXT)",
+    "CREATE TABLE written_tables (stamp TEXT)",
+    "CREATE TRIGGER result_added AFTER INSERT ON results BEGIN DELETE FROM written_tables; END",
+    "CREATE TRIGGER result_removed AFTER DELETE ON results BEGIN DELETE FROM written_tables; END",
+    "CREATE TRIGGER columns_changed AFTER UPDATE OF columns ON results BEGIN DELETE FROM written_tables; END",
+    f"PRAGMA user_version = {FORMAT}",
+)
+_RECORD = "name, location, input_stamp, result_stamp, result_sha256, summary, columns"
 
 
-class Tally(NamedTuple):
-    """The counts of marks, and the best score of any cluster, marked or not."""
+class CacheRecord(NamedTuple):
+    """What the index knows of one file.
 
-    calcifications: int = 0
-    clusters: int = 0
-    best_score: float | None = None
-
-
-@dataclass(frozen=True)
-class Entry:
-    """A result in brief. Its findings are the marked clusters alone, without their members.
-
-    `location` is where the image was, and `input_stamp` how it stood then.
+    Attributes:
+        name: The image's name in the results.
+        location: Where the file was.
+        input_stamp: Its `stamp_of` then. It is empty if the file changed while it was read.
+        result_stamp: The `stamp_of` its result file. For a skipped file, the release that skipped it.
+        result_sha256: The hash of its result file.
+        summary_json: Its `ResultSummary`, or None if it was skipped as no image.
+        columns_json: Its dataset's row, or None.
     """
-
-    result: Result
-    location: str
-    tally: Tally
-    input_stamp: str = ""
-
-    @classmethod
-    def of(cls, result: Result, location: str) -> "Entry":
-        if (found := result.findings) is None:
-            return cls(result, location, Tally())
-        best_score = max((cluster.score for cluster in found.all_clusters), default=None)
-        brief = Findings((), tuple(replace(cluster, calcifications=()) for cluster in found.clusters))
-        tally = Tally(len(found.calcifications), len(found.clusters), best_score)
-        return cls(replace(result, findings=brief), location, tally)
-
-
-class Receipt(NamedTuple):
-    """What became of a file, and how to tell whether that still holds. A skipped file has no result."""
 
     name: str
     location: str
-    settings: str
     input_stamp: str
-    input_sha256: str | None
     result_stamp: str
-    result_sha256: str | None
-    status: str
+    result_sha256: str | None = None
+    summary_json: str | None = None
+    columns_json: str | None = None
+
+    def summary(self) -> ResultSummary:
+        if self.summary_json is None:
+            raise ValueError(f"{self.name} was skipped, so it has no result")
+        return ResultSummary.from_json(self.summary_json)
+
+    def columns(self) -> Mapping[str, str]:
+        return json.loads(self.columns_json) if self.columns_json else {}
+
+
+class Filing(NamedTuple):
+    """Where a result belongs among the studies, as `reports.studies` decides, and its rows of calcifications.csv."""
+
+    study_id: str
+    patient_id: str | None
+    study_date: str | None
+    identified: bool
+    unread: bool
+    calcifications_json: str
+
+
+class StudyReports(NamedTuple):
+    """A study's report files, named from the results folder, and a hash of all that they were made from."""
+
+    made_from: str = ""
+    files: tuple[str, ...] = ()
 
 
 class Index:
-    """An open index. Changes are committed several times a second; a lost one only means work done again."""
+    """An open index. Changes are committed several times a second; a lost one only means work done again.
 
-    def __init__(self, database: sqlite3.Connection) -> None:
-        self._database = database
+    Attributes:
+        version: The format that it is in. An older one must be migrated, between `begin_upgrade` and `end_upgrade`.
+    """
+
+    def __init__(self, database: sqlite3.Connection, version: int) -> None:
+        self.database, self.version = database, version
         self._committed = 0.0
 
-    def receipt(self, name: str) -> Receipt | None:
-        row = self._database.execute(f"{_RECEIPTS} WHERE name = ?", (os.fsencode(name),)).fetchone()
-        return row and _receipt(row)
+    def record(self, name: str) -> CacheRecord | None:
+        row = self.database.execute(f"SELECT {_RECORD} FROM results WHERE name = ?", (os.fsencode(name),)).fetchone()
+        return row and _record(row)
 
-    def receipts(self) -> Iterator[Receipt]:
-        return map(_receipt, self._database.execute(_RECEIPTS))
+    def records(self) -> Iterator[CacheRecord]:
+        return map(_record, self.database.execute(f"SELECT {_RECORD} FROM results"))
 
-    def add(self, receipt: Receipt, entry: Entry | None = None, case_id: str | None = None) -> None:
-        name, location, *rest = receipt
-        row = (os.fsencode(name), os.fsencode(location), *rest, case_id, entry and _entry_to_json(entry))
-        self._change("REPLACE INTO files VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", row)
+    def locations(self) -> Iterator[tuple[str, str]]:
+        """Each file's name, and where it was."""
+        rows = self.database.execute("SELECT name, location FROM results")
+        return ((os.fsdecode(name), os.fsdecode(location)) for name, location in rows)
 
-    def restamp(self, receipt: Receipt) -> None:
+    def add(self, record: CacheRecord, filing: Filing | None = None) -> None:
+        name, location, *state = record
+        filed: tuple[Any, ...] = (None,) * len(Filing._fields)
+        if filing:
+            study_id, patient_id, study_date, *rest = filing
+            filed = study_id, _bytes(patient_id), _bytes(study_date), *rest
+        row = os.fsencode(name), os.fsencode(location), *state, *filed
+        self._change(f"REPLACE INTO results VALUES ({', '.join('?' * len(row))})", row)
+
+    def restamp(self, record: CacheRecord) -> None:
         """Note that a file or its result was moved or touched, and is the same."""
         self._change(
-            "UPDATE files SET location = ?, input_stamp = ?, result_stamp = ? WHERE name = ?",
-            (os.fsencode(receipt.location), receipt.input_stamp, receipt.result_stamp, os.fsencode(receipt.name)),
+            "UPDATE results SET location = ?, input_stamp = ?, result_stamp = ? WHERE name = ?",
+            (os.fsencode(record.location), record.input_stamp, record.result_stamp, os.fsencode(record.name)),
         )
 
+    def set_columns(self, name: str, columns_json: str | None) -> None:
+        self._change("UPDATE results SET columns = ? WHERE name = ?", (columns_json, os.fsencode(name)))
+
     def remove(self, name: str) -> None:
-        self._change("DELETE FROM files WHERE name = ?", (os.fsencode(name),))
+        self._change("DELETE FROM results WHERE name = ?", (os.fsencode(name),))
 
-    def entries(self) -> Iterator[Entry]:
+    def study_ids(self) -> Iterator[str]:
+        """In order of patient and date. Studies with no patient come last, in order of their files' names."""
+        query = """SELECT study_id FROM results WHERE study_id NOT NULL GROUP BY study_id
+                   ORDER BY patient_id IS NULL, patient_id, study_date, min(name)"""
+        return (study_id for (study_id,) in self.database.execute(query))
+
+    def study(self, study_id: str) -> list[CacheRecord]:
         """In order of name."""
-        rows = self._database.execute(f"SELECT {_ENTRY} FROM files WHERE entry NOT NULL ORDER BY name")
-        return (_entry_from_json(*row) for row in rows)
+        query = f"SELECT {_RECORD} FROM results WHERE study_id = ? ORDER BY name"
+        return [_record(row) for row in self.database.execute(query, (study_id,))]
 
-    def cases(self) -> Iterator[tuple[str, list[Entry]]]:
-        """Each case's id and entries."""
-        query = f"SELECT case_id, {_ENTRY} FROM files WHERE case_id NOT NULL ORDER BY case_id, name"
-        for case_id, rows in groupby(self._database.execute(query), key=lambda row: row[0]):
-            yield case_id, [_entry_from_json(*row[1:]) for row in rows]
+    def unread(self) -> list[CacheRecord]:
+        return [_record(row) for row in self.database.execute(f"SELECT {_RECORD} FROM results WHERE unread")]
 
-    def case(self, case_id: str) -> list[Entry]:
-        rows = self._database.execute(f"SELECT {_ENTRY} FROM files WHERE case_id = ? ORDER BY name", (case_id,))
-        return [_entry_from_json(*row) for row in rows]
+    def identified(self) -> Iterator[tuple[str, str]]:
+        """The name and study of each file that has ids and is not unread."""
+        for name, study_id in self.database.execute("SELECT name, study_id FROM results WHERE identified > unread"):
+            yield os.fsdecode(name), study_id
 
-    def case_states(self) -> Iterator[tuple[str, str, str | None, list[str]]]:
-        """Each case's id, its results' hashes, and what its reports were made from and the files they are in."""
-        query = """SELECT case_id, group_concat(result_sha256), made_from, reports.files
-                   FROM files LEFT JOIN reports USING (case_id) WHERE case_id NOT NULL GROUP BY case_id"""
-        for case_id, hashes, made_from, files in self._database.execute(query):
-            yield case_id, "".join(sorted((hashes or "").split(","))), made_from, json.loads(files or "[]")
+    def calcification_rows(self, name: str) -> list[list[Any]]:
+        query = "SELECT calcifications FROM results WHERE name = ?"
+        return json.loads(self.database.execute(query, (os.fsencode(name),)).fetchone()[0])
 
-    def add_reports(self, case_id: str, made_from: str, files: list[str]) -> None:
-        self._change("REPLACE INTO reports VALUES (?, ?, ?)", (case_id, made_from, json.dumps(files)))
+    def dataset_columns(self) -> list[str]:
+        """The names of the columns of all the datasets in the folder."""
+        rows = self.database.execute("SELECT columns FROM results WHERE columns NOT NULL ORDER BY name")
+        return list(dict.fromkeys(column for (text,) in rows for column in json.loads(text)))
+
+    def reports(self, study_id: str) -> StudyReports:
+        row = self.database.execute("SELECT made_from, files FROM study_reports WHERE study_id = ?", (study_id,))
+        made_from, files = row.fetchone() or ("", "[]")
+        return StudyReports(made_from, tuple(json.loads(files)))
+
+    def add_reports(self, study_id: str, reports: StudyReports) -> None:
+        row = study_id, reports.made_from, json.dumps(reports.files)
+        self._change("REPLACE INTO study_reports VALUES (?, ?, ?)", row)
+
+    def remove_orphaned_reports(self) -> list[str]:
+        """Forget the reports of studies that have no results left, and give their files."""
+        orphaned = "FROM study_reports WHERE study_id NOT IN (SELECT study_id FROM results WHERE study_id NOT NULL)"
+        files = [file for (text,) in self.database.execute(f"SELECT files {orphaned}") for file in json.loads(text)]
+        self._change(f"DELETE {orphaned}", ())
+        return files
 
     def has_tables(self, stamp: str) -> bool:
-        """Whether tables with this stamp were made from the entries as they are now."""
-        return self._database.execute("SELECT 1 FROM tables WHERE stamp = ?", (stamp,)).fetchone() is not None
+        """Whether tables with this stamp were made from the results as they are now."""
+        return self.database.execute("SELECT 1 FROM written_tables WHERE stamp = ?", (stamp,)).fetchone() is not None
 
     def add_tables(self, stamp: str) -> None:
-        self._change("INSERT INTO tables VALUES (?)", (stamp,))
+        self._change("INSERT INTO written_tables VALUES (?)", (stamp,))
+
+    def begin_upgrade(self) -> None:
+        """Add the tables of this format. Nothing is committed before `end_upgrade`, so a killed run loses nothing."""
+        self.database.execute("BEGIN")
+        for statement in _SCHEMA:
+            self.database.execute(statement)
+
+    def end_upgrade(self) -> None:
+        self.version = FORMAT
+        self.commit()
 
     def commit(self) -> None:
-        self._database.commit()
-        self._committed = monotonic()
+        if self.version == FORMAT:
+            self.database.commit()
+            self._committed = monotonic()
 
     def _change(self, statement: str, values: tuple[Any, ...]) -> None:
-        self._database.execute(statement, values)
+        self.database.execute(statement, values)
         if monotonic() - self._committed > _COMMIT_EVERY_S:
             self.commit()
 
@@ -174,59 +222,57 @@ def open_index(folder: Path) -> Iterator[Index]:
             remove_partial_files(folder)
         lock.truncate(1)
         stack.callback(lock.truncate, 0)
-        database, version = stack.enter_context(_connected(folder))
-        if not version:
-            database.executescript(_SCHEMA)
-        stack.callback(database.commit)
-        yield Index(database)
-
-
-def has_index(folder: Path) -> bool:
-    return (folder / INDEX_FOLDER / _DATABASE).is_file()
-
-
-def read_index(folder: Path) -> list[Entry]:
-    """The entries of a results folder in order of name, or none if it has no index."""
-    if not has_index(folder):
-        return []
-    with _connected(folder) as (database, version):
-        return list(Index(database).entries()) if version else []
+        index = stack.enter_context(open_index_to_read(folder))
+        if not index.version:
+            index.begin_upgrade()
+            index.end_upgrade()
+        stack.callback(index.commit)
+        yield index
 
 
 @contextmanager
-def _connected(folder: Path) -> Iterator[tuple[sqlite3.Connection, int]]:
+def open_index_to_read(folder: Path) -> Iterator[Index]:
+    """The index of a folder that has one, to read while a run may write. Any one thread at a time may use it."""
     path = folder / INDEX_FOLDER / _DATABASE
     try:
-        with closing(sqlite3.connect(path, timeout=60)) as database:
-            yield database, database_version(database, path, "index", FORMAT)
+        with closing(sqlite3.connect(path, timeout=60, check_same_thread=False)) as database:
+            yield Index(database, database_version(database, path, "index", FORMAT))
     except sqlite3.OperationalError as error:  # as on a full disk
         raise OSError(None, str(error), str(path)) from error
     except sqlite3.DatabaseError as error:
         raise InputError(f"{path}: the index is damaged ({error}); delete it, and `detect` starts afresh") from None
 
 
-_ENTRY = "location, input_stamp, entry"
-_RECEIPTS = f"SELECT {', '.join(Receipt._fields)} FROM files"
+def has_index(folder: Path) -> bool:
+    return (folder / INDEX_FOLDER / _DATABASE).is_file()
 
 
-def _receipt(row: tuple[Any, ...]) -> Receipt:
-    return Receipt(os.fsdecode(row[0]), os.fsdecode(row[1]), *row[2:])
+def _record(row: tuple[Any, ...]) -> CacheRecord:
+    return CacheRecord(os.fsdecode(row[0]), os.fsdecode(row[1]), *row[2:])
 
 
-def _entry_to_json(entry: Entry) -> str:
-    return json.dumps([entry.result, entry.tally], default=vars, separators=(",", ":"))
+def _bytes(text: str | None) -> bytes | None:
+    return None if text is None else text.encode(errors="backslashreplace")
 
 
-def _entry_from_json(location: bytes, input_stamp: str, text: str) -> Entry:
-    values, tally = json.loads(text)
-    if found := values["findings"]:
-        values["findings"] = Findings((), tuple(map(_cluster, found["all_clusters"])))
-    values["spacing_mm"] = values["spacing_mm"] and tuple(values["spacing_mm"])
-    values["header"], values["warnings"] = Header.from_json(values["header"]), tuple(values["warnings"])
-    values["model"] = values["model"] and ModelIdentity(**values["model"])
-    return Entry(Result(**values), os.fsdecode(location), Tally(*tally), input_stamp)
+# Until their callers have moved to ResultSummary, MarkCounts and ResultStore.
+Tally = MarkCounts
 
 
-def _cluster(values: dict[str, Any]) -> Cluster:
-    measurements = values["measurements"] and Measurements(**values["measurements"])
-    return Cluster(tuple(values["box"]), values["score"], True, (), values["type"], measurements)
+class Entry(NamedTuple):
+    result: ResultSummary
+    location: str
+    tally: MarkCounts
+    input_stamp: str = ""
+
+    @classmethod
+    def of(cls, result: Any, location: str) -> "Entry":
+        return cls(ResultSummary.of(result), location, result.counts)
+
+
+def read_index(folder: Path) -> list[Entry]:
+    if not has_index(folder):
+        return []
+    with open_index_to_read(folder) as index:
+        records = [record for record in index.records() if record.summary_json] if index.version == FORMAT else []
+    return [Entry(one.summary(), one.location, one.summary().counts, one.input_stamp) for one in records]

@@ -2,16 +2,18 @@
 
 import json
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields, replace
+from functools import cached_property
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Any, Literal, NamedTuple, Self
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
+from pydantic import ValidationError
 
 from calcspot.errors import InputError
-from calcspot.findings import BenignType, Box, Calcification, Cluster, Findings, Measurements
+from calcspot.findings import Findings
 from calcspot.mammogram import Header
 from calcspot.storage.atomic import write_atomically
+from calcspot.storage.findings_json import StoredFindings, findings_to_dict, header_to_dict, values_of
 from calcspot.storage.versions import check_version
 
 FORMAT = 1
@@ -19,7 +21,11 @@ MAX_BYTES = 50_000_000
 
 DICOM_FOLDER = "dicom-reports"
 
-Status = Literal["analysed", "refused", "failed"]
+Status = Literal["analysed", "refused", "failed", "pending"]
+"""`pending` is an image of which only the header has been read. It is never stored."""
+
+_MODEL_KEYS = ("method", "name", "sha256")
+_OPTION_KEYS = ("release", "spacing_mm", "force_spacing_mm", "dataset", "threshold", "false_marks")
 
 
 @dataclass(frozen=True)
@@ -30,8 +36,47 @@ class ModelIdentity:
 
 
 @dataclass(frozen=True)
+class AnalysisOptions:
+    """What a result depends on, beside its file and its model.
+
+    Attributes:
+        release: The version of calcspot.
+        spacing_mm: The spacing given for files that state none. None if the image was analysed without it.
+        force_spacing_mm: The spacing given for every file, or by the image's dataset.
+        dataset: The values of its dataset's row that stand in for its header's.
+        threshold: The threshold that was asked for, if any.
+        false_marks: The rate of false marks that was asked for, if any.
+    """
+
+    release: str = ""
+    spacing_mm: float | None = None
+    force_spacing_mm: float | None = None
+    dataset: tuple[str, ...] = ()
+    threshold: float | None = None
+    false_marks: float | None = None
+
+
+class MarkCounts(NamedTuple):
+    """The numbers of marks, and the best score of any cluster, marked or not."""
+
+    calcifications: int = 0
+    clusters: int = 0
+    best_score: float | None = None
+
+
+@dataclass(frozen=True)
 class Result:
-    """`findings` is None unless the image was analysed. `image` is its path relative to the input folder."""
+    """What became of one image.
+
+    Attributes:
+        image: Its path from the input folder.
+        reason: Why it was refused or failed, with the remedy.
+        findings: None unless it was analysed.
+        input_sha256: The hash of its file's bytes.
+        unsupported: It was refused as no ordinary mammogram: tomosynthesis, a specimen, another modality.
+        code: The value of the refusal's `RefusalCode`.
+        content_hash: The hash of its pixels, by which a copy is known whatever its header says.
+    """
 
     image: str
     status: Status
@@ -44,7 +89,49 @@ class Result:
     header: Header = field(default_factory=Header)
     warnings: tuple[str, ...] = ()
     model: ModelIdentity | None = None
-    unsupported: bool = False  # refused as no ordinary mammogram: tomosynthesis, a specimen, another modality
+    unsupported: bool = False
+    code: str | None = None
+    content_hash: str | None = None
+    options: AnalysisOptions | None = None
+
+    @cached_property
+    def counts(self) -> MarkCounts:
+        if self.findings is None:
+            return MarkCounts()
+        best_score = max((cluster.score for cluster in self.findings.all_clusters), default=None)
+        return MarkCounts(self._count_calcifications(), len(self.findings.clusters), best_score)
+
+    def _count_calcifications(self) -> int:
+        return len(self.findings.calcifications) if self.findings else 0
+
+
+@dataclass(frozen=True)
+class ResultSummary(Result):
+    """A result without its calcifications, which are most of its size. It serves tables, worklists and lesions."""
+
+    marked_calcifications: int = 0
+
+    @classmethod
+    def of(cls, result: Result) -> Self:
+        findings = result.findings
+        if findings is not None:
+            clusters = tuple(replace(cluster, calcifications=()) for cluster in findings.all_clusters)
+            findings = replace(findings, all_calcifications=(), all_clusters=clusters)
+        values = {each.name: getattr(result, each.name) for each in fields(Result)} | {"findings": findings}
+        return cls(**values, marked_calcifications=result.counts.calcifications)
+
+    def to_json(self) -> str:
+        """The result file's format, with the count that stands for the calcifications."""
+        document = result_to_dict(self) | {"marked_calcifications": self.marked_calcifications}
+        return json.dumps(document, separators=(",", ":"))
+
+    @classmethod
+    def from_json(cls, text: str) -> Self:
+        document = json.loads(text)
+        return cls(**_checked(document).arguments(), marked_calcifications=document["marked_calcifications"])
+
+    def _count_calcifications(self) -> int:
+        return self.marked_calcifications
 
 
 def result_path(folder: Path, name: str, suffix: str = ".json") -> Path:
@@ -62,37 +149,29 @@ def write_result(path: Path, result: Result) -> None:
 
 
 def result_to_json(result: Result) -> str:
-    return json.dumps(result_to_dict(result), separators=(",", ":"), allow_nan=False) + "\n"
+    return json.dumps(result_to_dict(result), separators=(",", ":"), allow_nan=False, check_circular=False) + "\n"
 
 
 def result_to_dict(result: Result) -> dict[str, Any]:
     """The file's content. An image that was not analysed has no lists of findings, not even empty ones."""
-    header = dict(vars(result.header))
-    document = {
+    return {
         "format": FORMAT,
         "image": result.image,
         "status": result.status,
         "reason": result.reason,
+        "code": result.code,
         "unsupported": result.unsupported,
         "width": result.width,
         "height": result.height,
         "spacing_mm": result.spacing_mm,
         "input_sha256": result.input_sha256,
-        "study": header.pop("study_uid"),
-        **header,
+        "content_hash": result.content_hash,
+        **header_to_dict(result.header),
         "warnings": result.warnings,
-        "model": result.model and vars(result.model),
+        "model": result.model and values_of(result.model, _MODEL_KEYS),
+        "options": result.options and values_of(result.options, _OPTION_KEYS),
+        **({} if result.findings is None else findings_to_dict(result.findings)),
     }
-    if result.findings is not None:
-        specks = result.findings.all_calcifications
-        indices = {speck: index for index, speck in enumerate(specks)}
-        document["calcifications"] = [_known(vars(speck)) for speck in specks]
-        document["clusters"] = [
-            _known(vars(cluster) | {"measurements": cluster.measurements and vars(cluster.measurements)})
-            | {"calcifications": [indices[speck] for speck in cluster.calcifications]}
-            for cluster in result.findings.all_clusters
-        ]
-    return document
 
 
 def read_result(path: Path) -> Result:
@@ -110,14 +189,18 @@ def read_result(path: Path) -> Result:
         raise InputError(f"{path}: not a result file, as it holds no JSON object; {remedy}")
     check_version(path, "result", document.get("format"), FORMAT)
     try:
-        header = document | {"study_uid": document.get("study")}
-        return _Document.model_validate({"image": path.stem} | document | {"header": header}).result()
+        return result_from_dict({"image": path.stem} | document)
     except ValidationError as error:
         first = error.errors()[0]
         key = ".".join(map(str, first["loc"])).removeprefix("header.")
         raise InputError(f"{path}: the result is wrong at '{key}' ({first['msg']}); {remedy}") from None
     except ValueError as error:
         raise InputError(f"{path}: {error}; {remedy}") from None
+
+
+def result_from_dict(document: dict[str, Any]) -> Result:
+    """The reverse of `result_to_dict`. Raises ValueError if the content is wrong."""
+    return Result(**_checked(document).arguments())
 
 
 def is_result(path: Path) -> bool:
@@ -129,64 +212,42 @@ def is_result(path: Path) -> bool:
         return False
 
 
-def _known(values: dict[str, Any]) -> dict[str, Any]:
-    return {key: value for key, value in values.items() if value is not None}
-
-
-def _marked_unless_said(value: Any) -> Any:
-    return {"marked": True} | value if isinstance(value, dict) else value
-
-
-class _Checked(BaseModel):
-    model_config = ConfigDict(allow_inf_nan=False, coerce_numbers_to_str=True, defer_build=True)
-
-
-class _ListedCluster(_Checked):
-    box: Box
-    score: float
-    marked: bool = True
-    calcifications: list[Annotated[int, Field(ge=0)]] = Field([], fail_fast=True)
-    type: BenignType | None = None
-    measurements: Measurements | None = None
-
-    def cluster(self, specks: list[Calcification]) -> Cluster:
-        x0, y0, x1, y1 = self.box
-        if x1 < x0 or y1 < y0:
-            raise ValueError(f"the box {list(self.box)} is not [x0, y0, x1, y1] with x0 <= x1 and y0 <= y1")
-        if (last := max(self.calcifications, default=-1)) >= len(specks):
-            raise ValueError(f"a cluster names calcification {last}, but {len(specks)} are listed, counted from 0")
-        members = tuple(specks[index] for index in self.calcifications)
-        return Cluster(self.box, self.score, self.marked, members, self.type, self.measurements)
-
-
-_Speck = Annotated[Calcification, BeforeValidator(_marked_unless_said)]
-_Spacing = Annotated[float, Field(gt=0)]
-
-
-class _Document(_Checked):
+class _StoredResult(StoredFindings):
     format: Literal[1] = 1
     image: str
-    status: Status | None = None
+    status: Literal["analysed", "refused", "failed"] | None = None
     reason: str | None = None
-    width: int | None = Field(None, gt=0)
-    height: int | None = Field(None, gt=0)
-    spacing_mm: tuple[_Spacing, _Spacing] | None = None
-    input_sha256: str | None = None
-    header: Header
-    warnings: tuple[str, ...] = Field((), fail_fast=True)
-    model: ModelIdentity | None = None
+    code: str | None = None
     unsupported: bool = False
-    calcifications: list[_Speck] = Field([], fail_fast=True)
-    clusters: list[_ListedCluster] = Field([], fail_fast=True)
+    input_sha256: str | None = None
+    content_hash: str | None = None
+    header: Header
+    model: ModelIdentity | None = None
+    options: AnalysisOptions | None = None
 
-    def result(self) -> Result:
+    def arguments(self) -> dict[str, Any]:
+        """The arguments of a `Result`."""
         if self.status is None and not {"calcifications", "clusters"} & self.model_fields_set:
             raise ValueError("it has no 'status', 'calcifications' or 'clusters'")
         status = self.status or "analysed"
-        clusters = [listed.cluster(self.calcifications) for listed in self.clusters]
-        findings = Findings(
-            tuple(sorted(self.calcifications, key=lambda speck: -speck.score)),
-            tuple(sorted(clusters, key=lambda cluster: -cluster.score)),
-        )
-        facts = {key: value for key, value in self if key not in ("format", "status", "calcifications", "clusters")}
-        return Result(status=status, findings=findings if status == "analysed" else None, **facts)
+        return {
+            "image": self.image,
+            "status": status,
+            "reason": self.reason,
+            "findings": self.findings() if status == "analysed" else None,
+            "width": self.width,
+            "height": self.height,
+            "spacing_mm": self.spacing_mm,
+            "input_sha256": self.input_sha256,
+            "header": self.header,
+            "warnings": self.warnings,
+            "model": self.model,
+            "unsupported": self.unsupported,
+            "code": self.code,
+            "content_hash": self.content_hash,
+            "options": self.options,
+        }
+
+
+def _checked(document: dict[str, Any]) -> _StoredResult:
+    return _StoredResult.model_validate(document | {"header": document | {"study_uid": document.get("study")}})

@@ -1,28 +1,32 @@
 """Detection over many files, into one folder, going on from where an earlier run stopped."""
 
-from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Iterable, Sequence
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, field
 from functools import partial
+from itertools import chain
+from os import PathLike
 from pathlib import Path
 
-from calcspot.errors import InputError, NotAnImageError
-from calcspot.mammogram import check_spacing_options
-from calcspot.methods import detector_for
+from calcspot.errors import InputError
+from calcspot.methods import ModelSource, load_model
 from calcspot.progress import Progress, silent
 from calcspot.reports.formats import DEFAULT_FORMATS, FORMATS
-from calcspot.reports.vendors import VendorSummary, by_vendor
+from calcspot.reports.run_summary import VendorSummary
 from calcspot.storage.index import open_index
 from calcspot.storage.model_file import Model
-from calcspot.storage.stamps import stamp_of
-from calcspot.workflows.case_reports import CaseReports
-from calcspot.workflows.detect import as_failed, examine, unanalysed
+from calcspot.workflows.detect import Settings, unanalysed
+from calcspot.workflows.image_outputs import ImageTask, produce
 from calcspot.workflows.inputs import Input, list_inputs
-from calcspot.workflows.results_folder import Output, ResultsFolder, Settings, check_out_folder
+from calcspot.workflows.results_folder import Output, Pending, ResultsFolder, check_out_folder
+from calcspot.workflows.study_reports import StudyReporter
 from calcspot.workflows.workers import Pool, WorkerError, open_pool
 
 TIMEOUT_S = 120.0
 
 _HEADER_TIMEOUT_S = 20
+
+AnyPath = str | PathLike[str]
 
 
 @dataclass(frozen=True)
@@ -31,32 +35,38 @@ class Run:
 
     Attributes:
         vendors: Their summary by vendor.
-        reused: How many were done already.
+        reused: How many were analysed already, though perhaps marked at another threshold.
         skipped: How many files were no images.
         problems: Reports that could not be made, with the causes.
+        unlisted: The images in dataset folders that their tables do not list. They were not analysed.
     """
 
     vendors: dict[str, VendorSummary]
     reused: int
     skipped: int
     problems: list[str]
+    unlisted: list[str] = field(default_factory=list)
 
     def count(self, status: str) -> int:
+        """How many images were `analysed`, `refused` or `failed`."""
         return sum(vendor.statuses[status] for vendor in self.vendors.values())
 
     @property
     def complete(self) -> bool:
+        """Whether every image was analysed, and every report made."""
         return not (self.count("refused") or self.count("failed") or self.problems)
 
 
 def detect_archive(
-    paths: Sequence[Path],
-    out: Path,
-    model: Model,
+    paths: AnyPath | Iterable[AnyPath],
+    out: AnyPath,
+    model: ModelSource | None = None,
     *,
     formats: Collection[str] = DEFAULT_FORMATS,
     spacing_mm: float | None = None,
     force_spacing_mm: float | None = None,
+    threshold: float | None = None,
+    false_marks: float | None = None,
     only: str | None = None,
     inputs: Sequence[Input] | None = None,
     names: bool = False,
@@ -65,73 +75,100 @@ def detect_archive(
     timeout_s: float = TIMEOUT_S,
     progress: Progress = silent,
 ) -> Run:
-    """Do what `calcspot detect` does. The arguments are its options; `inputs` stands in for a listing of `paths`.
+    """Do what `calcspot detect` does: analyse images into a folder of results and tables, skipping what is done.
+
+    Args:
+        paths: A file, a folder or a dataset folder, or several.
+        out: The results folder.
+        model: A model from `load_model`, a model file, or a bundled method's name. By default, the network.
+        formats: Any of json, png, mask, html, sr, gsps, tid1500, sc and seg.
+        spacing_mm: The pixel size of files that state none.
+        force_spacing_mm: The pixel size of every file.
+        threshold: Mark clusters from this score up. Changing only this analyses nothing again.
+        false_marks: Or use the model's most sensitive measured threshold with at most this many false marks per image.
+        only: `COLUMN=VALUE,...`, to choose among a dataset's rows.
+        inputs: The files, if they are listed already.
+        names: Let HTML reports show patients' names, file names and what lies outside the breast.
+        jobs: The cores to use; all by default.
+        scheduler: The address of a Dask scheduler, to use its workers instead.
+        timeout_s: An image, or a study's reports, that takes longer has failed.
+        progress: Called with a stage's name, its finished steps and its total steps.
 
     Raises:
         InputError: The call is wrong. A bad image is no error: its result says so.
         OSError: The results cannot be written, as on a full disk. Those written so far are whole.
+
+    Example:
+        >>> run = calcspot.detect_archive("archive", "results", formats=["json"], false_marks=0.5)
+        >>> run.count("analysed"), run.complete
     """
-    if unknown := sorted(set(formats) - set(FORMATS)):
-        raise InputError(f"unknown format '{unknown[0]}'; choose among {', '.join(FORMATS)}")
-    if spacing_mm is not None and force_spacing_mm is not None:
-        raise InputError("--spacing and --force-spacing exclude each other; give one of them")
-    check_spacing_options(spacing_mm, force_spacing_mm)
-    settings = Settings(model, spacing_mm, force_spacing_mm, pictures="png" in formats)
-    check_out_folder(out, paths)
-    inputs = list_inputs(paths, only=only, exclude=out) if inputs is None else inputs
-    nothing = InputError(f"{', '.join(map(str, paths))}: no image was found; give DICOM, PNG, TIFF, PGM or JPEG files")
+    places = [Path(paths)] if isinstance(paths, str | PathLike) else [Path(path) for path in paths]
+    out, formats = Path(out), _checked_formats(formats)
+    if not places:
+        raise InputError("no path is given; give a file, a folder or a dataset folder")
+    settings = Settings(load_model(model), spacing_mm, force_spacing_mm, threshold, false_marks)
+    settings.check()
+    check_out_folder(out, places)
+    inputs = list_inputs(places, only=only, exclude=out) if inputs is None else inputs
+    nothing = InputError(f"{', '.join(map(str, places))}: no image was found; give DICOM, PNG, TIFF, PGM or JPEG files")
     if not inputs:
         raise nothing
 
     given = {source.name for source in inputs}
     workers = partial(open_pool, jobs, scheduler)
     with open_index(out) as index:
-        folder = ResultsFolder(out, index, settings)
+        folder = ResultsFolder(out, index, settings, formats)
         pending = folder.pending(inputs, progress)
-        folder.forget_vanished(given, paths)
+        folder.forget_vanished(given, places)
         try:
-            if pending:
-                with workers(calls=len(pending)) as pool:
-                    progress("Analysing", 0, len(pending))
-                    attempts = pool.attempts(partial(_produce, settings), pending, timeout_s=timeout_s)
-                    for done, (source, output) in enumerate(attempts, 1):
-                        if isinstance(output, WorkerError):
-                            output = _casualty(source, model, output, pool)
-                        folder.keep(source, output)
-                        progress("Analysing", done, len(pending))
+            _work_through(pending, folder, settings, formats, workers, timeout_s, progress)
         except KeyboardInterrupt:
             folder.update_tables()  # so that they agree with the results that are there
             raise
-        vendors = by_vendor(entry for entry in index.entries() if entry.result.image in given)
+        vendors = folder.summary.vendors()
         if not vendors:
             raise nothing
         folder.update_tables()
-        problems = CaseReports(out.resolve(), model, formats, names).update(index, given, workers, timeout_s, progress)
+        reporter = StudyReporter(out.resolve(), settings.model, formats, names)
+        problems = reporter.update(index, given, workers, timeout_s, progress)
     images = sum(vendor.statuses.total() for vendor in vendors.values())
     return Run(vendors, folder.reused, len(inputs) - images, problems)
 
 
-def _produce(settings: Settings, source: Input) -> Output:
-    """A worker's part. It writes nothing, so its death leaves nothing behind."""
-    detector_for(settings.model)  # a model that cannot run is a wrong call, not a fault of each image
-    stamp = stamp_of(source.location)
-    try:
-        result, image = examine(source, settings.model, settings.spacing_mm, settings.force_spacing_mm)
-    except NotAnImageError:
-        return Output(stamp)
-    picture = None
-    if image is not None and settings.pictures:
-        from calcspot.reading.display import read_vois
-        from calcspot.reports.sheet import sheet_png
-
-        try:
-            picture = sheet_png(image, result, read_vois(source.path, image)[0])
-        except Exception as error:  # one odd file must not end a batch
-            result = as_failed(result, f"its picture cannot be drawn ({error!r}); use --format json")
-    return Output.of(source, stamp, result, picture)
+def _checked_formats(formats: Collection[str]) -> tuple[str, ...]:
+    formats = formats.lower().replace(",", " ").split() if isinstance(formats, str) else formats
+    if unknown := sorted(set(formats) - set(FORMATS)):
+        raise InputError(f"unknown format '{unknown[0]}'; choose among {', '.join(FORMATS)}")
+    return tuple(formats)
 
 
-def _casualty(source: Input, model: Model, error: WorkerError, pool: Pool) -> Output:
+def _work_through(
+    pending: Pending,
+    folder: ResultsFolder,
+    settings: Settings,
+    formats: Collection[str],
+    workers: Callable[..., AbstractContextManager[Pool]],
+    timeout_s: float,
+    progress: Progress,
+) -> None:
+    if not (total := len(pending.to_analyse) + len(pending.to_mark)):
+        return
+    stage = "Analysing" if pending.to_analyse else "Marking"
+    tasks = chain(
+        map(ImageTask, pending.to_analyse),
+        (ImageTask(source, folder.stored_document(source)) for source in pending.to_mark),
+    )
+    with workers(calls=total) as pool:
+        progress(stage, 0, total)
+        attempts = pool.attempts(partial(produce, settings, formats), tasks, timeout_s=timeout_s)
+        for done, (task, output) in enumerate(attempts, 1):
+            if isinstance(output, WorkerError):
+                output = _crash_result(task.source, settings.model, output, pool)
+            folder.keep(task.source, output)
+            progress(stage, done, total)
+
+
+def _crash_result(source: Input, model: Model, error: WorkerError, pool: Pool) -> Output:
     """The result of a file that crashed or hung. Without its header, its study would seem wholly analysed."""
     reason = f"{error}; export the image again, or allow it more memory or --timeout"
     describe = partial(unanalysed, model=model, status="failed", reason=reason)
@@ -139,4 +176,4 @@ def _casualty(source: Input, model: Model, error: WorkerError, pool: Pool) -> Ou
         result = pool.call(describe, source, timeout_s=_HEADER_TIMEOUT_S)
     except WorkerError:
         result = describe(source, open_file=False)
-    return Output.of(source, "", result)
+    return Output.of("", result)

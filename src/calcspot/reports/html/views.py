@@ -1,18 +1,21 @@
-"""One image as the report shows it: hung, with its marks and its clusters magnified."""
+"""One image as the report shows it: hung, with its lesions framed and magnified."""
 
 import base64
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
 import cv2
 import numpy as np
 
-from calcspot.errors import InputError, without_place
-from calcspot.findings import Calcification, Cluster, Findings
-from calcspot.mammogram import Mammogram
+from calcspot.errors import InputError, RefusalCode
+from calcspot.findings import Box, Calcification, Cluster, Findings
+from calcspot.lesions import Lesion
+from calcspot.mammogram import Mammogram, content_hash
 from calcspot.reading import read
 from calcspot.reports.hanging import Hanging, breast_outline, hanging_of
 from calcspot.reports.picture import Painter
+from calcspot.reports.wording import view_label
 from calcspot.storage.results import Result
 
 OVERVIEW_PX = 950
@@ -21,47 +24,90 @@ MAX_INSETS = 20
 
 
 @dataclass(frozen=True)
+class LesionFrame:
+    """Where a lesion is on an overview: left, top, width and height, in percent. The page draws it, for print."""
+
+    lesion: int
+    place: Box
+    marked: bool
+
+
+@dataclass(frozen=True)
 class Overview:
     source: str
     width_mm: float
     height_mm: float
     wall_right: bool
+    frames: list[LesionFrame]
 
 
 @dataclass(frozen=True)
-class View:
-    """`problem` says why there is no overview. `insets` are the first marked clusters, without and with rings."""
+class ShownImage:
+    """An image on a page.
+
+    Attributes:
+        label: Such as "L CC", or else "Image 2".
+        problem: Why there is no overview.
+        insets: A cluster magnified, without and with rings, by its position in `all_clusters`.
+    """
 
     result: Result
+    label: str
     problem: str | None = None
     overview: Overview | None = None
-    insets: list[list[str]] = field(default_factory=list)
+    insets: dict[int, list[str]] = field(default_factory=dict)
 
 
-def view_of(result: Result, path: Path, *, blank: bool) -> View:
-    """The pictures of an image. `blank` leaves out all that lies beside the breast."""
+def shown_image(result: Result, path: Path | None, lesions: Sequence[Lesion], position: int, names: bool) -> ShownImage:
+    """The pictures of an image, or none if it has no `path`. Without `names`, nothing beside the breast is shown."""
+    label = view_label(result.header) or (PurePosixPath(result.image).name if names else f"Image {position}")
     if result.findings is None:
-        return View(result, f"Not analysed: {result.reason}")
+        return ShownImage(
+            result, label, f"{'Set aside' if result.unsupported else 'Not analysed'}: {_cause(result, names)}"
+        )
+    if path is None:
+        return ShownImage(result, label, "Not shown: the study has too many images")
     try:
         image = read(path, force_spacing_mm=result.spacing_mm)
-        if (image.width, image.height) != (result.width, result.height):
-            raise InputError("the file has changed since it was analysed")
+        same_size = (image.width, image.height) == (result.width, result.height)
+        if not same_size or result.content_hash not in (None, content_hash(image)):
+            return ShownImage(result, label, "Not shown: the file has changed since it was analysed")
         hanging = hanging_of(result.header, breast_outline(image))
-        painter = Painter(_hung_image(image, hanging), _hung_findings(result.findings, hanging, image), blank=blank)
+        painter = Painter(_hung_image(image, hanging), _hung_findings(result.findings, hanging, image), blank=not names)
     except InputError as error:
-        return View(result, f"Not shown: {without_place(error, path)}")
+        return ShownImage(result, label, f"Not shown: {error.code.cause}")
+    seen = [
+        (lesion.number, each.index) for lesion in lesions for each in lesion.sightings if each.image == result.image
+    ]
+    clusters = painter.findings.all_clusters
+    insets = {
+        index: [_address(painter.inset(clusters[index], INSET_PX, marks=marks)) for marks in (False, True)]
+        for _, index in seen[:MAX_INSETS]
+    }
+    overview = _overview(painter, [(number, clusters[index]) for number, index in seen], hanging, whole=names)
+    return ShownImage(result, label, overview=overview, insets=insets)
+
+
+def _cause(result: Result, names: bool) -> str:
+    """A reason may quote a file's name, and the cause of a refusal code never does."""
+    if names:
+        return result.reason or result.status
+    known = next((code for code in RefusalCode if code == result.code and code != RefusalCode.OTHER), None)
+    return known.cause if known else f"it {'was refused' if result.status == 'refused' else 'failed'}; see summary.csv"
+
+
+def _overview(painter: Painter, numbered: Sequence[tuple[int, Cluster]], hanging: Hanging, whole: bool) -> Overview:
     last = np.array([painter.image.width, painter.image.height]) - 1
-    corners = np.reshape(painter.breast_box() if blank else (0, 0, *last), (2, 2)).clip(0, last)
-    width_mm, height_mm = (corners[1] - corners[0] + 1) * painter.image.spacing_mm
-    picture = painter.overview(OVERVIEW_PX, box=tuple(corners.ravel()))
-    return View(
-        result,
-        overview=Overview(_address(picture), width_mm, height_mm, hanging.wall_right),
-        insets=[
-            [_address(painter.inset(cluster, INSET_PX, marks=marks)) for marks in (False, True)]
-            for cluster in painter.findings.clusters[:MAX_INSETS]
-        ],
-    )
+    first, last = np.rint(np.reshape((0, 0, *last) if whole else painter.breast_box(), (2, 2))).clip(0, last)
+    size = last - first + 1
+    frames = []
+    for number, cluster in numbered:
+        start, end = 100 * (np.reshape(cluster.box, (2, 2)) - first + 0.5) / size
+        left, top, width, height = np.round([*start, *(end - start)], 2).tolist()
+        frames.append(LesionFrame(number, (left, top, width, height), cluster.marked))
+    picture = painter.overview(OVERVIEW_PX, box=(*first, *last), frames=False)
+    width_mm, height_mm = size * painter.image.spacing_mm
+    return Overview(_address(picture), width_mm, height_mm, hanging.wall_right, frames)
 
 
 def _hung_image(image: Mammogram, hanging: Hanging) -> Mammogram:
@@ -79,9 +125,10 @@ def _hung_findings(findings: Findings, hanging: Hanging, image: Mammogram) -> Fi
 
     def cluster(stored: Cluster) -> Cluster:
         x0, y0, x1, y1 = np.sort(hanging.place(stored.box, image.width, image.height), axis=0).ravel().tolist()
-        return replace(stored, box=(x0, y0, x1, y1), calcifications=tuple(map(speck, stored.calcifications)))
+        return replace(stored, box=(x0, y0, x1, y1), calcifications=tuple(map(hung.__getitem__, stored.calcifications)))
 
-    return Findings(tuple(map(speck, findings.calcifications)), tuple(map(cluster, findings.clusters)))
+    hung = {stored: speck(stored) for stored in findings.all_calcifications}
+    return Findings(tuple(hung.values()), tuple(map(cluster, findings.all_clusters)))
 
 
 def _address(rgb: np.ndarray) -> str:

@@ -1,0 +1,78 @@
+"""A run in sum, by vendor, so that a scanner that the model does not suit stands out."""
+
+from collections import Counter, defaultdict
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from calcspot.storage.results import Result
+
+UNKNOWN_VENDOR = "(not stated)"
+
+_WITHOUT_DIGITS = str.maketrans("", "", "0123456789.,")
+
+
+class Rates(NamedTuple):
+    """Marks per analysed image, and the share of those images that have a marked cluster."""
+
+    clusters: float
+    calcifications: float
+    share_with_clusters: float
+
+
+@dataclass
+class Problem:
+    """Images that were refused, failed or got a warning for one cause: how many, and the first by name."""
+
+    image: str
+    message: str
+    count: int = 0
+
+
+@dataclass
+class VendorSummary:
+    """`causes` is keyed by status and refusal code, and `warnings` by their words without their numbers."""
+
+    statuses: Counter[str] = field(default_factory=Counter)
+    clusters: int = 0
+    calcifications: int = 0
+    images_with_clusters: int = 0
+    images_with_warnings: int = 0
+    causes: dict[tuple[str, str | None], Problem] = field(default_factory=dict)
+    warnings: dict[str, Problem] = field(default_factory=dict)
+
+    @property
+    def rates(self) -> Rates | None:
+        """None if no image was analysed."""
+        if not (analysed := self.statuses["analysed"]):
+            return None
+        return Rates(self.clusters / analysed, self.calcifications / analysed, self.images_with_clusters / analysed)
+
+
+class RunSummary:
+    """It is added to as results come, in any order."""
+
+    def __init__(self) -> None:
+        self._vendors: dict[str, VendorSummary] = defaultdict(VendorSummary)
+
+    def add(self, result: Result) -> None:
+        vendor, counts = self._vendors[result.header.vendor or UNKNOWN_VENDOR], result.counts
+        vendor.statuses[result.status] += 1
+        vendor.clusters += counts.clusters
+        vendor.calcifications += counts.calcifications
+        vendor.images_with_clusters += counts.clusters > 0
+        vendor.images_with_warnings += bool(result.warnings)
+        for warning in result.warnings:
+            _count(vendor.warnings, warning.translate(_WITHOUT_DIGITS), result.image, warning)
+        if result.reason:
+            _count(vendor.causes, (result.status, result.code), result.image, result.reason)
+
+    def vendors(self) -> dict[str, VendorSummary]:
+        """Each vendor's summary, the one with most images first."""
+        return dict(sorted(self._vendors.items(), key=lambda item: (-item[1].statuses.total(), item[0])))
+
+
+def _count(problems: dict, key: object, image: str, message: str) -> None:
+    problem = problems.setdefault(key, Problem(image, message))
+    problem.count += 1
+    if image < problem.image:
+        problem.image, problem.message = image, message

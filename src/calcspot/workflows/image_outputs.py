@@ -1,0 +1,60 @@
+"""A worker's part in an archive: one image's result, picture and mask. It writes nothing, so it may die safely."""
+
+import json
+from collections.abc import Collection
+from typing import NamedTuple
+
+import cv2
+
+from calcspot.errors import NotAnImageError
+from calcspot.mammogram import Mammogram
+from calcspot.methods import detector_for
+from calcspot.reports.formats import IMAGE_FORMAT_SUFFIXES
+from calcspot.storage.results import Result, result_from_dict
+from calcspot.storage.stamps import stamp_of
+from calcspot.workflows.detect import Settings, as_failed, examine, marked_anew
+from calcspot.workflows.inputs import Input
+from calcspot.workflows.results_folder import Output
+
+
+class ImageTask(NamedTuple):
+    """An image, and the content of its result file if that spares analysing it."""
+
+    source: Input
+    stored: bytes | None = None
+
+
+def produce(settings: Settings, formats: Collection[str], task: ImageTask) -> Output:
+    source, image = task.source, None
+    stamp = stamp_of(source.location)
+    if task.stored is None:
+        detector_for(settings.model)  # a model that cannot run is a wrong call, not a fault of each image
+        try:
+            result, image = examine(source, settings)
+        except NotAnImageError:
+            return Output(stamp)
+    else:
+        result = marked_anew(result_from_dict(json.loads(task.stored)), settings)
+    try:
+        return Output.of(stamp, result, _pictures(source, result, image, formats))
+    except Exception as error:  # one odd file must not end a batch
+        return Output.of(stamp, as_failed(result, f"its picture cannot be drawn ({error!r}); use --format json"))
+
+
+def _pictures(source: Input, result: Result, image: Mammogram | None, formats: Collection[str]) -> dict[str, bytes]:
+    """The content of each wanted file, by its suffix."""
+    pictures: dict[str, bytes] = {}
+    if result.findings is None:
+        return pictures
+    if "mask" in formats:
+        pictures[IMAGE_FORMAT_SUFFIXES["mask"]] = cv2.imencode(".png", result.findings.mask().astype("uint16"))[
+            1
+        ].tobytes()
+    if "png" in formats:
+        from calcspot.reading import read
+        from calcspot.reading.display import read_vois
+        from calcspot.reports.sheet import sheet_png
+
+        image = image or read(source.path, force_spacing_mm=result.spacing_mm)
+        pictures[IMAGE_FORMAT_SUFFIXES["png"]] = sheet_png(image, result, read_vois(source.path, image)[0])
+    return pictures

@@ -1,0 +1,196 @@
+"""Stored results, whoever wrote them, and the one rule for whether a result still holds."""
+
+import os
+import sqlite3
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, suppress
+from enum import Enum
+from pathlib import Path
+from typing import Self
+
+from calcspot.errors import InputError, without_place
+from calcspot.progress import Mapper, Progress, silent
+from calcspot.storage.index import FORMAT, CacheRecord, Index, has_index, open_index_to_read
+from calcspot.storage.results import Result, ResultSummary, read_result, result_name, write_result
+from calcspot.storage.stamps import has_hash, stamp_of
+from calcspot.workflows.detect import Settings, marked_anew
+from calcspot.workflows.inputs import Input
+
+_BATCH = 500
+
+
+class Staleness(Enum):
+    """Why a stored result does not hold. Each value is a message."""
+
+    MISSING = "the results folder has nothing for this image"
+    FILE_CHANGED = "the file has changed since its result was made; run detect again"
+    FAILED = "its analysis failed last time"
+    OTHER_SETTINGS = "its result was made with another model, release, spacing or dataset row"
+    OTHER_THRESHOLD = "its result was made with another threshold"
+    NO_PICTURE = "its picture or mask is wanted, and missing"
+
+
+def staleness(
+    result: Result, source: Input, settings: Settings | None, unchanged: Callable[[], bool]
+) -> Staleness | None:
+    """Why `result` is not what analysing `source` would give now, or None if it is.
+
+    Args:
+        result: A stored result, or its summary.
+        source: Its image.
+        settings: How it would be analysed. None accepts whatever was made from these bytes.
+        unchanged: Whether the file is the one that the result was made from. It is asked last, as it may read the file.
+    """
+    if settings is None:
+        return Staleness.FILE_CHANGED if result.input_sha256 and not unchanged() else None
+    if result.status == "failed" or not result.input_sha256:
+        return Staleness.FAILED
+    made, wanted = result.options, settings.options_for(source)
+    if made is None or result.model is None or result.model.sha256 != settings.model.sha256:
+        return Staleness.OTHER_SETTINGS
+    if (made.release, made.force_spacing_mm, made.dataset) != (wanted.release, wanted.force_spacing_mm, wanted.dataset):
+        return Staleness.OTHER_SETTINGS
+    states_own_spacing = result.status == "analysed" and made.spacing_mm is None
+    if made.spacing_mm != wanted.spacing_mm and not states_own_spacing:
+        return Staleness.OTHER_SETTINGS
+    if not unchanged():
+        return Staleness.FILE_CHANGED
+    if result.status == "analysed" and (made.threshold, made.false_marks) != (wanted.threshold, wanted.false_marks):
+        return Staleness.OTHER_THRESHOLD
+    return None
+
+
+class ResultStore:
+    """A folder of results, from `detect`, the node, the workstation or another detector. Any thread may use it.
+
+    The folder's index, where it has one, spares opening result files and images that have not changed.
+
+    Args:
+        folder: Where the results are.
+        settings: How images would be analysed now. Without them, any result of an image's present bytes holds.
+    """
+
+    def __init__(self, folder: Path, settings: Settings | None = None) -> None:
+        self.folder, self.settings = folder, settings
+        self._root = os.path.join(folder, "")  # noqa: PTH118
+        self._open, self._lock = ExitStack(), threading.Lock()
+        self._index: Index | None = None
+        if has_index(folder):
+            with suppress(InputError, OSError):  # the result files say the same, more slowly
+                index = self._open.enter_context(open_index_to_read(folder))
+                self._index = index if index.version == FORMAT else None
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        with self._lock:
+            self._index = None
+            self._open.close()
+
+    def path_of(self, name: str) -> Path:
+        return Path(self._location_of(name))
+
+    def has(self, name: str) -> bool:
+        """Whether there is a result file for this name, fresh or not."""
+        return bool(stamp_of(self._location_of(name)))
+
+    def stamp(self, source: Input) -> str:
+        """It changes whenever the answer of `summary` may, so a cache of that answer can be keyed by it."""
+        settings = self.settings and (self.settings.model.sha256, self.settings.options_for(source))
+        return ascii((self._root, stamp_of(source.location), stamp_of(self._location_of(source.name)), settings))
+
+    def result(self, source: Input) -> Result:
+        """The whole result of an image as it is now. If there is none, InputError says why, and names no path."""
+        path = self.path_of(source.name)
+        if not self.has(source.name):
+            raise InputError(Staleness.MISSING.value)
+        try:
+            result = read_result(path)
+        except InputError as error:
+            raise InputError(without_place(error, path)) from None
+        stale = staleness(result, source, self.settings, lambda: self._unchanged(result, source))
+        if stale is Staleness.OTHER_THRESHOLD and self.settings:
+            return marked_anew(result, self.settings)
+        if stale:
+            raise InputError(stale.value)
+        return result
+
+    def summary(self, source: Input) -> ResultSummary:
+        """The summary of `result`."""
+        return self.indexed_summary(source) or ResultSummary.of(self.result(source))
+
+    def indexed_summary(self, source: Input) -> ResultSummary | None:
+        """The summary if the index vouches for it. No file is opened."""
+        record = self._record(source.name)
+        if record is None:
+            return None
+        summary = record.summary()
+        unchanged = bool(record.input_stamp) and record.input_stamp == stamp_of(source.location)
+        return summary if unchanged and not staleness(summary, source, self.settings, lambda: True) else None
+
+    def write(self, result: Result) -> None:
+        """Keep a result, in a folder that `detect` does not write to."""
+        write_result(self.path_of(result.image), result)
+
+    def summaries(self, map: Mapper = map, progress: Progress = silent) -> dict[str, ResultSummary]:
+        """Every result in the folder, by its file's path, whatever became of its image. A damaged one has failed."""
+        summaries, unread = {}, []
+        for file in result_files(self.folder):
+            if record := self._record(file.path.removeprefix(self._root).removesuffix(".json")):
+                summaries[file.path] = record.summary()
+            else:
+                unread.append(file.path)
+        batches = [unread[start : start + _BATCH] for start in range(0, len(unread), _BATCH)]
+        done = 0
+        for batch in map(_read_batch, batches) if len(batches) > 2 else (_read_batch(paths) for paths in batches):
+            summaries.update(batch)
+            progress("Reading results", done := done + len(batch), len(unread))
+        return summaries
+
+    def _location_of(self, name: str) -> str:
+        return f"{self._root}{result_name(name)}.json"
+
+    def _record(self, name: str) -> CacheRecord | None:
+        """The index's record, if the result file is as it was when that was made."""
+        with self._lock, suppress(sqlite3.Error):
+            record = self._index.record(name) if self._index else None
+            if record and record.summary_json and record.result_stamp == stamp_of(self._location_of(name)) != "":
+                return record
+        return None
+
+    def _unchanged(self, result: Result, source: Input) -> bool:
+        """Results can be scored without their images, so a file that is not there contradicts nothing."""
+        stamp, record = stamp_of(source.location), self._record(source.name)
+        if not stamp:
+            return self.settings is None
+        return (record is not None and record.input_stamp == stamp) or has_hash(source.location, result.input_sha256)
+
+
+def result_files(folder: Path | str) -> Iterator[os.DirEntry[str]]:
+    try:
+        with os.scandir(folder) as listing:
+            entries = [entry for entry in listing if not entry.name.startswith(".")]
+    except OSError as error:
+        raise InputError(f"{folder}: cannot read the folder ({error.strerror}); check the path") from None
+    for entry in entries:
+        if entry.is_dir(follow_symlinks=False):
+            yield from result_files(entry.path)
+        elif entry.name.endswith(".json") and entry.name != "evaluation.json" and entry.is_file():
+            yield entry
+
+
+def read_or_fail(path: Path, name: str) -> Result:
+    """The result in a file; a failed one if the file is missing or damaged."""
+    try:
+        return read_result(path) if stamp_of(str(path)) else Result(name, "failed", "it has no result")
+    except InputError as error:
+        return Result(name, "failed", str(error))
+
+
+def _read_batch(paths: list[str]) -> dict[str, ResultSummary]:
+    return {path: ResultSummary.of(read_or_fail(Path(path), path.removesuffix(".json"))) for path in paths}
