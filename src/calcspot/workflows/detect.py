@@ -1,7 +1,5 @@
 """One file, from its bytes to its result."""
 
-import datetime
-import re
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -17,9 +15,6 @@ from calcspot.workflows.inputs import Input
 
 HEADER_COLUMNS = ("patient", "laterality", "view", "study_date", "accession_number")
 """The columns of a dataset that stand in for a file's header."""
-
-# 2020-01-31, 2020/1/31 or 20200131, perhaps with the ".0" or the time of day that a spreadsheet adds.
-_YEAR_FIRST = re.compile(r"(\d{4})(?:[-/.](\d\d?)[-/.](\d\d?)|(\d\d)(\d\d))(?:\.0|[ T][\d:.]+)?")
 
 
 @dataclass(frozen=True)
@@ -110,8 +105,10 @@ def marked_anew(result: Result, settings: Settings) -> Result:
     """The result that these settings' threshold would have given."""
     if result.findings is None or result.options is None:
         return result
-    wanted = {"threshold": settings.threshold, "false_marks": settings.false_marks}
-    findings = result.findings.at_threshold(marking_threshold(settings.model, **wanted))
+    threshold = marking_threshold(
+        settings.model, threshold=settings.threshold, false_marks=settings.false_marks, spacing_mm=result.spacing_mm
+    )
+    findings = result.findings.at_threshold(threshold)
     options = replace(result.options, threshold=settings.threshold, false_marks=settings.false_marks)
     return replace(result, findings=findings, options=options)
 
@@ -146,19 +143,10 @@ def with_columns(header: Header, source: Input) -> Header:
         patient_check=None if patient else header.patient_check,
         laterality={"L": "L", "R": "R", "B": "B"}.get(side.upper()[:1]) or header.laterality,
         view=view.upper() or header.view,
-        study_date=_iso_date(date) or header.study_date,
+        study_date=date or header.study_date,
         accession_number=accession or header.accession_number,
     )
 
 
 def identity(model: Model) -> ModelIdentity:
     return ModelIdentity(model.description.method, model.description.name, model.sha256)
-
-
-def _iso_date(text: str) -> str:
-    """A date that starts with its year, as ISO 8601. Other text stays as it is, and still tells two exams apart."""
-    if parts := _YEAR_FIRST.fullmatch(text):
-        year, month, day = (int(part) for part in parts.groups() if part)
-        with suppress(ValueError):
-            return datetime.date(year, month, day).isoformat()
-    return text
