@@ -9,6 +9,7 @@ if asked for. Each crop is represented by its best cluster. The weights that thi
 import argparse
 from collections import defaultdict
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -22,12 +23,18 @@ from calcspot.datasets import load_dataset
 from calcspot.findings import Cluster
 from calcspot.lesions.likeness import TRAIT_WEIGHTS, likeness, traits
 
+SCORE_RULES = {
+    "the CC view alone": lambda scores: scores[:, 0],
+    "the mean of the logits": lambda scores: logit(scores).mean(axis=1),
+    "the noisy OR": lambda scores: 1 - (1 - scores).prod(axis=1),
+}
+
 
 @dataclass(frozen=True)
 class Pair:
     patient: str
     fold: int
-    worked_up: bool
+    finding: str
     malignant: bool
     cc: Cluster
     mlo: Cluster
@@ -36,12 +43,12 @@ class Pair:
 def load_pairs(folder, model, cache):
     crops = defaultdict(dict)
     for image in load_dataset(folder):
-        if image.columns["finding"] != "mass":
-            crops[image.patient, image.columns["laterality"], image.columns["lesion"]][image.columns["view"]] = image
+        lesion = image.patient, *(image.columns[name] for name in ("finding", "laterality", "lesion"))
+        crops[lesion][image.columns["view"]] = image
     for lesion in (lesion for lesion in crops.values() if len(lesion) == 2):
         crop, views = lesion["CC"], [dataset_view(lesion[view], model, cache) for view in ("CC", "MLO")]
         if all(view and view.findings.all_clusters for view in views):
-            facts = int(crop.columns["fold"]), crop.columns["finding"] == "worked up", crop.pathology == "malignant"
+            facts = int(crop.columns["fold"]), crop.columns["finding"], crop.pathology == "malignant"
             yield Pair(crop.patient, *facts, *(view.findings.all_clusters[0] for view in views))
 
 
@@ -83,11 +90,11 @@ def likeness_auc(pairs):
     return ((np.sign(ratios.diagonal()[:, None] - ratios) + 1) / 2)[others].mean()
 
 
-def gain_of_mean(pairs):
-    """The AUC of the views' mean logit less that of their higher one, for cancers against findings left alone."""
-    truth, scores = [pair.malignant for pair in pairs], [(pair.cc.score, pair.mlo.score) for pair in pairs]
-    logits = logit(np.clip(scores, 1e-6, 1 - 1e-6))
-    return roc_auc_score(truth, logits.mean(axis=1)) - roc_auc_score(truth, logits.max(axis=1))
+def gain(rule, pairs):
+    """A rule's AUC less that of the better view's score, for calcified cancers against masses and those left alone."""
+    truth = [pair.finding == "worked up" for pair in pairs]
+    scores = np.clip([(pair.cc.score, pair.mlo.score) for pair in pairs], 1e-6, 1 - 1e-6)
+    return roc_auc_score(truth, rule(scores)) - roc_auc_score(truth, scores.max(axis=1))
 
 
 def main():
@@ -97,7 +104,7 @@ def main():
     parser.add_argument("--fold-0", action="store_true")
     arguments = parser.parse_args()
     pairs = list(load_pairs(arguments.crops, calcspot.load_model(), arguments.cache))
-    marked = [pair for pair in pairs if pair.cc.marked and pair.mlo.marked]
+    marked = [pair for pair in pairs if pair.cc.marked and pair.mlo.marked and pair.finding != "mass"]
     intercept, *weights = fit([pair for pair in marked if pair.fold]).round(2).tolist()
     print(f"IDENTICAL_LOG_RATIO = {intercept}\nTRAIT_WEIGHTS = {dict(zip(TRAIT_WEIGHTS, weights, strict=True))}")
 
@@ -105,8 +112,9 @@ def main():
         return [pair for pair in pairs if (pair.fold == 0) == arguments.fold_0]
 
     print("AUC of the likeness in use:", with_interval(likeness_auc, scored(marked)))
-    contrasted = [pair for pair in pairs if pair.malignant or not pair.worked_up]
-    print("AUC gained by the mean of two views over the better one:", with_interval(gain_of_mean, scored(contrasted)))
+    contrasted = [pair for pair in pairs if pair.malignant or pair.finding != "worked up"]
+    for name, rule in SCORE_RULES.items():
+        print(f"AUC gained over the better view by {name}:", with_interval(partial(gain, rule), scored(contrasted)))
 
 
 if __name__ == "__main__":

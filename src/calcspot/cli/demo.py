@@ -10,6 +10,8 @@ from calcspot.cli.common import Method, Out, Seed, print_table, progress_display
 from calcspot.cli.detect import print_summary
 from calcspot.errors import InputError
 
+_LESIONS_PRINTED = 6
+
 
 def demo(
     out: Out = Path("demo"),
@@ -18,28 +20,35 @@ def demo(
     small: Annotated[bool, typer.Option("--small", help="Generate small breasts, which are quick.")] = False,
     seed: Seed = 0,
 ) -> None:
-    """Generate a phantom case with known clusters, and find them.
+    """Generate a phantom case with known lesions, and find them.
 
     DIR becomes a dataset folder of DICOM files with their truth, and DIR/results gets what `detect` makes of them.
     """
     from calcspot.findings import RESEARCH_NOTICE
+    from calcspot.lesions import describe
     from calcspot.methods import load_model
+    from calcspot.reports.wording import counted
     from calcspot.workflows.demo import RESULTS, run_demo
 
     model, results = load_model(method=method), out / RESULTS
     try:
         with progress_display() as progress:
-            run, comparisons = run_demo(out, model, cases=cases, small=small, seed=seed, progress=progress)
+            outcome = run_demo(out, model, cases=cases, small=small, seed=seed, progress=progress)
     except OSError as error:
         raise InputError(f"cannot write to {out} ({error.strerror or error}); choose another --out") from None
-    if not run.complete:
-        print_summary(run, results)
+    if not outcome.run.complete:
+        print_summary(outcome.run, results)
         raise typer.Exit(1)
 
+    comparisons = outcome.comparisons
     rows = [[each.image, str(each.known), str(each.found), str(each.false)] for each in comparisons]
     print_table(["Image", "Known clusters", "Found", "False clusters"], rows)
     found, known = sum(each.found for each in comparisons), sum(each.known for each in comparisons)
     say(f"The {model.description.method} method found {found} of {known} known clusters.")
+    lesions = [(patient, lesion) for patient, own in outcome.lesions.items() for lesion in own]
+    say(f"Its marks make {counted(len(lesions), 'lesion')}, of which lesions.csv has the details.")
+    for patient, lesion in lesions[:_LESIONS_PRINTED]:
+        say(f"  {patient}, lesion {lesion.number}: {describe(lesion)}")
     say("These are simulated images, and tell nothing of its accuracy on real ones.")
     say(RESEARCH_NOTICE)
 

@@ -16,8 +16,8 @@ from calcspot.lesions.lesion import View
 # The tube's angle from the vertical. An MLO's is 30 to 60 degrees, and few files say which.
 VIEW_ANGLES_DEGREES = {"CC": 0, "MLO": 45, "ML": 90, "LM": 90}
 
-# How far an MLO's nipple axis rises towards the armpit where no pectoral muscle is seen.
-_USUAL_MLO_TILT = math.radians(18)
+# How far an MLO's nipple axis rises towards the armpit where no pectoral muscle is seen: the median in INbreast.
+_USUAL_MLO_TILT = math.radians(17)
 _TOWARDS_EDGE = {"left": (-1, 0), "right": (1, 0), "top": (0, -1), "bottom": (0, 1)}
 _ARC_POINTS = 91
 

@@ -6,6 +6,7 @@ from typing import Self
 
 import numpy as np
 
+from calcspot.findings import Cluster
 from calcspot.lesions.geometry import VIEW_ANGLES_DEGREES, NippleAxes
 from calcspot.lesions.lesion import View
 from calcspot.lesions.likeness import likeness, traits
@@ -17,14 +18,17 @@ MAX_CANDIDATES = 100  # of a view's clusters, the best first: the work grows wit
 _NEAR_SPREAD_MM = 3.0
 _SPREAD_PER_MM = 0.05
 _SPREAD_PER_EXTENT_MM = 0.15
-_DEGREES_OF_FREEDOM = 6
-_T_PEAK = 0.383  # that distribution's density at zero
-# Beyond this many spreads no likeness makes a pair.
-_MAX_SPREADS = 3.5
+_DEGREES_OF_FREEDOM = 3
+_T_PEAK = 0.368  # that distribution's density at zero
+# No likeness makes a pair of clusters whose distances differ by more than this many spreads, or millimetres.
+_MAX_SPREADS = 4.5
+_MAX_DIFFERENCE_MM = 30.0
 # Unrelated clusters lie anywhere in a range about this long.
 _UNRELATED_RANGE_MM = 80.0
 # The log odds that two marks in two views are one lesion, before their places and looks are compared.
 _PRIOR_LOG_ODDS = 0.5
+# A plain finding nearly always shows in both views, so two of them add the lesser's logit to those odds, up to this.
+_SUREST_LOGIT = 3.0
 # What a cluster below the threshold loses of those odds, for each factor e in its score: every view lists many.
 _WEAK_PARTNER_COST = 2.0
 _BELIEF_ROUNDS = 30
@@ -40,7 +44,7 @@ class Candidates:
         marked: Whether each is marked.
         places_mm: Behind the nipple and outwards from its axis, shape (n, 2).
         extents_mm: The longer sides of their boxes.
-        weakness: The logarithm of the threshold over the score, and 0 for a mark.
+        strengths: What their scores add to the log odds of having a partner.
         traits: What `likeness` compares.
     """
 
@@ -49,7 +53,7 @@ class Candidates:
     marked: np.ndarray
     places_mm: np.ndarray
     extents_mm: np.ndarray
-    weakness: np.ndarray
+    strengths: np.ndarray
     traits: np.ndarray
 
     @classmethod
@@ -71,15 +75,14 @@ class Candidates:
             np.array([cluster.marked for cluster in clusters]),
             np.array([axes.locate(cluster.centre) for cluster in clusters]),
             ((boxes[:, 2:] - boxes[:, :2]) * axes.spacing_mm).max(axis=1),
-            np.array([0 if each.marked else max(math.log(threshold / each.score), 0) for each in clusters]),
+            np.array([_strength(cluster, threshold) for cluster in clusters]),
             traits(clusters),
         )
 
 
 def pair_log_odds(first: Candidates, second: Candidates) -> np.ndarray:
     """For each pair taken alone, the log odds that it is one lesion, shape (n, m). One of a pair must be marked."""
-    weakness = first.weakness[:, None] + second.weakness
-    odds = _PRIOR_LOG_ODDS - _WEAK_PARTNER_COST * weakness
+    odds = _PRIOR_LOG_ODDS + np.minimum(first.strengths[:, None], second.strengths)
     odds += _place_log_ratio(first, second) + likeness(first.traits, second.traits)
     return np.where(first.marked[:, None] | second.marked, odds, -np.inf)
 
@@ -101,6 +104,12 @@ def pair_probabilities(log_odds: np.ndarray) -> np.ndarray:
     return weights / (1 + weights.sum(axis=1, keepdims=True))
 
 
+def _strength(cluster: Cluster, threshold: float) -> float:
+    score = min(max(cluster.score, 0.5), 0.999)
+    strength = min(math.log(score / (1 - score)), _SUREST_LOGIT)
+    return strength if cluster.marked else strength - _WEAK_PARTNER_COST * max(math.log(threshold / cluster.score), 0)
+
+
 def _place_log_ratio(first: Candidates, second: Candidates) -> np.ndarray:
     """The log likelihood ratio that two clusters are one lesion, from their places."""
     (behind_mm, outwards_mm), (other_behind_mm, other_outwards_mm) = first.places_mm.T[..., None], second.places_mm.T
@@ -119,4 +128,5 @@ def _place_log_ratio(first: Candidates, second: Candidates) -> np.ndarray:
 def _log_ratio(difference_mm: np.ndarray, spread_mm: np.ndarray) -> np.ndarray:
     spreads = np.abs(difference_mm) / spread_mm
     falloff = (_DEGREES_OF_FREEDOM + 1) / 2 * np.log1p(spreads**2 / _DEGREES_OF_FREEDOM)
-    return np.where(spreads > _MAX_SPREADS, -np.inf, np.log(_T_PEAK * _UNRELATED_RANGE_MM / spread_mm) - falloff)
+    too_far = (spreads > _MAX_SPREADS) | (np.abs(difference_mm) > _MAX_DIFFERENCE_MM)
+    return np.where(too_far, -np.inf, np.log(_T_PEAK * _UNRELATED_RANGE_MM / spread_mm) - falloff)

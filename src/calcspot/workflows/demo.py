@@ -9,12 +9,14 @@ from calcspot import __version__
 from calcspot.datasets import LabelledImage, write_dataset
 from calcspot.errors import InputError
 from calcspot.evaluation.matching import in_mm, location_hits
+from calcspot.lesions import Lesion
 from calcspot.progress import Progress, silent
+from calcspot.reports.studies import studies_of
 from calcspot.simulation.dicom_image import encoded, mammography_dataset
 from calcspot.simulation.phantom import SPACING_MM, phantom_case
 from calcspot.storage.atomic import write_atomically
 from calcspot.storage.model_file import Model
-from calcspot.storage.results import read_result, result_path
+from calcspot.storage.results import ResultSummary, read_result, result_path
 from calcspot.workflows.archive import Run, detect_archive
 
 RESULTS = "results"
@@ -30,22 +32,31 @@ class Comparison:
     false: int
 
 
+@dataclass(frozen=True)
+class Demo:
+    """`lesions` holds those of each patient. Both it and `comparisons` leave out images that were not analysed."""
+
+    run: Run
+    comparisons: list[Comparison]
+    lesions: dict[str, tuple[Lesion, ...]]
+
+
 def run_demo(
     folder: Path, model: Model, *, cases: int = 1, small: bool = False, seed: int = 0, progress: Progress = silent
-) -> tuple[Run, list[Comparison]]:
+) -> Demo:
     """Write phantoms to `folder`, detect in them as `calcspot detect` does, and compare each image with its truth."""
     images = write_phantom_dataset(folder, cases, small=small, seed=seed, progress=progress)
     run = detect_archive([folder], folder / RESULTS, model, formats=("json", "png", "html"), progress=progress)
+    results = [ResultSummary.of(read_result(result_path(folder / RESULTS, image.name))) for image in images]
     comparisons = []
-    for image in images:
-        result = read_result(result_path(folder / RESULTS, image.name))
+    for image, result in zip(images, results, strict=True):
         if result.findings is not None:
             known = in_mm([cluster.box for cluster in image.clusters], 4, SPACING_MM)
             hits = location_hits(known, in_mm([cluster.box for cluster in result.findings.clusters], 4, SPACING_MM))
             comparisons.append(
                 Comparison(image.name, len(known), int(hits.any(axis=0).sum()), int((~hits.any(axis=1)).sum()))
             )
-    return run, comparisons
+    return Demo(run, comparisons, {study.header.patient_id or "": study.lesions for study in studies_of(results)})
 
 
 def write_phantom_dataset(

@@ -1,0 +1,139 @@
+"""The images of one exam, in memory, to its lesions."""
+
+import copy
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from html import escape
+from os import PathLike
+from typing import TYPE_CHECKING
+
+from calcspot.errors import InputError, UnsupportedImageError
+from calcspot.findings import NOTHING_MARKED, Findings
+from calcspot.lesions import describe, diagram_svg
+from calcspot.mammogram import Mammogram, content_hash
+from calcspot.methods import ModelSource, detect, load_model, marking_threshold
+from calcspot.reports.studies import Study, is_identified, study_id
+from calcspot.reports.wording import counted
+from calcspot.storage.results import Result
+from calcspot.workflows.detect import identity
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
+
+_SIDE_AND_VIEW = re.compile(r"([LR])[ _-]?([A-Z]{2,4})")
+
+
+class AnalysedStudy(Study):
+    """What `detect_study` gives: `lesions`, the `findings` of each image, and the `gaps` in what was examined."""
+
+    @property
+    def findings(self) -> list[Findings | None]:
+        """Those of each image, in the order given. A file that was set aside has None."""
+        return [result.findings for result in self.results]
+
+    def to_frame(self) -> "DataFrame":
+        """A row for each lesion, most suspicious first. What its views cannot tell is missing."""
+        from calcspot.notebook.tables import lesion_frame
+
+        return lesion_frame(self.lesions)
+
+    def __repr__(self) -> str:
+        counts = f"{counted(len(self.lesions), 'lesion')} in {counted(len(self.analysed), 'image')}"
+        return f"AnalysedStudy({counts}{''.join(f'; {note}' for note in self._notes())})"
+
+    def _repr_html_(self) -> str:
+        sides = [side for side in "RL" if any(lesion.laterality == side for lesion in self.lesions)]
+        items = "".join(f"<li>{escape(describe(lesion))} Score {lesion.score:.2f}.</li>" for lesion in self.lesions)
+        return (
+            "".join(diagram_svg(self.lesions, side) for side in sides)
+            + (f"<ol>{items}</ol>" if items else f"<p>{NOTHING_MARKED}.</p>")
+            + "".join(f"<p><strong>{escape(note)}</strong></p>" for note in self._notes())
+        )
+
+    def _notes(self) -> list[str]:
+        notes = [*self.gaps, *self.warnings]
+        if unplaced := sum(not (view.header.laterality and view.header.view) for view in self.analysed):
+            notes.append(f"{counted(unplaced, 'image')} of unknown side or view could not be joined: give `views`.")
+        return notes
+
+
+def detect_study(
+    images: Iterable[Mammogram | str | PathLike[str]],
+    *,
+    views: Sequence[str] | None = None,
+    method: str | None = None,
+    model: ModelSource | None = None,
+    threshold: float | None = None,
+    false_marks: float | None = None,
+) -> AnalysedStudy:
+    """Find the lesions in one woman's exam, by joining the clusters of each breast's views.
+
+    A copy of an image counts once, and a file of tomosynthesis or a synthetic view is set aside.
+
+    Args:
+        images: Mammograms, or anything that `read` opens without being told a spacing.
+        views: The side and view of each image, such as "L CC", where their headers do not say.
+        method: As for `detect`, and so are `model`, `threshold` and `false_marks`.
+
+    Returns:
+        The study. A lesion's sightings name their images by position: "0", "1" and so on.
+
+    Raises:
+        InputError: An image cannot be analysed, or the headers say that the images are of more than one exam.
+
+    Example:
+        >>> study = calcspot.detect_study(pathlib.Path("demo/images/phantom-1").glob("*.dcm"))
+        >>> [(lesion.laterality, lesion.quadrant, lesion.nipple_distance_mm) for lesion in study.lesions]
+    """
+    if isinstance(images, str | PathLike) or not isinstance(images, Iterable):
+        raise InputError("detect_study needs a list of one exam's images; for a folder, use detect_archive")
+    sources, loaded = list(images), load_model(model, method=method)
+    marking_threshold(loaded, threshold=threshold, false_marks=false_marks)
+    if views is not None and len(views) != len(sources):
+        raise InputError(f"{counted(len(views), 'view')} given for {counted(len(sources), 'image')}; give one for each")
+
+    results = []
+    for position, source in enumerate(sources):
+        try:
+            image = _opened(source, None if views is None else views[position])
+            findings = detect(image, model=loaded, threshold=threshold, false_marks=false_marks)
+        except UnsupportedImageError as error:
+            results.append(Result(str(position), "refused", str(error), unsupported=True, code=error.code.value))
+        except InputError as error:
+            raise InputError(f"images[{position}]: {error}", code=error.code) from None
+        else:
+            results.append(replace(_result(str(position), image, findings), model=identity(loaded)))
+    if all(result.unsupported for result in results):
+        raise InputError("detect_study was given no ordinary mammogram; give the 2-D views of one exam")
+    ids = {study_id(result.image, result.header) for result in results if is_identified(result.header)}
+    if (exams := max(len(ids), len({result.header.study_date for result in results} - {None}))) > 1:
+        raise InputError(f"the images are of {exams} exams or patients; give one exam's, or use detect_archive")
+    return AnalysedStudy.of(results)
+
+
+def _opened(source: Mammogram | str | PathLike[str], view: str | None) -> Mammogram:
+    from calcspot.reading import read
+
+    image = source if isinstance(source, Mammogram) else read(source)
+    if view is None:
+        return image
+    if not (parts := _SIDE_AND_VIEW.fullmatch(str(view).strip().upper())):
+        raise InputError(f"its view is {view!r}; give a side and a view, such as 'L CC' or 'R MLO'")
+    image = copy.copy(image)
+    image.header = replace(image.header, laterality=parts[1], view=parts[2])
+    return image
+
+
+def _result(name: str, image: Mammogram, findings: Findings) -> Result:
+    return Result(
+        name,
+        "analysed",
+        findings=findings,
+        width=image.width,
+        height=image.height,
+        spacing_mm=image.spacing_mm,
+        header=image.header,
+        warnings=findings.warnings,
+        content_hash=content_hash(image),
+    )
