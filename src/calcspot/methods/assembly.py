@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from calcspot.findings import BenignType, Calcification, Findings
+from calcspot.findings import BenignType, Calcification, Cluster, Findings
 from calcspot.imaging.clusters import make_cluster
 
 
@@ -17,14 +17,17 @@ class ScoredGroup:
     Attributes:
         members: Indices into the image's calcifications.
         score: The detection score.
-        type: A benign type, which is never marked and which its members take too.
+        type: A benign type. It describes the cluster, and has no part in marking it.
         pathology_score: A logit, higher for malignant. Its sigmoid is the cluster's `malignancy`.
+        morphology: A BI-RADS word, where the method has learnt a reliable one. So is `distribution`.
     """
 
     members: np.ndarray
     score: float
     type: BenignType | None = None
     pathology_score: float | None = None
+    morphology: str | None = None
+    distribution: str | None = None
 
 
 def build_findings(
@@ -45,19 +48,17 @@ def build_findings(
         spacing_mm: The size of the working pixels.
         artery_length_mm: None unless the method measures it.
     """
-    listed = list(calcifications)
-    for group in groups:
-        if group.type:
-            for index in group.members:
-                listed[index] = replace(listed[index], type=group.type)
-    clusters = [
-        replace(
-            make_cluster([listed[index] for index in group.members], group.score, threshold, spacing_mm, group.type),
-            malignancy=None if group.pathology_score is None else malignancy(group.pathology_score),
-        )
-        for group in groups
-    ]
-    return Findings(tuple(listed), tuple(clusters), artery_length_mm=artery_length_mm).at_threshold(threshold)
+    clusters = tuple(_cluster(calcifications, group, threshold, spacing_mm) for group in groups)
+    return Findings(tuple(calcifications), clusters, artery_length_mm=artery_length_mm).at_threshold(threshold)
+
+
+def _cluster(listed: Sequence[Calcification], group: ScoredGroup, threshold: float, spacing_mm: float) -> Cluster:
+    cluster = make_cluster([listed[index] for index in group.members], group.score, threshold, spacing_mm, group.type)
+    measurements = cluster.measurements and replace(
+        cluster.measurements, morphology=group.morphology, distribution=group.distribution
+    )
+    logit = group.pathology_score
+    return replace(cluster, measurements=measurements, malignancy=None if logit is None else malignancy(logit))
 
 
 def malignancy(pathology_score: float) -> float:

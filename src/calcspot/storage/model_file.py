@@ -87,7 +87,7 @@ class DiagnosisCalibration(BaseModel, frozen=True):
 class Card(BaseModel, frozen=True):
     """Where a model came from and how good it is. It holds no patient id."""
 
-    training_data: list[str] = []
+    training_data: tuple[str, ...] = ()
     seed: int = 0
     figures: tuple[Figure, ...] = ()
     terms: str = ""
@@ -103,7 +103,7 @@ class Description(BaseModel, frozen=True):
     """All of a model but its arrays.
 
     Attributes:
-        threshold: Clusters without a benign type are marked from this score up.
+        threshold: Clusters are marked from this score up.
         settings: The method's options, and values that training chose.
         inputs: How the method turns an image into what its weights expect: see `methods.settings.read_inputs`.
             It is None in a model that was trained in format 1.
