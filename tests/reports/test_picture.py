@@ -1,10 +1,15 @@
+from dataclasses import replace
+from io import BytesIO
+
 import numpy as np
 import pytest
 from helpers.dicom_files import plain_breast
+from PIL import Image
 
 from calcspot import Calcification, Findings, Mammogram
 from calcspot.imaging.clusters import make_cluster
-from calcspot.reports.picture import Painter, reduce_keeping_specks
+from calcspot.reports.picture import ARTERY_COLOUR, Painter, reduce_keeping_specks
+from calcspot.reports.png import encode_png
 from calcspot.reports.sheet import sheet
 from calcspot.storage.results import Result
 
@@ -39,8 +44,9 @@ def test_a_one_pixel_speck_survives_an_eightfold_reduction():
 @pytest.mark.parametrize("spacing_mm", [0.1, (0.1, 0.05)])
 def test_rings_stand_round_the_specks_and_cover_none(spacing_mm):
     painter = Painter(mammogram(spacing_mm), FINDINGS)
-    plain, marked = painter.inset(CLUSTER, 560, marks=False), painter.inset(CLUSTER, 560)
+    plain, marked = painter.insets(CLUSTER, 560)
     specks = plain[..., 0] > 235
+    assert not coloured(plain).any()
     assert specks.sum() >= 4 * len(POINTS)
     assert (marked[specks] == plain[specks]).all()
     rows, columns = np.nonzero(specks)
@@ -70,3 +76,34 @@ def test_the_sheet_makes_room_for_each_cluster():
     ]
     widths, marks = [page.shape[1] for page in sheets], [coloured(page).sum() for page in sheets]
     assert widths == sorted(set(widths)) and marks[0] == 0 < marks[1] < marks[2] < marks[3]
+
+
+@pytest.mark.parametrize("long_side_px", [300, 700, 1300])
+@pytest.mark.parametrize("blank", [True, False])
+def test_bright_padding_is_black_and_leaves_no_rim(long_side_px, blank):
+    pixels = plain_breast(1000, 800)
+    padded, plain = (Mammogram(np.where(pixels, pixels, value), 0.1, padding=pixels == 0) for value in (4095, 0))
+    pictures = [Painter(image, Findings(), blank=blank).overview(long_side_px) for image in (padded, plain)]
+    assert np.array_equal(*pictures) and not pictures[0][:, -10:].any()
+
+
+def test_calcified_arteries_have_a_colour_of_their_own():
+    artery = Findings(tuple(replace(speck, marked=False, type="arterial") for speck in SPECKS))
+    for findings, drawn in ((artery, True), (FINDINGS, False)):
+        overview = Painter(mammogram(), findings).overview(1000).astype(int)
+        assert (np.abs(overview - ARTERY_COLOUR).max(axis=2) < 30).any() == drawn
+
+
+def test_a_warning_is_on_the_sheet_and_a_small_crop_gets_a_small_one():
+    plain = Result("a", "analysed", findings=Findings())
+    crop = Mammogram(np.random.default_rng(0).integers(90, 110, (260, 260), np.uint8), 0.05)
+    sheets = [sheet(crop, result) for result in (plain, replace(plain, warnings=("clipped",)))]
+    assert [coloured(page[:70]).any() for page in sheets] == [False, True]
+    assert len(sheets[0]) < len(sheets[1]) < 600
+
+
+@pytest.mark.parametrize(("shape", "kind"), [((5, 7, 3), np.uint8), ((1, 9), np.uint8), ((6, 4), np.uint16)])
+def test_a_png_file_reads_back_as_it_was(shape, kind):
+    picture = np.random.default_rng(0).integers(0, np.iinfo(kind).max, shape, kind)
+    Image.open(BytesIO(encode_png(picture))).verify()
+    assert np.array_equal(Image.open(BytesIO(encode_png(picture))), picture)

@@ -27,14 +27,17 @@ def contents(folder):
 
 def test_a_new_threshold_analyses_nothing_and_gives_what_a_first_run_would(bench, tmp_path):
     write_dicom(bench.images / "a.dcm", with_cluster())
-    formats = ["png", "mask", "html"]
+    formats = ["png", "mask", "insets", "html"]
     bench.run(formats=formats, threshold=2)
     assert bench.table("clusters.csv") == bench.table("lesions.csv") == []
     assert (bench.run(formats=formats, threshold=0.01).reused, bench.analysed) == (1, 0)
     assert bench.table("lesions.csv") and bench.table()[0]["threshold"] == "0.01"
+    assert (bench.out / "a.dcm.cluster-1.png").exists()
     changed, bench.out = bench.out, tmp_path / "first"
     bench.run(formats=formats, threshold=0.01)
     assert contents(changed) == contents(bench.out) and contents(changed / "cases") == contents(bench.out / "cases")
+    bench.run(formats=formats, threshold=2)
+    assert not list(bench.out.glob("*.cluster-*"))
 
 
 def test_false_marks_picks_a_measured_threshold_and_the_result_records_it(bench):
@@ -96,6 +99,12 @@ def test_a_datasets_dates_part_exams_its_columns_reach_the_summary_and_rows_are_
         bench.run(formats=["json"])
         assert [(row["image"][0], row["site"]) for row in bench.table()] == [(name, site) for name in "cdba"]
     assert bench.analysed == 0
+    shutil.copy(bench.images / "a.png", bench.images / "forgotten.png")
+    assert (
+        bench.run(formats=["json"]).unlisted
+        == bench.run(formats=["json"], only="patient=Q").unlisted
+        == ["forgotten.png"]
+    )
     dates = [row["study_date"] for row in bench.table("studies.csv")]
     assert dates == ["2020-01-31", "2020-01-31", "2022-01-09", "2021-03-04"]
 

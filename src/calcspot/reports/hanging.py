@@ -43,7 +43,9 @@ def breast_outline(image: Mammogram) -> np.ndarray:
     try:
         spacing_mm = image.spacing_mm[0] * stride, image.spacing_mm[1] * stride
         mask = stored_breast_mask(
-            Mammogram(pixels, spacing_mm, padding=None if padding is None else padding[::stride, ::stride])
+            Mammogram(
+                pixels, spacing_mm, padding=None if padding is None else padding[::stride, ::stride], tissue_bright=True
+            )
         )
     except InputError:
         return np.ones(pixels.shape, bool)

@@ -2,27 +2,27 @@
 
 import math
 from collections.abc import Sequence
-from functools import cache
+from functools import cached_property
 
 import cv2
 import numpy as np
-from PIL import Image, ImageDraw, ImageFont
 
 from calcspot.findings import Box, Calcification, Cluster, Findings
 from calcspot.imaging.breast import stored_breast_mask
-from calcspot.imaging.filters import resize
 from calcspot.mammogram import Mammogram
 from calcspot.reading.display import Voi, Window, default_window
-
-Colour = tuple[int, int, int]
+from calcspot.reports.lettering import TEXT_COLOUR, Colour, text_width, write
 
 CLUSTER_COLOUR = (255, 190, 60)
 SPECK_COLOUR = (90, 205, 235)
-TEXT_COLOUR = (232, 234, 238)
+ARTERY_COLOUR = (240, 140, 160)
 
 _MIN_INSET_MM = 14
 _SPECK_MM = 0.3
 _SUBPIXEL_BITS = 4
+_FRAME_GAP_PX = 4
+_WINDOW_SAMPLE_SIDE = 128
+_NOISE_WINDOW_PX = 11
 
 
 class Painter:
@@ -30,48 +30,58 @@ class Painter:
 
     Args:
         image: The mammogram.
-        findings: Its findings. The marked ones are drawn, and clusters are numbered from 1.
+        findings: Its findings. The marked ones and calcified arteries are drawn, and clusters are numbered from 1.
         blank: Show nothing outside the breast, where names are burned in. Padding is black either way.
         voi: How the overview shows grey values; by default, as for a file that brings no window.
+
+    Attributes:
+        arterial: The calcifications that are drawn as part of an artery.
     """
 
     def __init__(self, image: Mammogram, findings: Findings, *, blank: bool = True, voi: Voi | None = None) -> None:
         self.image, self.findings = image, findings
-        self._mask = stored_breast_mask(image)
-        if image.padding is not None:
-            self._mask &= ~image.padding
-        self._hidden = ~self._mask if blank else image.padding
+        self._unpadded = None if image.padding is None else ~image.padding
+        self._shown = self._mask if blank else self._unpadded
         self._voi = voi or default_window(image)
-        self._members = {speck for cluster in findings.clusters for speck in cluster.calcifications}
-        self._specks = [*findings.calcifications, *(speck for speck in self._members if not speck.marked)]
+        members = {(speck.x, speck.y): speck for cluster in findings.clusters for speck in cluster.calcifications}
+        self._lone = [speck for speck in findings.calcifications if (speck.x, speck.y) not in members]
+        self.arterial = [
+            speck for speck in findings.all_calcifications if speck.type == "arterial" and not speck.marked
+        ]
+        self._specks = [*members.values(), *self._lone, *self.arterial]
 
     def overview(
         self, long_side_px: int, *, marks: bool = True, frames: bool = True, box: Box | None = None
     ) -> np.ndarray:
         """The whole image, or a box of it, with a frame round each cluster and a ring round each other speck."""
-        view = _View(self.image, box or (0, 0, self.image.width - 1, self.image.height - 1), long_side_px)
-        plain = self._render(view, self._voi)
-        if not marks:
+        viewport = _Viewport(self.image, box or (0, 0, self.image.width - 1, self.image.height - 1), long_side_px)
+        plain = self._render(viewport, self._voi)
+        if not (marks and (self._specks or self.findings.clusters)):
             return plain
         drawn = plain.copy()
-        view.ring(drawn, [speck for speck in self._specks if speck not in self._members], SPECK_COLOUR)
+        viewport.ring(drawn, self.arterial, ARTERY_COLOUR)
+        viewport.ring(drawn, self._lone, SPECK_COLOUR)
         for number, cluster in enumerate(self.findings.clusters if frames else (), 1):
-            (left, top), (right, bottom) = view.place(cluster.box).round().astype(int) + np.array([[-4], [4]])
+            corners = viewport.place(cluster.box).round().astype(int) + np.array([[-1], [1]]) * _FRAME_GAP_PX
+            (left, top), (right, bottom) = corners.tolist()
             cv2.rectangle(drawn, (left, top), (right, bottom), CLUSTER_COLOUR, 1 + long_side_px // 1000)
-            _number(drawn, number, left, top, bottom, max(14, long_side_px // 70))
-        return view.uncover(drawn, plain, self._specks)
+            _number(drawn, number, left, top, bottom, max(14, long_side_px // 60))
+        return viewport.uncover(drawn, plain, self._specks)
 
-    def inset(self, cluster: Cluster, side_px: int, *, marks: bool = True) -> np.ndarray:
-        """A cluster magnified, in a window of its own, with rings round its members and a scale bar."""
-        view = _View(self.image, self.inset_box(cluster), side_px)
-        tissue = self.image.pixels[view.area][self._mask[view.area]]
-        plain = self._render(view, _close_window(tissue) if tissue.size else self._voi)
-        if not marks:
-            return plain
+    def insets(self, cluster: Cluster, side_px: int) -> tuple[np.ndarray, np.ndarray]:
+        """A cluster magnified in a window of its own, with a scale bar: as it is, and with its members ringed."""
+        viewport = _Viewport(self.image, self.inset_box(cluster), side_px)
+        pixels, mask = self.image.pixels[viewport.area], self._mask[viewport.area]
+        every = np.s_[:: max(1, min(pixels.shape) // _WINDOW_SAMPLE_SIDE)]  # whole rows, so few specks are missed
+        tissue = pixels[every][mask[every]]
+        plain = self._render(viewport, _close_window(tissue) if tissue.size else self._voi)
+        viewport.scale_bar(plain)
         drawn = plain.copy()
-        view.ring(drawn, cluster.calcifications, CLUSTER_COLOUR)
-        view.scale_bar(drawn)
-        return view.uncover(drawn, plain, self._specks)
+        viewport.ring(drawn, self.arterial, ARTERY_COLOUR)
+        viewport.ring(drawn, cluster.calcifications, CLUSTER_COLOUR)
+        return plain, viewport.uncover(
+            drawn, plain, [*self._specks, *(() if cluster.marked else cluster.calcifications)]
+        )
 
     def inset_box(self, cluster: Cluster) -> Box:
         """The stored area that a cluster's inset shows: a square, moved to lie within the image."""
@@ -85,70 +95,76 @@ class Painter:
         """The stored area that holds the breast."""
         x, y, width, height = cv2.boundingRect(self._mask.view(np.uint8))
         dx, dy = (margin_mm / spacing for spacing in self.image.spacing_mm)
-        return x - dx, y - dy, x + width + dx, y + height + dy
+        right, bottom = min(x + width + dx, self.image.width - 1), min(y + height + dy, self.image.height - 1)
+        return max(x - dx, 0), max(y - dy, 0), right, bottom
 
-    def _render(self, view: "_View", voi: Voi) -> np.ndarray:
-        values = reduce_keeping_specks(self.image.pixels[view.area], *view.size)
-        grey = cv2.convertScaleAbs(voi.brightness(values), alpha=255)
-        if self._hidden is not None:
-            hidden = cv2.resize(self._hidden[view.area].astype(np.uint8), view.size, interpolation=cv2.INTER_NEAREST)
-            grey[hidden > 0] = 0
+    @cached_property
+    def _mask(self) -> np.ndarray:
+        mask = stored_breast_mask(self.image)
+        return mask if self._unpadded is None else mask & self._unpadded
+
+    def _render(self, viewport: "_Viewport", voi: Voi) -> np.ndarray:
+        pixels = self.image.pixels[viewport.area]
+        pixels = pixels if pixels.dtype in (np.uint8, np.uint16) else pixels.astype(np.float32)
+        shown = None if self._shown is None else self._shown[viewport.area].view(np.uint8)
+        if shown is None or shown.all():
+            return cv2.cvtColor(_greys(reduce_keeping_specks(pixels, *viewport.size), voi), cv2.COLOR_GRAY2RGB)
+        # What is hidden is darkened first, or resampling would smear bright padding or a label into the skin line.
+        darkest = cv2.minMaxLoc(pixels, shown)[0]
+        pixels = cv2.copyTo(pixels, shown, np.full(pixels.shape, darkest, pixels.dtype))
+        grey = _greys(reduce_keeping_specks(pixels, *viewport.size), voi)
+        grey *= cv2.resize(shown, viewport.size, interpolation=cv2.INTER_NEAREST_EXACT)
         return cv2.cvtColor(grey, cv2.COLOR_GRAY2RGB)
+
+
+def _greys(values: np.ndarray, voi: Voi) -> np.ndarray:
+    """The values as uint8 greys. Whole numbers go through a table, which is quicker than the window's arithmetic."""
+    if values.dtype.kind == "f":
+        return cv2.convertScaleAbs(voi.brightness(values), alpha=255)
+    levels = np.arange(256 if values.dtype == np.uint8 else int(values.max()) + 1)
+    table = np.rint(255 * voi.brightness(levels)).astype(np.uint8)
+    return cv2.LUT(values, table) if values.dtype == np.uint8 else table.take(values)
 
 
 def _close_window(tissue: np.ndarray) -> Window:
     """Tissue in dark grey, with room above it for specks. Air in a corner does not widen it."""
-    darkest, middle, light, brightest = np.percentile(tissue, (1, 50, 84, 99.97)).tolist()
+    ranked = np.sort(tissue, kind="stable")  # a radix sort, for the whole numbers of most images
+    darkest, middle, light, brightest = (float(ranked[int(share * len(ranked))]) for share in (0.01, 0.5, 0.84, 0.9997))
     black = max(darkest, middle - 4 * (light - middle)) - 0.25 * (brightest - middle)
     white = brightest + 0.15 * (brightest - black)
     return Window("Cluster", (black + white) / 2, white - black or 1)
 
 
 def reduce_keeping_specks(pixels: np.ndarray, width: int, height: int) -> np.ndarray:
-    """Resample to float32. Averaging would dim a speck, so what stands clear of the noise keeps its height."""
-    pixels = pixels.astype(np.float32)
-    block = math.ceil(pixels.shape[0] / height), math.ceil(pixels.shape[1] / width)
-    mean = resize(pixels, width, height)
-    if max(block) == 1:
-        return mean
-    peaks = cv2.dilate(pixels, np.ones(block, np.uint8))
-    excess = cv2.resize(peaks, (width, height), interpolation=cv2.INTER_NEAREST_EXACT) - mean
-    return mean + np.maximum(excess - 2 * cv2.blur(np.abs(excess), (11, 11)), 0)
-
-
-def write(picture: np.ndarray, text: str, x: int, y: int, size_px: int, colour: Colour = TEXT_COLOUR) -> None:
-    """Draw a line of text, its top left at (x, y). What runs past the edge is cut."""
-    area = picture[y : y + math.ceil(1.35 * size_px), x : x + text_width(text, size_px) + 1]
-    if area.size:
-        patch = Image.fromarray(area)
-        ImageDraw.Draw(patch).text((0, 0), text, colour, _font(size_px))
-        area[:] = np.asarray(patch)
+    """Resample uint8, uint16 or float pixels. Averaging would dim a speck, so what tops the noise keeps its height."""
+    size, steps = (width, height), (pixels.shape[1] / width, pixels.shape[0] / height)
+    if max(steps) <= 1:
+        return cv2.resize(pixels, size, interpolation=cv2.INTER_CUBIC)
+    # Linear interpolation averages two pixels by itself, so only larger steps need smoothing first.
+    blur = [2 * int(step / 2) + 1 for step in steps]
+    mean = cv2.resize(cv2.blur(pixels, blur) if max(blur) > 1 else pixels, size, interpolation=cv2.INTER_LINEAR)
+    block = np.ones([math.ceil(step) for step in reversed(steps)], np.uint8)
+    peaks = cv2.resize(cv2.dilate(pixels, block), size, interpolation=cv2.INTER_NEAREST_EXACT)
+    excess = cv2.subtract(cv2.max(peaks, mean), mean)
+    noise = cv2.blur(excess, (_NOISE_WINDOW_PX, _NOISE_WINDOW_PX))
+    return cv2.add(mean, cv2.subtract(excess, cv2.min(excess, cv2.add(noise, noise))))
 
 
 def _number(picture: np.ndarray, number: int, left: int, top: int, bottom: int, size_px: int) -> None:
-    """A cluster's number on a dark tab, above its frame or else below it."""
-    width, height = text_width(str(number), size_px) + 10, size_px + 6
-    x, y = max(left, 0), top - height - 1 if top > height else bottom + 2
+    """A cluster's number on a dark tab: above its frame, or else below it, or else in its corner."""
+    width, height = text_width(str(number), size_px) + 6, size_px + 6
+    x, y = max(left, 0), top - height - 1 if top > height else bottom + 2 if bottom + height < len(picture) else 0
     picture[y : y + height, x : x + width] //= 4
     write(picture, str(number), x + 5, y + 1, size_px, CLUSTER_COLOUR)
 
 
-def text_width(text: str, size_px: int) -> int:
-    return math.ceil(_font(size_px).getlength(text))
-
-
-@cache
-def _font(size_px: int) -> ImageFont.FreeTypeFont | ImageFont.ImageFont:
-    return ImageFont.load_default(size_px)
-
-
-class _View:
+class _Viewport:
     """A box of the stored image, and where its pixels fall in a picture."""
 
     def __init__(self, image: Mammogram, box: Box, long_side_px: int) -> None:
         first, last = np.rint(np.reshape(box, (2, 2))).clip(0, (image.width - 1, image.height - 1)).astype(int)
         size_mm = (last + 1 - first) * image.spacing_mm
-        self.px_per_mm = long_side_px / size_mm.max()
+        self.px_per_mm = float(long_side_px / size_mm.max())
         width, height = np.rint(size_mm * self.px_per_mm).astype(int).clip(1).tolist()
         self.size = width, height
         self.area = np.s_[first[1] : last[1] + 1, first[0] : last[0] + 1]
@@ -169,15 +185,17 @@ class _View:
     def scale_bar(self, picture: np.ndarray) -> None:
         width, height = self.size
         length_mm = max((mm for mm in (2, 5, 10, 20) if mm * self.px_per_mm < 0.3 * width), default=1)
-        end = 12 + round(length_mm * self.px_per_mm)
+        end, size_px = 12 + round(length_mm * self.px_per_mm), max(14, width // 32)
         label = f"{length_mm} mm"
-        picture[-28:, : end + text_width(label, 14) + 16] //= 3
-        cv2.rectangle(picture, (12, height - 15), (end - 1, height - 13), TEXT_COLOUR, cv2.FILLED)
-        write(picture, label, end + 8, height - 23, 14)
+        picture[-2 * size_px :, : end + text_width(label, size_px) + 12] //= 3
+        cv2.rectangle(picture, (12, height - size_px - 1), (end - 1, height - size_px + 1), TEXT_COLOUR, cv2.FILLED)
+        write(picture, label, end + 8, max(height - round(1.65 * size_px), 0), size_px)
 
     def _circles(
         self, picture: np.ndarray, specks: Sequence[Calcification], colour: Colour, gap_px: float, thickness: int
     ) -> None:
+        if not specks:
+            return
         unit = 2**_SUBPIXEL_BITS
         centres = np.rint(unit * self.place([(speck.x, speck.y) for speck in specks])).astype(int).tolist()
         line = cv2.LINE_8 if thickness == cv2.FILLED else cv2.LINE_AA

@@ -212,6 +212,12 @@ def is_result(path: Path) -> bool:
         return False
 
 
+def is_result_picture(path: str) -> bool:
+    """Whether a file is the picture, the mask or an inset of a result that lies beside it."""
+    stems = path.removesuffix(".png"), re.sub(r"\.(mask|cluster-\d+)\.png$", "", path)
+    return path.endswith(".png") and any(is_result(Path(f"{stem}.json")) for stem in set(stems) - {path})
+
+
 class _StoredResult(StoredFindings):
     format: Literal[1] = 1
     image: str

@@ -8,6 +8,7 @@ from itertools import chain
 from os import PathLike
 from pathlib import Path
 
+from calcspot.datasets import unlisted_images
 from calcspot.errors import InputError
 from calcspot.methods import ModelSource, load_model
 from calcspot.progress import Progress, silent
@@ -81,7 +82,7 @@ def detect_archive(
         paths: A file, a folder or a dataset folder, or several.
         out: The results folder.
         model: A model from `load_model`, a model file, or a bundled method's name. By default, the network.
-        formats: Any of json, png, mask, html, sr, gsps, tid1500, sc and seg.
+        formats: Any of json, png, mask, insets, html, sr, gsps, tid1500, sc and seg.
         spacing_mm: The pixel size of files that state none.
         force_spacing_mm: The pixel size of every file.
         threshold: Mark clusters from this score up. Changing only this analyses nothing again.
@@ -109,7 +110,11 @@ def detect_archive(
     settings = Settings(load_model(model), spacing_mm, force_spacing_mm, threshold, false_marks)
     settings.check()
     check_out_folder(out, places)
-    inputs = list_inputs(places, only=only, exclude=out) if inputs is None else inputs
+    unlisted = []
+    if inputs is None:
+        inputs = list_inputs(places, only=only, exclude=out)
+        listed = None if only else [source.path for source in inputs if source.row]
+        unlisted = [name for place in places if place.is_dir() for name in unlisted_images(place, listed)]
     nothing = InputError(f"{', '.join(map(str, places))}: no image was found; give DICOM, PNG, TIFF, PGM or JPEG files")
     if not inputs:
         raise nothing
@@ -132,7 +137,7 @@ def detect_archive(
         reporter = StudyReporter(out.resolve(), settings.model, formats, names)
         problems = reporter.update(index, given, workers, timeout_s, progress)
     images = sum(vendor.statuses.total() for vendor in vendors.values())
-    return Run(vendors, folder.reused, len(inputs) - images, problems)
+    return Run(vendors, folder.reused, len(inputs) - images, problems, unlisted)
 
 
 def _checked_formats(formats: Collection[str]) -> tuple[str, ...]:

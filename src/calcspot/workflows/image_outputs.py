@@ -4,17 +4,17 @@ import json
 from collections.abc import Collection
 from typing import NamedTuple
 
-import cv2
-
 from calcspot.errors import NotAnImageError
 from calcspot.mammogram import Mammogram
 from calcspot.methods import detector_for
-from calcspot.reports.formats import IMAGE_FORMAT_SUFFIXES
+from calcspot.reports.formats import INSET_SUFFIX, MASK_SUFFIX, SHEET_SUFFIX, picture_suffixes
 from calcspot.storage.results import Result, result_from_dict
 from calcspot.storage.stamps import stamp_of
 from calcspot.workflows.detect import Settings, as_failed, examine, marked_anew
 from calcspot.workflows.inputs import Input
 from calcspot.workflows.results_folder import Output
+
+_INSET_FILE_PX = 900
 
 
 class ImageTask(NamedTuple):
@@ -43,18 +43,22 @@ def produce(settings: Settings, formats: Collection[str], task: ImageTask) -> Ou
 
 def _pictures(source: Input, result: Result, image: Mammogram | None, formats: Collection[str]) -> dict[str, bytes]:
     """The content of each wanted file, by its suffix."""
-    pictures: dict[str, bytes] = {}
-    if result.findings is None:
-        return pictures
-    if "mask" in formats:
-        pictures[IMAGE_FORMAT_SUFFIXES["mask"]] = cv2.imencode(".png", result.findings.mask().astype("uint16"))[
-            1
-        ].tobytes()
-    if "png" in formats:
-        from calcspot.reading import read
-        from calcspot.reading.display import read_vois
-        from calcspot.reports.sheet import sheet_png
+    if result.findings is None or not picture_suffixes(formats, result.counts.clusters):
+        return {}
+    from calcspot.reading import read
+    from calcspot.reading.display import read_vois
+    from calcspot.reports.picture import Painter
+    from calcspot.reports.png import encode_png
+    from calcspot.reports.sheet import sheet
 
+    pictures = {}
+    if "mask" in formats:
+        pictures[MASK_SUFFIX] = encode_png(result.findings.mask().astype("uint16", copy=False))
+    if "png" in formats:
         image = image or read(source.path, force_spacing_mm=result.spacing_mm)
-        pictures[IMAGE_FORMAT_SUFFIXES["png"]] = sheet_png(image, result, read_vois(source.path, image)[0])
+        pictures[SHEET_SUFFIX] = encode_png(sheet(image, result, read_vois(source.path, image)[0]))
+    if "insets" in formats and result.findings.clusters:
+        painter = Painter(image or read(source.path, force_spacing_mm=result.spacing_mm), result.findings)
+        for number, cluster in enumerate(result.findings.clusters, 1):
+            pictures[INSET_SUFFIX.format(number)] = encode_png(painter.insets(cluster, _INSET_FILE_PX)[0])
     return pictures

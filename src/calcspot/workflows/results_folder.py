@@ -12,7 +12,7 @@ from calcspot.datasets import is_dataset
 from calcspot.errors import InputError
 from calcspot.progress import Progress
 from calcspot.reading.files import IMAGE_SUFFIXES
-from calcspot.reports.formats import IMAGE_FORMAT_SUFFIXES
+from calcspot.reports.formats import PICTURE_FORMATS, picture_suffixes
 from calcspot.reports.run_summary import RunSummary
 from calcspot.reports.tables import TABLES, is_our_table, open_tables
 from calcspot.storage.atomic import write_atomically
@@ -64,7 +64,7 @@ class ResultsFolder:
 
     def __init__(self, folder: Path, index: Index, settings: Settings, formats: Collection[str] = ()) -> None:
         self._root, self._index, self._settings = f"{folder.resolve()}/", index, settings
-        self._suffixes = [suffix for name, suffix in IMAGE_FORMAT_SUFFIXES.items() if name in formats]
+        self._formats = formats
         self.summary, self.reused = RunSummary(), 0
         if index.version == 1:
             migrate_format_1(index, folder)
@@ -84,7 +84,7 @@ class ResultsFolder:
                 progress("Checking", checked, len(inputs))
         own = {source.location for source in inputs if source.location.endswith(".png")}
         for source in (*pending.to_analyse, *pending.to_mark) if own else ():
-            for suffix in self._suffixes:
+            for suffix in picture_suffixes(self._formats, clusters=1):
                 if (picture := self._stem(source.name) + suffix) in own:
                     raise InputError(f"{picture}: the picture of {source.name} would replace it; give another --out")
         return pending
@@ -134,10 +134,10 @@ class ResultsFolder:
 
     def _write(self, source: Input, output: Output) -> None:
         stem = self._stem(source.name)
-        if record := self._index.record(source.name):
-            same = record.result_sha256 == output.result_sha256
-            for suffix in (".json", *IMAGE_FORMAT_SUFFIXES.values()):
-                if not same and stamp_of(stem + suffix):  # so that no old picture stays beside a new result
+        record = self._index.record(source.name)
+        if record and record.summary_json and record.result_sha256 != output.result_sha256:
+            for suffix in (".json", *picture_suffixes(PICTURE_FORMATS, record.summary().counts.clusters)):
+                if stamp_of(stem + suffix):  # so that no old picture stays beside a new result
                     Path(stem + suffix).unlink()
         for suffix, content in output.files.items():
             write_atomically(Path(stem + suffix), content)
@@ -179,7 +179,8 @@ class ResultsFolder:
 
         if stale := staleness(summary, source, self._settings, unchanged):
             return stale
-        if summary.status == "analysed" and not all(stamp_of(stem + suffix) for suffix in self._suffixes):
+        pictures = picture_suffixes(self._formats, summary.counts.clusters) if summary.findings else []
+        if not all(stamp_of(stem + suffix) for suffix in pictures):
             return Staleness.NO_PICTURE
         if (columns_json := _columns_json(source)) != record.columns_json:
             self._index.set_columns(source.name, columns_json)

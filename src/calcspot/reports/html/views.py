@@ -81,7 +81,7 @@ def shown_image(result: Result, path: Path | None, lesions: Sequence[Lesion], po
     ]
     clusters = painter.findings.all_clusters
     insets = {
-        index: [_address(painter.inset(clusters[index], INSET_PX, marks=marks)) for marks in (False, True)]
+        index: [_address(inset) for inset in painter.insets(clusters[index], INSET_PX)]
         for _, index in seen[:MAX_INSETS]
     }
     overview = _overview(painter, [(number, clusters[index]) for number, index in seen], hanging, whole=names)
@@ -115,6 +115,7 @@ def _hung_image(image: Mammogram, hanging: Hanging) -> Mammogram:
         np.ascontiguousarray(hanging.apply(image.pixels)),
         image.spacing_mm[::-1] if hanging.transpose else image.spacing_mm,
         padding=None if image.padding is None else hanging.apply(image.padding),
+        tissue_bright=True,
     )
 
 
