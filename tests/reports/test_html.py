@@ -6,10 +6,12 @@ import cv2
 import numpy as np
 import pytest
 from helpers.dicom_files import plain_breast, write_dicom
-from helpers.made_results import analysed, cluster_at, refused
+from helpers.made_results import MODEL, analysed, cluster_at, refused
+from markupsafe import escape
 
 from calcspot.findings import NOTHING_MARKED, RESEARCH_NOTICE
 from calcspot.mammogram import Header
+from calcspot.methods.diagnosis.wording import malignancy_meaning
 from calcspot.reports.html import write_html, write_index
 from calcspot.reports.studies import Study, short_id
 from calcspot.storage.results import Result
@@ -30,7 +32,7 @@ def page(folder, *case, **options):
 
 def write_page(folder, case, unread_beside=(), **options):
     study = Study.of((result for result, _ in case), unread_beside)
-    return write_html(folder, study, {result.image: path for result, path in case}, **options)
+    return write_html(folder, study, {result.image: path for result, path in case}, MODEL, **options)
 
 
 def index_of(folder, *cases, **options):
@@ -164,5 +166,5 @@ def test_gaps_and_warnings_stand_in_the_headline_of_the_page_and_of_the_index(tm
 
 def test_a_malignancy_score_comes_with_its_meaning(tmp_path):
     html = page(tmp_path, image(tmp_path / "a.dcm", replace(cluster_at(100, 300), malignancy=0.37)))
-    assert "Malignancy score 0.37" in html and "no probability" in html.partition("<footer>")[2]
+    assert "Malignancy score 0.37" in html and escape(malignancy_meaning(MODEL.description)) in html
     assert "alignancy" not in page(tmp_path, image(tmp_path / "a.dcm", cluster_at(100, 300)))

@@ -1,7 +1,6 @@
 """Words that several reports share."""
 
 from calcspot.mammogram import Header
-from calcspot.storage.model_file import Model
 
 
 def view_label(header: Header) -> str:
@@ -12,8 +11,3 @@ def view_label(header: Header) -> str:
 def counted(count: int, noun: str) -> str:
     """Such as "1 cluster" or "1,200 clusters"."""
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
-
-
-def malignancy_note(model: Model | None) -> str:
-    """What a malignancy score means, to stand wherever one is shown."""
-    return "A malignancy score ranks a lesion from benign (0) to malignant (1). It is no probability, and no diagnosis."

@@ -104,8 +104,11 @@ class ResultStore:
         settings = self.settings and (self.settings.model.sha256, self.settings.options_for(source))
         return ascii((self._root, stamp_of(source.location), stamp_of(self._location_of(source.name)), settings))
 
-    def result(self, source: Input) -> Result:
-        """The whole result of an image as it is now. If there is none, InputError says why, and names no path."""
+    def result(self, source: Input, sha256: str | None = None) -> Result:
+        """The whole result of an image as it is now. If there is none, InputError says why, and names no path.
+
+        `sha256` is the hash of the image's file, if the caller has it at hand.
+        """
         path = self.path_of(source.name)
         if not self.has(source.name):
             raise InputError(Staleness.MISSING.value)
@@ -113,7 +116,7 @@ class ResultStore:
             result = read_result(path)
         except InputError as error:
             raise InputError(without_place(error, path)) from None
-        stale = staleness(result, source, self.settings, lambda: self._unchanged(result, source))
+        stale = staleness(result, source, self.settings, lambda: self._unchanged(result, source, sha256))
         if stale is Staleness.OTHER_THRESHOLD and self.settings:
             return marked_anew(result, self.settings)
         if stale:
@@ -163,8 +166,10 @@ class ResultStore:
                 return record
         return None
 
-    def _unchanged(self, result: Result, source: Input) -> bool:
+    def _unchanged(self, result: Result, source: Input, sha256: str | None) -> bool:
         """Results can be scored without their images, so a file that is not there contradicts nothing."""
+        if sha256:
+            return sha256 == result.input_sha256
         stamp, record = stamp_of(source.location), self._record(source.name)
         if not stamp:
             return self.settings is None

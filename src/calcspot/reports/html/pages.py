@@ -13,11 +13,12 @@ from calcspot import __version__
 from calcspot.errors import InputError
 from calcspot.findings import NOTHING_MARKED, RESEARCH_NOTICE
 from calcspot.lesions import describe, diagram_svg
+from calcspot.methods.diagnosis.wording import malignancy_meaning
 from calcspot.reading.files import opened
 from calcspot.reports.hanging import pairs
 from calcspot.reports.html.views import ShownImage, shown_image
 from calcspot.reports.studies import Study
-from calcspot.reports.wording import counted, malignancy_note, view_label
+from calcspot.reports.wording import counted, view_label
 from calcspot.storage.atomic import write_atomically
 from calcspot.storage.model_file import Model
 from calcspot.storage.results import Result
@@ -59,9 +60,7 @@ class _Headline:
         )
 
 
-def write_html(
-    out: Path, study: Study, paths: Mapping[str, Path], model: Model | None = None, *, names: bool = False
-) -> Path:
+def write_html(out: Path, study: Study, paths: Mapping[str, Path], model: Model, *, names: bool = False) -> Path:
     """Write one study's page under `out`, and return its path.
 
     Args:
@@ -88,7 +87,7 @@ def write_html(
         images=[*(image for pair in hung for image in pair), *(image for image in images if not image.overview)],
         image_named={image.result.image: image for image in images},
         models=list(dict.fromkeys(result.model for result in study.results if result.model)),
-        malignancy_note=malignancy_note(model),
+        malignancy_note=malignancy_meaning(model.description),
         names=names,
     )
     return out / headline.page
