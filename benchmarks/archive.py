@@ -1,9 +1,9 @@
-"""Time `detect` on a folder: one core against two, resuming, memory, and the handling of 100,000 files.
+"""Time `detect` on a folder: one core against two, resuming, memory, and the handling of 10,000 studies.
 
     python benchmarks/archive.py [DICOM_IMAGE] [--images N] [--files N]
 
 Without DICOM_IMAGE a phantom is used. The folder holds copies of it. For the large archive, one real result is
-filed under every name, in studies of four, so that only listing, resuming and the tables are timed.
+filed under every name, in studies of four, so that only listing, resuming, lesions and the tables are timed.
 """
 
 import argparse
@@ -15,12 +15,12 @@ from time import perf_counter
 
 from timed_command import calcspot, usual_image
 
-from calcspot import Findings, load_model
+from calcspot import load_model
 from calcspot.storage.index import open_index
 from calcspot.storage.stamps import stamp_of
-from calcspot.workflows.detect import analyse
+from calcspot.workflows.detect import Settings, analyse
 from calcspot.workflows.inputs import list_inputs
-from calcspot.workflows.results_folder import Output, ResultsFolder, Settings
+from calcspot.workflows.results_folder import Output, ResultsFolder
 
 
 def throughput(image, folder, count):
@@ -55,24 +55,33 @@ def large_archive(result, model, folder, count):
     inputs = list_inputs([images])
     listing_s = perf_counter() - start
     with open_index(out) as index:
-        results = ResultsFolder(out, index, Settings(model, pictures=False))
+        results = ResultsFolder(out, index, Settings(model))
         for source in inputs:
             study, view = map(int, source.name.removesuffix(".dcm").split("/"))
-            header = replace(result.header, study_uid=str(study), image_uid=source.name, laterality="LR"[view % 2])
-            filed = replace(result, image=source.name, header=header)
-            results.keep(source, Output.of(source, stamp_of(source.location), filed))
+            side, projection = "LR"[view % 2], ("CC", "MLO")[view // 2]
+            header = replace(result.header, patient_id=f"P{study}", study_uid=str(study), image_uid=source.name)
+            filed = replace(result, image=source.name, header=replace(header, laterality=side, view=projection))
+            results.keep(source, Output.of(stamp_of(source.location), filed))
     cost, again = (calcspot("detect", images, "--out", out, "--format", "json") for _ in range(2))
     assert len((out / "summary.csv").read_text().splitlines()) == 1 + count
-    print(
-        f"| {count:,} | {listing_s:.2f} | {cost.seconds:.1f} | {again.seconds:.1f} | {cost.peak_mb:.0f} |", flush=True
-    )
+    seconds = f"{listing_s:.2f} | {cost.cpu_seconds:.1f} | {again.cpu_seconds:.1f}"
+    print(f"| {count:,} | {seconds} | {cost.peak_mb:.0f} |", flush=True)
+
+
+def with_one_mark(findings):
+    """Every cluster, the best one marked. Only its members are kept, without outlines, which would fill the disk."""
+    best, *others = findings.all_clusters
+    members = tuple(replace(speck, outline=None, marked=True) for speck in best.calcifications)
+    others = (replace(cluster, marked=False, calcifications=()) for cluster in others)
+    best = replace(best, marked=True, calcifications=members)
+    return replace(findings, all_calcifications=members, all_clusters=(best, *others))
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("image", nargs="?", type=Path)
     parser.add_argument("--images", type=int, default=100, help="0 leaves this part out")
-    parser.add_argument("--files", type=int, default=100_000, help="0 leaves this part out")
+    parser.add_argument("--files", type=int, default=40_000, help="0 leaves this part out")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as temporary:
         folder = Path(temporary)
@@ -82,10 +91,8 @@ def main():
         if options.files:
             model = load_model()
             result = analyse(image, model)
-            # One marked cluster an image, and no specks, which would only fill the disk.
-            clusters = [replace(cluster, marked=True, calcifications=()) for cluster in result.findings.all_clusters]
-            result = replace(result, findings=Findings((), tuple(clusters[:1])))
-            print("| Files | Listing, s | Resuming and writing the tables, s | Resuming again, s | Memory, MB |")
+            result = replace(result, findings=with_one_mark(result.findings))
+            print("| Files | Listing, s | Resuming, lesions and tables, CPU s | Resuming again, CPU s | Memory, MB |")
             print("|---|---|---|---|---|")
             for count in (options.files // 10, options.files):
                 large_archive(result, model, folder, count)

@@ -1,5 +1,6 @@
 """What the benchmarks of whole commands share."""
 
+import os
 import subprocess
 import sys
 from pathlib import Path
@@ -28,10 +29,11 @@ class Cost(NamedTuple):
     peak_mb: float  # of the largest process
 
 
-def calcspot(*arguments):
-    """Run the installed command, which must succeed."""
+def calcspot(*arguments, checkout=None):
+    """Run the installed command, or that of another checkout. It must succeed."""
+    environment = os.environ | {"PYTHONPATH": str(Path(checkout, "src"))} if checkout else None
     command = [sys.executable, "-c", _MEASURE, Path(sys.executable).with_name("calcspot"), *map(str, arguments)]
-    run = subprocess.run(command, capture_output=True, text=True)
+    run = subprocess.run(command, capture_output=True, text=True, env=environment)
     if run.returncode:
         sys.exit(run.stderr)
     return Cost(*map(float, run.stdout.split()[-3:]))

@@ -30,8 +30,13 @@ _NOTE_PX, _LINE_PX = 15, 22
 _MIN_WIDTH_PX = 640
 
 
-def sheet(image: Mammogram, result: Result, voi: Voi | None = None) -> np.ndarray:
-    """The sheet of an analysed image, as RGB. It shows nothing outside the breast, and no name or id."""
+def sheet(
+    image: Mammogram, result: Result, voi: Voi | None = None, malignancy_meaning: str | None = None
+) -> np.ndarray:
+    """The sheet of an analysed image, as RGB. It shows nothing outside the breast, and no name or id.
+
+    Malignancy scores are shown only with `malignancy_meaning`, the text that says what they have been measured on.
+    """
     if result.findings is None:
         raise ValueError(f"{result.image} was not analysed, so it has no sheet")
     painter = Painter(image, result.findings, voi=voi)
@@ -44,7 +49,12 @@ def sheet(image: Mammogram, result: Result, voi: Voi | None = None) -> np.ndarra
     side_px = _INSET_PX if len(clusters) <= _MAX_LARGE_INSETS else _SMALL_INSET_PX
     # A small crop's overview is as large as an inset, and shows the cluster without rings already.
     paired = overview_px > _MIN_OVERVIEW_PX
-    cells = [_cell(painter, number, cluster, side_px, paired) for number, cluster in enumerate(clusters, 1)]
+    if all(cluster.malignancy is None for cluster in clusters):
+        malignancy_meaning = None
+    cells = [
+        _cell(painter, _caption(number, cluster, bool(malignancy_meaning)), cluster, side_px, paired)
+        for number, cluster in enumerate(clusters, 1)
+    ]
     rows = max((overview_px + _MARGIN_PX) // (side_px + _CAPTION_PX + _MARGIN_PX), math.ceil(math.sqrt(len(cells))), 1)
     placed = [(overview, _MARGIN_PX, _TITLE_PX)]
     for index, cell in enumerate(cells):
@@ -55,7 +65,11 @@ def sheet(image: Mammogram, result: Result, voi: Voi | None = None) -> np.ndarra
     width = max(_MIN_WIDTH_PX, *(x + part.shape[1] + _MARGIN_PX for part, x, _ in placed))
     bottom = max(y + len(part) for part, _, y in placed) + _MARGIN_PX // 2
     letters = (width - 2 * _MARGIN_PX) * 2 // _NOTE_PX
-    notes = [(line, colour) for note, colour in _notes(result, painter) for line in textwrap.wrap(note, letters)]
+    notes = [
+        (line, colour)
+        for note, colour in _notes(result, painter, malignancy_meaning)
+        for line in textwrap.wrap(note, letters)
+    ]
     page = filled(width, bottom + _LINE_PX * len(notes) + _MARGIN_PX // 2, _BACKGROUND)
     for part, x, y in placed:
         page[y : y + len(part), x : x + part.shape[1]] = part
@@ -70,14 +84,18 @@ def sheet(image: Mammogram, result: Result, voi: Voi | None = None) -> np.ndarra
     return page
 
 
-def _cell(painter: Painter, number: int, cluster: Cluster, side_px: int, paired: bool) -> np.ndarray:
+def _caption(number: int, cluster: Cluster, with_malignancy: bool) -> str:
+    malignancy = f", malignancy {cluster.malignancy:.2f}" if with_malignancy and cluster.malignancy is not None else ""
+    return f"Cluster {number}, score {cluster.score:.2f}{malignancy}"
+
+
+def _cell(painter: Painter, caption: str, cluster: Cluster, side_px: int, paired: bool) -> np.ndarray:
     insets = painter.insets(cluster, side_px)[0 if paired else 1 :]
     cell = filled(len(insets) * (side_px + 4) - 4, side_px + _CAPTION_PX, _BACKGROUND)
     for position, inset in enumerate(insets):
         left = position * (side_px + 4)
         cell[: len(inset), left : left + inset.shape[1]] = inset
-    malignancy = "" if cluster.malignancy is None else f", malignancy {cluster.malignancy:.2f}"
-    write(cell, f"Cluster {number}, score {cluster.score:.2f}{malignancy}", 0, side_px + 6, 17, CLUSTER_COLOUR)
+    write(cell, caption, 0, side_px + 6, 17, CLUSTER_COLOUR)
     words = counted(len(cluster.calcifications), "calcification")
     if measured := cluster.measurements:
         words += f" over {measured.extent_mm:.0f} mm"
@@ -94,14 +112,14 @@ def _headline(findings: Findings) -> str:
     return f"{counted(clusters, 'cluster')} and {counted(len(findings.calcifications), 'calcification')} marked{shown}"
 
 
-def _notes(result: Result, painter: Painter) -> list[tuple[str, Colour]]:
+def _notes(result: Result, painter: Painter, malignancy_meaning: str | None) -> list[tuple[str, Colour]]:
     findings = painter.findings
     notes = [(f"Warning: {warning}", _WARNING_COLOUR) for warning in result.warnings]
     if painter.arterial:
         length = f", {findings.artery_length_mm:.0f} mm in all" if findings.artery_length_mm else ""
         notes.append((f"Pink rings: calcified artery{length}", ARTERY_COLOUR))
-    if any(cluster.malignancy is not None for cluster in findings.clusters):
-        notes.append(("Malignancy ranks clusters from 0 to 1. It is no probability, and no diagnosis.", _QUIET_COLOUR))
+    if malignancy_meaning:
+        notes.append((malignancy_meaning, _QUIET_COLOUR))
     facts = [
         result.model and f"Model: {result.model.name} ({result.model.method} method).",
         findings.threshold is not None and f"Threshold: {findings.threshold:.3g}.",

@@ -7,7 +7,9 @@ from typing import NamedTuple
 from calcspot.errors import NotAnImageError
 from calcspot.mammogram import Mammogram
 from calcspot.methods import detector_for
+from calcspot.methods.diagnosis.wording import malignancy_meaning
 from calcspot.reports.formats import INSET_SUFFIX, MASK_SUFFIX, SHEET_SUFFIX, picture_suffixes
+from calcspot.storage.model_file import Model
 from calcspot.storage.results import Result, result_from_dict
 from calcspot.storage.stamps import stamp_of
 from calcspot.workflows.detect import Settings, as_failed, examine, marked_anew
@@ -36,12 +38,14 @@ def produce(settings: Settings, formats: Collection[str], task: ImageTask) -> Ou
     else:
         result = marked_anew(result_from_dict(json.loads(task.stored)), settings)
     try:
-        return Output.of(stamp, result, _pictures(source, result, image, formats))
+        return Output.of(stamp, result, _pictures(source, result, image, formats, settings.model))
     except Exception as error:  # one odd file must not end a batch
         return Output.of(stamp, as_failed(result, f"its picture cannot be drawn ({error!r}); use --format json"))
 
 
-def _pictures(source: Input, result: Result, image: Mammogram | None, formats: Collection[str]) -> dict[str, bytes]:
+def _pictures(
+    source: Input, result: Result, image: Mammogram | None, formats: Collection[str], model: Model
+) -> dict[str, bytes]:
     """The content of each wanted file, by its suffix."""
     if result.findings is None or not picture_suffixes(formats, result.counts.clusters):
         return {}
@@ -56,7 +60,8 @@ def _pictures(source: Input, result: Result, image: Mammogram | None, formats: C
         pictures[MASK_SUFFIX] = encode_png(result.findings.mask().astype("uint16", copy=False))
     if "png" in formats:
         image = image or read(source.path, force_spacing_mm=result.spacing_mm)
-        pictures[SHEET_SUFFIX] = encode_png(sheet(image, result, read_vois(source.path, image)[0]))
+        voi = read_vois(source.path, image)[0]
+        pictures[SHEET_SUFFIX] = encode_png(sheet(image, result, voi, malignancy_meaning(model.description)))
     if "insets" in formats and result.findings.clusters:
         painter = Painter(image or read(source.path, force_spacing_mm=result.spacing_mm), result.findings)
         for number, cluster in enumerate(result.findings.clusters, 1):
