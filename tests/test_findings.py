@@ -52,6 +52,13 @@ def test_the_mask_labels_outlines_disks_and_points():
     assert set(np.unique(FINDINGS.mask())) == {0, 1, 2}
 
 
+@pytest.mark.parametrize("zoom", [1, 2, 4])
+def test_a_calcification_has_one_area_whatever_the_size_of_the_pixels(zoom):
+    frame = Frame.of_resize((40 * zoom, 32 * zoom), (40, 32))
+    findings = frame.findings_to_stored(replace(FINDINGS, spacing_mm=(0.1 / zoom,) * 2), 40 * zoom, 32 * zoom)
+    assert (findings.mask() == 1).sum() / zoom**2 == pytest.approx(9, rel=0.05)
+
+
 def test_a_calcification_inside_another_keeps_its_label():
     findings = replace(FINDINGS, all_calcifications=(ALONE, Calcification(4, 3, 0.1, True)))
     assert np.bincount(findings.mask().ravel())[1:].tolist() == [8, 1]

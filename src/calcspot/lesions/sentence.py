@@ -28,6 +28,7 @@ def describe(lesion: Lesion) -> str:
     if len(lesion.views) > 1:
         parts.append(f"seen in the {', '.join(lesion.views[:-1])} and {lesion.views[-1]} views")
     elif lesion.views:
-        parts.append(f"seen in the {lesion.views[0]} view only")
+        # Without a nipple it was never sought in another view.
+        parts.append(f"seen in the {lesion.views[0]} view{'' if lesion.nipple_distance_mm is None else ' only'}")
     sentence = ", ".join(parts)
     return f"{sentence[0].upper()}{sentence[1:]}."

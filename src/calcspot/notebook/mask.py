@@ -10,8 +10,10 @@ from calcspot.errors import InputError
 if TYPE_CHECKING:
     from calcspot.findings import Calcification, Findings
 
-_SUBPIXEL_BITS = 4
-_CIRCLE = np.exp(2j * np.pi * np.arange(16) / 16).view(float).reshape(-1, 2)
+# Outlines run through the centres of a calcification's edge pixels, at a working size of 0.1 mm. The calcification
+# reaches half such a pixel further, whatever the size of the stored pixels.
+_RIM_MM = 0.049
+_ASSUMED_SPACING_MM = (0.1, 0.1)
 
 
 def label_mask(findings: "Findings") -> np.ndarray:
@@ -20,26 +22,25 @@ def label_mask(findings: "Findings") -> np.ndarray:
         raise InputError("these findings do not say how large their image is; use the findings of calcspot.detect")
     specks = findings.calcifications
     labels = np.zeros(findings.shape, np.uint16 if len(specks) < 2**16 else np.uint32)
-    height, width = findings.shape
-    for label, speck in reversed(list(enumerate(specks, 1))):
-        outline = _outline(speck, findings.spacing_mm).clip(0, (width - 1, height - 1))
-        (left, top), (right, bottom) = (
-            np.floor(outline.min(axis=0)).astype(int),
-            np.ceil(outline.max(axis=0)).astype(int),
-        )
-        inside = np.zeros((bottom - top + 1, right - left + 1), np.uint8)
-        corners = np.rint((outline - (left, top)) * 2**_SUBPIXEL_BITS).astype(np.int32)
-        cv2.fillPoly(inside, [corners], (1,), shift=_SUBPIXEL_BITS)
-        labels[top : bottom + 1, left : right + 1][inside > 0] = label
-    # Each keeps the pixel at its centre, so that none vanishes under a larger one.
-    for label, speck in reversed(list(enumerate(specks, 1))):
-        labels[min(max(round(speck.y), 0), height - 1), min(max(round(speck.x), 0), width - 1)] = label
+    spacing_mm, last = np.array(findings.spacing_mm or _ASSUMED_SPACING_MM), np.array(findings.shape[::-1]) - 1
+    worst_first = list(enumerate(specks, 1))[::-1]
+    for label, speck in worst_first:
+        x, y = _pixels_of(speck, spacing_mm, last).T
+        labels[y, x] = label
+    # Each keeps the pixel at its centre, so that none vanishes under a larger one, or between coarse pixels.
+    for label, speck in worst_first:
+        x, y = np.rint((speck.x, speck.y)).astype(int).clip(0, last)
+        labels[y, x] = label
     return labels
 
 
-def _outline(speck: "Calcification", spacing_mm: tuple[float, float] | None) -> np.ndarray:
-    """The (x, y) centres of its edge pixels. One that was not outlined is a disk of its diameter, or else a point."""
-    if speck.outline:
-        return np.array(speck.outline, float)
-    diameters = np.divide(speck.diameter_mm, spacing_mm) if speck.diameter_mm and spacing_mm else np.ones(2)
-    return (speck.x, speck.y) + _CIRCLE * (diameters - 1).clip(0) / 2
+def _pixels_of(speck: "Calcification", spacing_mm: np.ndarray, last: np.ndarray) -> np.ndarray:
+    """The (x, y) of the pixels up to `last` whose centres it covers. Without an outline it is a disk."""
+    corners = np.array(speck.outline or [(speck.x, speck.y)])
+    reach_mm = _RIM_MM if speck.outline else (speck.diameter_mm or 0) / 2
+    left, top = np.ceil(corners.min(axis=0) - reach_mm / spacing_mm).astype(int).clip(0, last)
+    right, bottom = np.floor(corners.max(axis=0) + reach_mm / spacing_mm).astype(int).clip(0, last)
+    pixels = np.mgrid[left : right + 1, top : bottom + 1].reshape(2, -1).T
+    polygon_mm = (corners * spacing_mm).astype(np.float32)
+    inside_mm = [cv2.pointPolygonTest(polygon_mm, point, True) for point in (pixels * spacing_mm).tolist()]
+    return pixels[np.array(inside_mm) >= -reach_mm]
