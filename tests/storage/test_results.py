@@ -1,6 +1,6 @@
 import json
 import math
-from dataclasses import fields
+from dataclasses import fields, replace
 
 import pytest
 from hypothesis import given, settings
@@ -69,6 +69,8 @@ def test_a_summary_keeps_the_counts_and_clusters_and_reads_back():
     assert summary.counts == ANALYSED.counts == (3, 1, 0.7)
     assert (summary.findings.all_calcifications, summary.findings.clusters[0].malignancy) == ((), 0.4)
     assert ResultSummary.from_json(summary.to_json()) == summary == ResultSummary.of(summary)
+    brief = ResultSummary.from_json(summary.to_json(), clusters=False)
+    assert brief == replace(summary, findings=replace(summary.findings, all_clusters=()))
 
 
 @pytest.mark.parametrize(

@@ -62,10 +62,10 @@ class CacheRecord(NamedTuple):
     summary_json: str | None = None
     columns_json: str | None = None
 
-    def summary(self) -> ResultSummary:
+    def summary(self, *, clusters: bool = True) -> ResultSummary:
         if self.summary_json is None:
             raise ValueError(f"{self.name} was skipped, so it has no result")
-        return ResultSummary.from_json(self.summary_json)
+        return ResultSummary.from_json(self.summary_json, clusters=clusters)
 
     def columns(self) -> Mapping[str, str]:
         return json.loads(self.columns_json) if self.columns_json else {}

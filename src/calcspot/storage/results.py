@@ -3,7 +3,6 @@
 import json
 import re
 from dataclasses import dataclass, field, fields, replace
-from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal, NamedTuple, Self
 
@@ -94,22 +93,23 @@ class Result:
     content_hash: str | None = None
     options: AnalysisOptions | None = None
 
-    @cached_property
+    @property
     def counts(self) -> MarkCounts:
         if self.findings is None:
             return MarkCounts()
         best_score = max((cluster.score for cluster in self.findings.all_clusters), default=None)
-        return MarkCounts(self._count_calcifications(), len(self.findings.clusters), best_score)
-
-    def _count_calcifications(self) -> int:
-        return len(self.findings.calcifications) if self.findings else 0
+        return MarkCounts(len(self.findings.calcifications), len(self.findings.clusters), best_score)
 
 
 @dataclass(frozen=True)
 class ResultSummary(Result):
     """A result without its calcifications, which are most of its size. It serves tables, worklists and lesions."""
 
-    marked_calcifications: int = 0
+    whole_counts: MarkCounts = field(default_factory=MarkCounts)
+
+    @property
+    def counts(self) -> MarkCounts:
+        return self.whole_counts
 
     @classmethod
     def of(cls, result: Result) -> Self:
@@ -118,20 +118,19 @@ class ResultSummary(Result):
             clusters = tuple(replace(cluster, calcifications=()) for cluster in findings.all_clusters)
             findings = replace(findings, all_calcifications=(), all_clusters=clusters)
         values = {each.name: getattr(result, each.name) for each in fields(Result)} | {"findings": findings}
-        return cls(**values, marked_calcifications=result.counts.calcifications)
+        return cls(**values, whole_counts=result.counts)
 
     def to_json(self) -> str:
-        """The result file's format, with the count that stands for the calcifications."""
-        document = result_to_dict(self) | {"marked_calcifications": self.marked_calcifications}
-        return json.dumps(document, separators=(",", ":"))
+        """The result file's format, with the counts first and the clusters last."""
+        return json.dumps({"counts": self.counts} | result_to_dict(self), separators=(",", ":"))
 
     @classmethod
-    def from_json(cls, text: str) -> Self:
+    def from_json(cls, text: str, *, clusters: bool = True) -> Self:
+        """Without `clusters` it is several times as quick, and still has its counts: enough to resume a run."""
+        if not clusters and (end := text.rfind(',"clusters":[')) > 0:
+            text = text[:end] + "}"
         document = json.loads(text)
-        return cls(**_checked(document).arguments(), marked_calcifications=document["marked_calcifications"])
-
-    def _count_calcifications(self) -> int:
-        return self.marked_calcifications
+        return cls(**_checked(document).arguments(), whole_counts=MarkCounts(*document["counts"]))
 
 
 def result_path(folder: Path, name: str, suffix: str = ".json") -> Path:

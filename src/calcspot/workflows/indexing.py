@@ -28,12 +28,14 @@ def filing_of(result: Result) -> Filing:
     return Filing(*identity, is_identified(header), is_unread(result), rows)
 
 
-def indexed_studies(index: Index) -> Iterator[IndexedStudy]:
-    """Every study, in order of patient and date. One is in memory at a time."""
+def indexed_studies(index: Index, *, clusters: bool = True) -> Iterator[IndexedStudy]:
+    """Every study, in order of patient and date. One is in memory at a time. Lesions need `clusters`."""
     unread = UnreadFiles([record.summary() for record in index.unread()], index.identified())
     for key in index.study_ids():
         records = {record.name: record for record in index.study(key)}
-        yield IndexedStudy(unread.noted_in(Study.of(record.summary() for record in records.values())), records)
+        yield IndexedStudy(
+            unread.noted_in(Study.of(record.summary(clusters=clusters) for record in records.values())), records
+        )
 
 
 def migrate_format_1(index: Index, folder: Path) -> None:

@@ -136,7 +136,7 @@ class ResultsFolder:
         stem = self._stem(source.name)
         record = self._index.record(source.name)
         if record and record.summary_json and record.result_sha256 != output.result_sha256:
-            for suffix in (".json", *picture_suffixes(PICTURE_FORMATS, record.summary().counts.clusters)):
+            for suffix in (".json", *picture_suffixes(PICTURE_FORMATS, record.summary(clusters=False).counts.clusters)):
                 if stamp_of(stem + suffix):  # so that no old picture stays beside a new result
                     Path(stem + suffix).unlink()
         for suffix, content in output.files.items():
@@ -158,14 +158,14 @@ class ResultsFolder:
             _columns_json(source),
         )
         self._index.add(record, output.filing)
-        self.summary.add(record.summary())
+        self.summary.add(record.summary(clusters=False))
 
     def _staleness(self, record: CacheRecord, source: Input) -> Staleness | None:
         stamp = stamp_of(source.location)
         if record.summary_json is None:
             still_skipped = source.found and (record.result_stamp, record.input_stamp) == (__version__, stamp)
             return None if still_skipped else Staleness.FILE_CHANGED
-        stem, summary = self._stem(source.name), record.summary()
+        stem, summary = self._stem(source.name), record.summary(clusters=False)
 
         def unchanged() -> bool:
             now = record._replace(location=source.location, input_stamp=stamp, result_stamp=stamp_of(f"{stem}.json"))
@@ -197,7 +197,11 @@ class ResultsFolder:
                 raise InputError(f"{result}: it is not ours, and would be replaced; move it, or give another --out")
             return
         other_file = record.summary_json and record.location != source.location and stamp_of(record.location)
-        if other_file and (sha256 := record.summary().input_sha256) and not has_hash(source.location, sha256):
+        if (
+            other_file
+            and (sha256 := record.summary(clusters=False).input_sha256)
+            and not has_hash(source.location, sha256)
+        ):
             raise InputError(
                 f"{source.location}: its result would replace {result}, which is that of {record.location}; "
                 "give another --out, or give both paths in one call"

@@ -16,6 +16,7 @@ from calcspot.reports.studies import Study
 from calcspot.storage.index import Index, StudyReports
 from calcspot.storage.model_file import Model
 from calcspot.storage.results import DICOM_FOLDER, read_result, result_path
+from calcspot.storage.stamps import stamp_of
 from calcspot.workflows.indexing import IndexedStudy, indexed_studies
 from calcspot.workflows.workers import Pool, WorkerError
 
@@ -52,13 +53,13 @@ class StudyReporter:
         self._delete(index.remove_orphaned_reports())
         stale = {
             indexed.study.id
-            for indexed in indexed_studies(index)
+            for indexed in indexed_studies(index, clusters=False)
             if any(name in images for name in indexed.records) and self._is_stale(indexed, index)
         }
         problems = []
         if stale:
             with workers(calls=len(stale)) as pool:
-                studies = (indexed for indexed in indexed_studies(index) if indexed.study.id in stale)
+                studies = (indexed for indexed in indexed_studies(index, clusters=False) if indexed.study.id in stale)
                 progress("Writing reports", 0, len(stale))
                 for done, (indexed, made) in enumerate(pool.attempts(self._write, studies, timeout_s=timeout_s), 1):
                     written = _Written([], _failure(indexed.study, made)) if isinstance(made, WorkerError) else made
@@ -66,10 +67,18 @@ class StudyReporter:
                     problems += [written.problem] if written.problem else []
                     progress("Writing reports", done, len(stale))
         if "html" in self.formats:
+            self._update_list_of_cases(index, changed=bool(stale))
+        return sorted(problems)
+
+    def _update_list_of_cases(self, index: Index, changed: bool) -> None:
+        def stamp() -> str:
+            return ascii((__version__, self.names, stamp_of(str(self.out / "index.html"))))
+
+        if changed or not index.has_tables(stamp()):
             from calcspot.reports.html import write_index
 
             write_index(self.out, _pages(index), names=self.names)
-        return sorted(problems)
+            index.add_tables(stamp())
 
     def _is_stale(self, indexed: IndexedStudy, index: Index) -> bool:
         made_from, files = index.reports(indexed.study.id)
