@@ -8,6 +8,7 @@ any, phantoms are used. Times are the least of the repeats, start-up included, o
 
 import argparse
 import csv
+import os
 import shutil
 import tempfile
 from pathlib import Path
@@ -67,6 +68,9 @@ def main():
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as temporary:
         scratch, count, sets = Path(temporary), options.count, {}
+        # Both get compiled bytecode, as an installed package has. The first run of each writes it.
+        os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+        os.environ.setdefault("PYTHONPYCACHEPREFIX", str(scratch / "bytecode"))
         image = usual_image(options.dicom, scratch)
         if options.images:
             sets[f"{count} images"] = sample_of(options.images, count, scratch / "images")
@@ -79,10 +83,10 @@ def main():
         print("| Input | Formats | Other, CPU s | This, CPU s | Times as fast, CPU | Times as fast, wall |")
         print("|---|---|---|---|---|---|")
         common = options.other, options.repeats, scratch
+        compare("One image", image, "json,png", options.other, 1 + options.repeats, scratch)
         for name, folder in sets.items():
             for formats in options.formats:
                 compare(name, folder, formats, *common)
-        compare("One image", image, "json,png", *common)
         compare("One image, done already", image, "json,png", *common, resumed=True)
 
 

@@ -6,7 +6,7 @@ pixels are never taken for one.
 
 import hashlib
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from posixpath import dirname
@@ -15,6 +15,7 @@ from typing import Literal, Self
 from calcspot.errors import RefusalCode
 from calcspot.lesions import Lesion, View, find_lesions
 from calcspot.mammogram import Header
+from calcspot.reports.duplicates import find_duplicates
 from calcspot.reports.wording import counted
 from calcspot.storage.results import MarkCounts, Result
 
@@ -22,7 +23,6 @@ StudyStatus = Literal["analysed", "partly analysed", "not analysed"]
 
 _BREASTS = {"R": "right", "L": "left"}
 _SCREENING_VIEWS = {(side, view) for side in _BREASTS for view in ("CC", "MLO")}
-_BROKEN_FILE = (RefusalCode.DAMAGED, RefusalCode.UNREADABLE)
 _PICTURE_SUFFIXES = (".png", ".jpg", ".jpeg", ".tif", ".tiff", ".pgm", ".ppm", ".bmp", ".gif")
 
 
@@ -65,7 +65,7 @@ class Study:
     def of(cls, results: Iterable[Result], unread_beside: Iterable[str] = ()) -> Self:
         """The study of results that share a `study_id` and differ in name. Of equal copies the first counts."""
         results = tuple(results)
-        duplicates = _duplicates(results)
+        duplicates = find_duplicates(results)
         kept = [result for result in results if result.image not in duplicates]
         views = tuple(result for result in kept if not result.unsupported)
         set_aside = tuple(result for result in kept if result.unsupported)
@@ -231,64 +231,3 @@ def _places(name: str) -> tuple[str, str]:
     """A file's folder, and a name for that folder with those next to it."""
     folder = dirname(name)
     return folder, f"{dirname(folder)}//" if folder else "///"
-
-
-def _duplicates(results: Sequence[Result]) -> dict[str, str]:
-    """An analysed file stands for its exposure before one that is not, and a presentation image before a raw one."""
-    copies = _matches(sorted(results, key=lambda result: result.findings is None), _is_copy)
-    distinct = [result for result in results if result.image not in copies]
-    ranked = sorted(distinct, key=lambda result: (result.findings is None, result.header.raw))
-    twins = _matches(ranked, _is_raw_twin, once=True)
-    return {name: twins.get(original, original) for name, original in copies.items()} | twins
-
-
-def _matches(ranked: Sequence[Result], alike: Callable[[Result, Result], bool], once: bool = False) -> dict[str, str]:
-    """For the name of each result that is like an earlier one, that one's name. `once` uses each for one match only."""
-    matches: dict[str, str] = {}
-    used = set()
-    kept_by_clue: dict[str, list[Result]] = defaultdict(list)
-    for result in ranked:
-        header = result.header
-        clues = [*filter(None, (result.content_hash, result.input_sha256, header.image_uid, header.source_uid))]
-        candidates = (kept for clue in clues for kept in kept_by_clue[clue] if not (once and kept.image in used))
-        if original := next((kept for kept in candidates if alike(kept, result)), None):
-            matches[result.image] = original.image
-            used.add(original.image)
-        else:
-            for clue in clues:
-                kept_by_clue[clue].append(result)
-    return matches
-
-
-def _is_copy(kept: Result, other: Result) -> bool:
-    """Pixels decide where both were read. The UID decides only for a file whose pixels were not."""
-    if kept.unsupported != other.unsupported:
-        return False
-    same_uid = kept.header.image_uid is not None and kept.header.image_uid == other.header.image_uid
-    if kept.content_hash and other.content_hash:
-        return kept.content_hash == other.content_hash and (same_uid or _same_view(kept.header, other.header))
-    if not _same_view(kept.header, other.header):
-        return False
-    if kept.input_sha256 and other.input_sha256 and other.status in ("analysed", "pending"):
-        # Without a hash of the pixels, as in the first release's results, equal findings show equal pixels.
-        return kept.input_sha256 == other.input_sha256 or (same_uid and _same_findings(kept, other))
-    return same_uid and other.status != "analysed" and other.code in (None, kept.code, *_BROKEN_FILE)
-
-
-def _same_findings(first: Result, second: Result) -> bool:
-    if first.findings is None or second.findings is None:
-        return False
-    return first.findings.all_clusters == second.findings.all_clusters and first.counts == second.counts
-
-
-def _is_raw_twin(first: Result, second: Result) -> bool:
-    """Whether one is the presentation image that names the other as its raw image. A shared view proves nothing."""
-    raw, shown = (first.header, second.header) if first.header.raw else (second.header, first.header)
-    named = raw.raw and not shown.raw and raw.image_uid is not None and shown.source_uid == raw.image_uid
-    return named and _same_view(raw, shown) and not (first.unsupported or second.unsupported)
-
-
-def _same_view(first: Header, second: Header) -> bool:
-    """Whether nothing that both state differs."""
-    stated = (first.laterality, second.laterality), (first.view, second.view)
-    return all(one == other or None in (one, other) for one, other in stated)

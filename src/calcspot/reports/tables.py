@@ -81,7 +81,8 @@ class Tables:
         lesion_of = {(seen.image, seen.index): lesion.number for lesion in study.lesions for seen in lesion.sightings}
         for view in study.analysed:
             self._add_marks(view, lesion_of, calcifications_of)
-        self._write("lesions.csv", (_lesion_row(lesion, study) for lesion in study.lesions))
+        view_named = {view.image: view for view in study.analysed}
+        self._write("lesions.csv", (_lesion_row(lesion, view_named) for lesion in study.lesions))
         self._write("breasts.csv", _breast_rows(study))
         self._write("studies.csv", [_study_row(study)])
 
@@ -142,13 +143,13 @@ def _image_row(result: Result, study: Study) -> Row:
     )
 
 
-def _lesion_row(lesion: Lesion, study: Study) -> Row:
+def _lesion_row(lesion: Lesion, view_named: Mapping[str, Result]) -> Row:
     images = [sighting.image for sighting in lesion.sightings]
-    views = [view for view in study.analysed if view.image in images]
+    views = [view_named[image] for image in images]
     measured = (sighting.cluster.measurements for sighting in lesion.sightings)
     most_calcifications = max((made.count for made in measured if made), default=None)
     return (
-        *(*_study_cells(study.header), lesion.laterality, lesion.number, " ".join(lesion.views), lesion.score),
+        *(*_study_cells(views[0].header), lesion.laterality, lesion.number, " ".join(lesion.views), lesion.score),
         *(*_lesion_cells(lesion), most_calcifications, "; ".join(images), describe(lesion)),
         *(_warnings(views), _models(views)),
     )

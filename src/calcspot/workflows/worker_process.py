@@ -3,6 +3,7 @@
 An executor can neither stop one call nor tell which call broke it, so each call has a process to itself.
 """
 
+import gc
 import os
 import pickle
 import signal
@@ -102,6 +103,7 @@ def unpack_reply(reply: bytes) -> Any:
 
 def _serve(pipe: Connection, threads: int, parent: int) -> None:
     threading.Thread(target=_exit_after, args=(parent,), daemon=True).start()
+    gc.disable()  # imports make many objects and no garbage: collecting then takes a tenth of the start
     import cv2
 
     cv2.setNumThreads(threads)
@@ -114,6 +116,9 @@ def _serve(pipe: Connection, threads: int, parent: int) -> None:
             signal.alarm(int(timeout_s) + _ORPHAN_GRACE_S if timeout_s else 0)
             try:
                 function = function or pickle.loads(pickled)
+                if not gc.isenabled():
+                    gc.freeze()
+                    gc.enable()
                 reply = dumps((function(pickle.loads(argument)), None))
             except Exception as error:
                 error.add_note(f"In the worker:\n{traceback.format_exc()}")

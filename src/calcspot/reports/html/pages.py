@@ -24,6 +24,7 @@ from calcspot.storage.model_file import Model
 from calcspot.storage.results import Result
 
 MAX_VIEWS = 32
+MAX_LESIONS = 60
 
 
 @dataclass(frozen=True, slots=True)
@@ -88,6 +89,7 @@ def write_html(out: Path, study: Study, paths: Mapping[str, Path], model: Model,
         image_named={image.result.image: image for image in images},
         models=list(dict.fromkeys(result.model for result in study.results if result.model)),
         malignancy_note=malignancy_meaning(model.description),
+        max_lesions=MAX_LESIONS,
         names=names,
     )
     return out / headline.page
