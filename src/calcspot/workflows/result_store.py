@@ -9,7 +9,7 @@ from enum import Enum
 from pathlib import Path
 from typing import Self
 
-from calcspot.errors import InputError, without_place
+from calcspot.errors import InputError, RefusalCode, without_place
 from calcspot.progress import Mapper, Progress, silent
 from calcspot.storage.index import FORMAT, CacheRecord, Index, has_index, open_index_to_read
 from calcspot.storage.results import Result, ResultSummary, read_result, result_name, write_result
@@ -56,9 +56,12 @@ def staleness(
         return Staleness.OTHER_SETTINGS
     if not unchanged():
         return Staleness.FILE_CHANGED
-    if result.status == "analysed" and (made.threshold, made.false_marks) != (wanted.threshold, wanted.false_marks):
+    if (made.threshold, made.false_marks) == (wanted.threshold, wanted.false_marks):
+        return None
+    if result.status == "analysed":
         return Staleness.OTHER_THRESHOLD
-    return None
+    # A refusal with no code of its own may be of a rate of false marks that the model cannot reach on such an image.
+    return Staleness.OTHER_SETTINGS if result.code == RefusalCode.OTHER else None
 
 
 class ResultStore:
