@@ -45,6 +45,9 @@ class Calcification:
     type: BenignType | None = None
     marked_as_member: bool = False
 
+    def __hash__(self) -> int:
+        return hash((self.x, self.y, self.score))  # without the outline, which is slow to hash
+
     def __repr__(self) -> str:
         return f"Calcification(x={self.x:.1f}, y={self.y:.1f}, score={self.score:.3f}, marked={self.marked})"
 

@@ -1,6 +1,7 @@
 """The one place where stored and working coordinates are turned into each other."""
 
 from dataclasses import dataclass, replace
+from itertools import chain, islice
 from typing import Self
 
 import numpy as np
@@ -49,13 +50,17 @@ class Frame:
         def place(points: ArrayLike) -> np.ndarray:
             return self.to_stored(points).clip(0, (width - 1, height - 1)).round(2)
 
-        def move(speck: Calcification, x: float, y: float) -> Calcification:
-            outline = speck.outline and tuple(map(tuple, place(speck.outline).tolist()))
-            return replace(speck, x=x, y=y, outline=outline)
-
         specks = findings.all_calcifications
-        centres = place([(speck.x, speck.y) for speck in specks]).tolist()
-        placed = [move(speck, *centre) for speck, centre in zip(specks, centres, strict=True)]
+        # One array for all the points, as a call to NumPy for each calcification would take several times as long.
+        points = [point for speck in specks for point in ((speck.x, speck.y), *(speck.outline or ()))]
+        stored = zip(*place(np.fromiter(chain.from_iterable(points), float)).T.tolist(), strict=True)
+
+        def move(speck: Calcification) -> Calcification:
+            x, y = next(stored)
+            outline = speck.outline and tuple(islice(stored, len(speck.outline)))
+            return Calcification(**vars(speck) | {"x": x, "y": y, "outline": outline})
+
+        placed = [move(speck) for speck in specks]
         moved = dict(zip(specks, placed, strict=True))
         clusters = [
             replace(
