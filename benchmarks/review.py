@@ -1,17 +1,20 @@
 """Time the workstation in Chromium: the first picture of a 13-megapixel case, and a worklist of 100,000 files.
 
-    python benchmarks/review.py [pictures|worklist] [--repeats N] [--files N]
+    python benchmarks/review.py [pictures|worklist] [--repeats N] [--files N] [--against CHECKOUT]
 
 The pictures are phantoms, enlarged to 3328 x 4084 pixels. Detection runs in the background, as it does by default.
 The baseline is what a simple viewer does: pydicom windows the image, Pillow writes a PNG, and Chromium decodes it.
+`--against` also times another checkout of calcspot, such as the last release, in alternate runs.
 """
 
 import argparse
+import os
 import sys
 import tempfile
 from base64 import b64encode
 from dataclasses import replace
 from io import BytesIO
+from itertools import product
 from pathlib import Path
 from statistics import median
 from time import perf_counter, sleep
@@ -28,14 +31,17 @@ from calcspot.simulation.dicom_image import encoded
 from calcspot.simulation.phantom import phantom_case
 from calcspot.storage.index import open_index
 from calcspot.storage.stamps import stamp_of
+from calcspot.workflows.detect import Settings
+from calcspot.workflows.image_outputs import Output
 from calcspot.workflows.inputs import list_inputs
-from calcspot.workflows.results_folder import Output, ResultsFolder, Settings
+from calcspot.workflows.results_folder import ResultsFolder
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
 from helpers.dicom_files import make_dataset, plain_breast, write_dicom
 from helpers.made_results import analysed, cluster_at
 from helpers.workstation import Api, chromium, review_process
 
+HERE = Path(__file__).parents[1]
 SIZE = 3328, 4084
 SCREEN = {"width": 1920, "height": 1080}
 # Seconds from `act` until `count` panes of a patient are painted, and that frame is on its way to the screen.
@@ -62,6 +68,10 @@ def spread(seconds):
     return f"{median(seconds):.2f} ({min(seconds):.2f} to {max(seconds):.2f})"
 
 
+def serving(checkout, *arguments):
+    return review_process(*arguments, env=os.environ | {"PYTHONPATH": str(checkout / "src")})
+
+
 def write_cases(folder, syntax):
     random = np.random.default_rng(0)
     for view in phantom_case(1):
@@ -72,9 +82,9 @@ def write_cases(folder, syntax):
             write_dicom(folder / patient / f"{view.name}.dcm", pixels, 0.07, *view.name.split("-"), **attributes)
 
 
-def open_case(browser, folder, store):
+def open_case(browser, folder, store, checkout):
     """Seconds to the first picture, to all four, to the next case, and for a zoom step."""
-    with review_process(folder, "--store", store) as server, browser.new_context(viewport=SCREEN) as context:
+    with serving(checkout, folder, "--store", store) as server, browser.new_context(viewport=SCREEN) as context:
         page = context.new_page()
         page.goto(server.address)
         page.wait_for_selector("#rows tr")
@@ -101,14 +111,18 @@ def simple_viewer(page, path):
     return encoding_s + page.evaluate(decode, f"data:image/png;base64,{b64encode(png.getvalue()).decode()}")
 
 
-def pictures(folder, repeats):
+def pictures(folder, repeats, checkouts):
     print(f"Seconds: median (range) of {repeats} fresh servers.\n")
     print("| Files | First picture | All four views | Next case | A zoom step |\n|---|---|---|---|---|")
     with chromium() as browser:
         for name, syntax in {"Uncompressed": None, "JPEG lossless": uid.JPEGLosslessSV1}.items():
             write_cases(folder / name, syntax)
-            runs = [open_case(browser, folder / name, folder / f"store {name} {run}") for run in range(repeats)]
-            print(f"| {name} | {' | '.join(map(spread, zip(*runs, strict=True)))} |", flush=True)
+            runs = {version: [] for version in checkouts}
+            for run, version in product(range(repeats), checkouts):
+                store = folder / f"store {name} {run} {version}"
+                runs[version].append(open_case(browser, folder / name, store, checkouts[version]))
+            for version, times in runs.items():
+                print(f"| {name}, {version} | {' | '.join(map(spread, zip(*times, strict=True)))} |", flush=True)
         page = browser.new_page()
         baseline = [simple_viewer(page, folder / "Uncompressed/1/R-CC.dcm") for _ in range(repeats)]
         print(f"| Uncompressed, as an 8-bit PNG (baseline) | {spread(baseline)} | | | |\n")
@@ -123,18 +137,18 @@ def write_archive(images, results, count):
         path.write_bytes(template.replace(b"P0000000", b"P%07d" % (number // 4)))
     made = [analysed(path, cluster_at(9, 9, score))[1] for score in np.linspace(0.01, 0.99, 997).tolist()]
     with open_index(results) as index:
-        folder = ResultsFolder(results, index, Settings(load_model(), pictures=False))
+        settings = Settings(load_model())
+        folder = ResultsFolder(results, index, settings)
         for number, source in enumerate(list_inputs([images])):
             result = made[number * 7919 % len(made)]
             header = replace(result.header, patient_id=f"P{int(source.name.partition('/')[0]):07}")
-            folder.keep(
-                source, Output.of(source, stamp_of(source.location), replace(result, image=source.name, header=header))
-            )
+            result = replace(result, image=source.name, header=header, options=settings.options_for(source))
+            folder.keep(source, Output.of(stamp_of(source.location), result))
 
 
-def open_worklist(name, cases, *arguments):
+def open_worklist(name, cases, checkout, *arguments):
     start = perf_counter()
-    with review_process(*arguments) as server:
+    with serving(checkout, *arguments) as server:
         api = Api.at(server.address)
         waits = []
         for wanted in (1, cases):
@@ -146,16 +160,16 @@ def open_worklist(name, cases, *arguments):
         print(f"| {name} | {' | '.join(waits)} | {psutil.Process(server.pid).memory_info().rss // 10**6} |", flush=True)
 
 
-def worklist(folder, count):
+def worklist(folder, count, checkouts):
     images, results = folder / "images", folder / "results"
     write_archive(images, results, count)
     print(f"Seconds, for {count:,} files.\n")
     print(
         "| Start | First rows | All listed | A page by name | By score | A search | Server, MB |\n" + "|---" * 7 + "|"
     )
-    open_worklist("With --results", count // 4, images, "--results", results, "--store", folder / "one")
-    for name in ("No results, first time", "No results, again"):
-        open_worklist(name, count // 4, images, "--store", folder / "two")
+    open_worklist("With --results", count // 4, HERE, images, "--results", results, "--store", folder / "one")
+    for version, name in product(checkouts, ("No results, first time", "No results, again")):
+        open_worklist(f"{name}, {version}", count // 4, checkouts[version], images, "--store", folder / version)
 
 
 if __name__ == "__main__":
@@ -163,9 +177,11 @@ if __name__ == "__main__":
     parser.add_argument("part", nargs="?", choices=("pictures", "worklist"))
     parser.add_argument("--repeats", type=int, default=5)
     parser.add_argument("--files", type=int, default=100_000)
+    parser.add_argument("--against", type=Path)
     options = parser.parse_args()
+    checkouts = {"this version": HERE} | ({"the other": options.against} if options.against else {})
     with tempfile.TemporaryDirectory() as scratch:
         if options.part != "worklist":
-            pictures(Path(scratch), options.repeats)
+            pictures(Path(scratch), options.repeats, checkouts)
         if options.part != "pictures":
-            worklist(Path(scratch), options.files)
+            worklist(Path(scratch), options.files, checkouts)

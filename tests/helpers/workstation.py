@@ -16,7 +16,8 @@ from helpers.made_results import MODEL, analysed, cluster_at
 from PIL import Image
 from playwright.sync_api import expect, sync_playwright
 
-from calcspot.reports.cases import short_id
+from calcspot.datasets import load_dataset
+from calcspot.reports.studies import short_id
 from calcspot.storage.results import ModelIdentity, result_path, write_result
 from calcspot.storage.stamps import file_sha256
 
@@ -93,7 +94,7 @@ class Api:
         return self.get(f"images/{short_id(name)}{part}", **query)
 
     def items(self, name, reader, mode="own"):
-        return self.image(name, f"/reads/{mode}", reader=reader).json()["items"]
+        return self.read(name, reader, mode)["items"]
 
     def edit(self, name, reader, item, after, before=None, mode="own"):
         self.post("readers", {"name": reader})
@@ -102,6 +103,20 @@ class Api:
             "changes": [{"id": item, "before": before, "after": after}],
         }
         return self.post(f"images/{short_id(name)}/reads/{mode}", body, reader=reader)
+
+    def read(self, name, reader, mode="own"):
+        return self.image(name, f"/reads/{mode}", reader=reader).json()
+
+    def case(self, title, part="", **query):
+        return self.get(f"cases/{self.rows()[title]['id']}{part}", **query)
+
+    def export(self, read, reader="", **options):
+        """The answer, and the exported images by name."""
+        answer = self.post("exports", {"read": read, **options}, reader=reader).json()
+        return answer, {image.name: image for image in load_dataset(answer["folder"])} if "folder" in answer else {}
+
+    def withdraw(self, title, reader, withdrawn=True):
+        return self.post(f"cases/{self.rows()[title]['id']}/withdrawal", {"withdrawn": withdrawn}, reader=reader)
 
     def lock(self, title, reader):
         self.post("readers", {"name": reader})
@@ -139,6 +154,13 @@ def review_process(*arguments, **options):
             yield process
         finally:
             process.kill()
+
+
+def ready(page, name):
+    """An image's pane, once all of its case has loaded."""
+    pane = pane_of(page, name)
+    expect(page.locator("#case")).to_have_attribute("aria-busy", "false")
+    return pane
 
 
 def settle(page):

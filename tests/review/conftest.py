@@ -23,12 +23,16 @@ def browser():
 
 @pytest.fixture
 def visit(browser):
-    """Opens an address in a new tab, as a reader if one is named. A script error or a foreign request fails."""
+    """Opens an address as a reader, if one is named, in a new browser or in a tab `beside` another.
+
+    A script error or a foreign request fails the test.
+    """
     contexts, faults = [], []
 
-    def open_tab(address, reader=None, case=None, **options):
-        contexts.append(browser.new_context(**{"viewport": {"width": 1300, "height": 860}} | options))
-        page = contexts[-1].new_page()
+    def open_tab(address, reader=None, case=None, beside=None, **options):
+        if beside is None:
+            contexts.append(browser.new_context(**{"viewport": {"width": 1300, "height": 860}} | options))
+        page = (beside.context if beside else contexts[-1]).new_page()
         page.set_default_timeout(60_000)
         page.on("pageerror", lambda error: faults.append(error.stack))
         own = ("data:", address.partition("/?")[0])
@@ -66,4 +70,4 @@ def serve(tmp_path):
 
     yield start
     for workstation in started:
-        workstation.analysis.close()
+        workstation.close()

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 from helpers.dicom_files import plain_breast, write_dicom
-from helpers.made_results import MODEL, cluster_at
+from helpers.made_results import cluster_at
 from helpers.workstation import (
     Api,
     box,
@@ -18,6 +18,7 @@ from helpers.workstation import (
     on_page,
     pane_of,
     point,
+    ready,
     review_process,
     saved,
     verdict,
@@ -28,6 +29,7 @@ from playwright.sync_api import expect
 
 from calcspot.datasets import LabelledImage, load_dataset, write_dataset
 from calcspot.methods import load_model
+from calcspot.storage.model_file import OperatingPoint
 from calcspot.workflows.demo import write_phantom_dataset
 
 IMAGE = "B/L-CC.dcm"
@@ -43,12 +45,6 @@ def server(tmp_path_factory):
     with review_process(study.images, "--results", study.results, "--store", folder / "store") as process:
         process.api, process.store = Api.at(process.address), folder / "store/annotations.sqlite"
         yield process
-
-
-def ready(page, name=IMAGE):
-    pane = pane_of(page, name)
-    expect(page.locator("#case")).to_have_attribute("aria-busy", "false")
-    return pane
 
 
 def test_points_and_boxes_are_added_moved_deleted_undone_and_redone(server, visit):
@@ -109,13 +105,16 @@ def test_an_accepted_mark_is_saved_with_its_reader_time_and_origin(server, visit
 
 def test_two_tabs_keep_each_others_marks_and_a_clash_is_shown(server, visit):
     pages = [visit(server.address, "twice", "B") for _ in range(2)]
-    panes = [ready(page) for page in pages]
+    panes = [ready(page, IMAGE) for page in pages]
+    pages[1].route(
+        "**/revisions?*", lambda route: route.fulfill(json={"withheld": False, "locked": 0, "revisions": {}})
+    )
     pages[0].keyboard.press("c")
     saved(pages[0])
     pages[1].keyboard.press("n")
     expect(pages[1].locator("#alert")).to_contain_text("changed in another tab")
     expect(panes[1]).to_contain_text("Complete")
-    pages[1].locator("#alert").click()
+    pages[1].get_by_role("button", name="Discard").click()
     expect(pages[1].locator("#alert")).to_be_hidden()
     for page, pane, row in zip(pages, panes, (200, 600), strict=True):
         page.keyboard.press("p")
@@ -127,7 +126,7 @@ def test_two_tabs_keep_each_others_marks_and_a_clash_is_shown(server, visit):
 
 def test_a_failed_save_is_shown_and_made_good_when_the_server_answers_again(server, visit):
     page = visit(server.address, "patient", "B")
-    ready(page)
+    ready(page, IMAGE)
     page.route("**/reads/**", lambda route: route.abort())
     page.keyboard.press("c")
     expect(page.locator("#alert")).to_contain_text("1 edit not saved")
@@ -136,6 +135,42 @@ def test_a_failed_save_is_shown_and_made_good_when_the_server_answers_again(serv
     page.unroute("**/reads/**")
     saved(page)
     assert server.api.items(IMAGE, "patient")["verdict"]["marking"] == "complete"
+
+
+def test_a_clusters_calcifications_show_when_accepted_and_go_with_it(server, visit):
+    page = visit(server.address, "members", "B")
+    ready(page, IMAGE)
+    page.keyboard.press("Space")
+    for key, kinds in (("r", ["box"]), ("Delete", [])):
+        page.keyboard.press("Shift+A")
+        expect(page.locator("#outcome")).to_contain_text("1 cluster, 3 calcifications")
+        page.keyboard.press(key)
+        expect(page.locator("#outcome")).not_to_contain_text("3 calcifications")
+        assert [item["kind"] for item in server.api.items(IMAGE, "members").values()] == kinds
+
+
+def test_a_key_does_only_what_it_was_pressed_for(server, visit):
+    page = visit(server.address, "Gail", "B")
+    pane = ready(page, IMAGE)
+    page.get_by_label("Pathology", exact=True).click()
+    page.keyboard.press("Escape")
+    page.keyboard.press("m")
+    expect(pane).to_contain_text("marks off")
+
+    page.keyboard.press("b")
+    drag(page, on_page(pane, 300, 300), on_page(pane, 400, 400))
+    page.keyboard.press("v")
+    drag(page, on_page(pane, 403, 403), on_page(pane, 400, 300))  # to a line
+    page.keyboard.press("p")
+    page.mouse.click(*on_page(pane, 350, 350))
+    page.keyboard.press("Delete")
+    page.keyboard.type(".n")  # before the next case can have come
+    saved(page)
+    [(x0, y0, x1, y1)] = [item["box"] for item in server.api.items(IMAGE, "Gail").values()]
+    assert x1 - x0 == pytest.approx(y1 - y0, abs=1)
+
+    page.keyboard.type("uBen\n")
+    expect(page.locator("#reader")).to_have_text("Ben")
 
 
 def test_names_and_header_text_stay_text(server, visit):
@@ -164,7 +199,7 @@ def test_a_blind_read_is_locked_then_compared_and_settled(study, tmp_path, visit
         for item, value in {"a": point(40, 120), "b": box(90, 190, 119, 222), "verdict": verdict("complete")}.items():
             api.edit(IMAGE, "first", item, value)
         page = visit(process.address, "second", "B")
-        ready(page)
+        ready(page, IMAGE)
         page.keyboard.type(" kc")
         saved(page)
         expect(page.locator("#case")).not_to_contain_text(re.compile("0.90|cluster marked|first"))
@@ -172,7 +207,7 @@ def test_a_blind_read_is_locked_then_compared_and_settled(study, tmp_path, visit
         page.keyboard.press("Shift+L")
         page.get_by_role("button", name="Lock", exact=True).click()
         expect(page.locator("#panes")).to_contain_text("1 cluster marked")
-        ready(page)
+        ready(page, IMAGE)
         page.keyboard.type(" a")
         saved(page)
         assert (len(api.items(IMAGE, "second", "blind")), len(api.items(IMAGE, "second"))) == (1, 2)
@@ -185,13 +220,54 @@ def test_a_blind_read_is_locked_then_compared_and_settled(study, tmp_path, visit
         page.keyboard.press("r")
         expect(page.locator("#verdicts")).to_contain_text("Exported asComplete")
 
+        page.keyboard.press("k")
+        ready(page, IMAGE)
+        page.get_by_role("button", name="Withdraw my read").click()
+        page.get_by_role("button", name="Withdraw", exact=True).click()
+        expect(page.locator("#panes")).to_contain_text("Your read is withdrawn")
+        page.keyboard.type("qs")
+        expect(page.locator("#rows")).to_contain_text("0.90")
+        page.get_by_role("button", name="Sign out").click()
+        expect(page.locator("#rows tr strong")).to_have_text(["A", "B", "C"])
+        expect(page.locator("#rows")).not_to_contain_text("0.90")
+
+
+def test_an_adjudicator_settles_the_cases_of_her_worklist(server, visit):
+    name = "A/R-CC.dcm"
+    server.api.edit(name, "finder", "p", point(200, 200))
+    for reader in ("finder", "doubter"):
+        server.api.edit(name, reader, "verdict", verdict("complete"))
+    page = visit(server.address)
+    page.get_by_role("button", name="Sign in").click()
+    page.get_by_label("Your name").fill("Judy")
+    page.get_by_label("Adjudicator").check()
+    page.get_by_role("button", name="Start reading").click()
+    expect(page.locator("#tally")).to_contain_text("with open disputes")
+    page.locator("#rows").get_by_text("A", exact=True).click()
+    pane = ready(page, name)
+    expect(pane).to_contain_text("1 disputed mark")
+    page.get_by_label("BI-RADS").select_option("BI-RADS 3")
+    page.keyboard.press("n")
+    expect(page.locator("#alert")).to_contain_text("not free of calcifications")
+    page.keyboard.type(" a")
+    saved(page)
+    inset = page.locator("#inset").bounding_box()
+    x, y = inset["x"] + inset["width"] / 2, inset["y"] + inset["height"] / 2
+    drag(page, (x, y), (x + 60, y + 60))
+    saved(page)
+    expect(page.locator("#outcome")).to_contain_text("Exported asComplete, BI-RADS 3; 0 clusters, 1 calcification")
+    image = server.api.export("consensus")[1][name]
+    assert (image.marking, image.calcifications[0].y > 210) == ("complete", True)
+
 
 def test_the_slider_shows_measured_rates_and_methods_compare_with_their_filtered_images(tmp_path, visit):
     images, results = tmp_path / "images", tmp_path / "results"
     write_dicom(images / "one.dcm", plain_breast(400, 300), PatientID="one")
     model = load_model(method="wavelet")
-    rates = ({"threshold": 0.6, "false_per_image": 0.25}, {"threshold": 0.4, "false_per_image": 1.5})
-    points = [MODEL.description.operating_points[0].model_copy(update=rate) for rate in rates]
+    rates = ((0.6, 0.25, "digital"), (0.6, 0.75, "film"), (0.4, 1.5, "digital"))
+    points = tuple(
+        OperatingPoint(threshold=at, sensitivity=None, false_per_image=rate, kind=kind) for at, rate, kind in rates
+    )
     description = model.description.model_copy(update={"name": "mine", "threshold": 0.6, "operating_points": points})
     model = type(model)(description, model.arrays)
     model.save(tmp_path / "mine.calcspot")
@@ -200,7 +276,7 @@ def test_the_slider_shows_measured_rates_and_methods_compare_with_their_filtered
     with review_process(images, *options) as process:
         page = visit(process.address, case="one")
         pane = pane_of(page, "one.dcm")
-        expect(page.locator("#sources")).to_contain_text("0.25 false marks an image")
+        expect(page.locator("#sources")).to_contain_text("on digital images: 0.25 false marks an image")
         expect(pane).to_contain_text("1 cluster marked")
         page.get_by_role("slider").fill("1")
         expect(page.locator("#sources")).to_contain_text("1.50 false marks an image")
@@ -231,7 +307,7 @@ def test_what_is_annotated_in_the_browser_trains_a_model_that_finds_it(tmp_path,
         dataset = Path(page.locator("dialog .folder").inner_text())
 
     for image, truth in zip(load_dataset(dataset), phantoms, strict=True):
-        assert (image.path.resolve(), image.marking) == (truth.path, truth.marking)
+        assert (image.path.read_bytes(), image.marking) == (truth.path.read_bytes(), truth.marking)
         assert [one.box for one in image.clusters] == [tuple(map(round, one.box)) for one in truth.clusters]
         assert [(one.x, one.y) for one in image.calcifications] == lone_specks(truth)
     calcspot("train", dataset, "--method", "wavelet", "--out", tmp_path / "model.calcspot", "--jobs", 1)

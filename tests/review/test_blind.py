@@ -20,14 +20,15 @@ def everything_seen(api, reader):
             "mode": mode,
             "sha256": entry.key().sha256,
         }
-        for entry in catalogue.entries.values()
+        for entry in catalogue.images.values()
         for source in api.workstation.sources
         for mode in ("own", "blind", "consensus")
     ]
     routes = [route for module in (reading_routes, annotating_routes) for route in module.router.routes]
     paths = {(route.path.format(**place)[1:], place["sha256"]) for route in routes for place in places}
     query = {"reader": reader, "sort": "score", "x": 100, "y": 200, "side_mm": 10}
-    return {path: api.get(path, sha256=sha256, **query).content for path, sha256 in sorted(paths)}
+    answers = {path: api.get(path, sha256=sha256, **query).content for path, sha256 in sorted(paths)}
+    return {path: content.replace(api.workstation.store.id.encode(), b"") for path, content in answers.items()}
 
 
 @pytest.mark.parametrize("reader", ["second", ""])
@@ -92,3 +93,23 @@ def test_a_locked_case_that_gains_or_changes_an_image_is_withheld_again(serve, s
     write_dicom(study.images / name, PatientID="B", StudyInstanceUID="1.2.66")
     api = serve(study.images, results=study.results)
     assert api.image(name, "/marks/results", reader="one").status_code == 403
+
+
+def test_a_locked_image_stays_locked_when_its_case_gains_another(serve, study):
+    api = serve(study.images, results=study.results, blind=True)
+    api.edit(IMAGE, "one", "p", point(40, 120))
+    api.lock("B", "one")
+    write_dicom(study.images / "B/late.dcm", PatientID="B", StudyInstanceUID="1.2.66")
+    api = serve(study.images, results=study.results)
+    assert api.edit(IMAGE, "one", "q", point(9, 9)).json()["saved_after_lock"]
+    api.edit("B/late.dcm", "one", "r", point(9, 9))
+    api.lock("B", "one")
+    assert [list(api.items(name, "one", "blind")) for name in (IMAGE, "B/late.dcm")] == [["p"], ["r"]]
+
+
+def test_work_from_before_the_study_was_blind_is_in_the_locked_read(serve, study):
+    serve(study.images, results=study.results).edit(IMAGE, "one", "p", point(40, 120))
+    api = serve(study.images, results=study.results, blind=True)
+    api.lock("B", "one")
+    assert list(api.items(IMAGE, "one", "blind")) == ["p"]
+    assert len(api.export("one", "one", blind_only=True)[1][IMAGE].calcifications) == 1

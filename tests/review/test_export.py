@@ -1,12 +1,12 @@
-import pytest
+import shutil
+from pathlib import Path
+
 from helpers.dicom_files import plain_breast, write_dicom
 from helpers.workstation import box, point, verdict
 
 from calcspot.datasets import load_dataset, read_image
-from calcspot.review.annotations import CONSENSUS, Point, Region, Verdict
-from calcspot.review.consensus import consensus
+from calcspot.review.annotations import CONSENSUS
 
-COMPLETE, FREE = {"verdict": Verdict(marking="complete")}, {"verdict": Verdict(marking="normal")}
 SPACING_MM = 0.1, 0.1
 
 
@@ -29,7 +29,7 @@ def test_only_what_was_drawn_or_accepted_is_truth_and_an_undeclared_image_is_par
     assert counts == {"A": ("complete", 0, 1), "B": ("partial", 1, 0), "C": ("normal", 0, 0)}
     image = images["A"]
     assert (image.patient, image.pathology, image.clusters[0].pathology) == ("A", "malignant", "malignant")
-    assert [image.columns[column] for column in ("laterality", "view", "birads")] == ["L", "CC", "4A"]
+    assert [image.columns[column] for column in ("laterality", "view", "birads")] == ["L", "CC", "4a"]
     assert read_image(image).spacing_mm == SPACING_MM
     assert [row["read"] for row in api.rows(reader="one").values()] == ["started", "started", "done"]
 
@@ -53,6 +53,7 @@ def test_annotations_of_a_replaced_file_are_kept_but_neither_shown_nor_exported(
     write_dicom(study.images / "B/L-CC.dcm", plain_breast(400, 300, seed=99))
     answer = api.image("B/L-CC.dcm", "/reads/own", reader="one").json()
     assert (answer["items"], len(answer["warnings"])) == ({}, 1)
+    assert api.rows(reader="one")["B"]["read"] == "changed"
     images, left_out = exported(api, "one")
     assert (list(images), left_out) == (["C"], ["B/L-CC.dcm: the file has changed since it was annotated"])
     (study.images / "B/L-CC.dcm").write_bytes(original)
@@ -83,30 +84,28 @@ def test_the_consensus_export_holds_what_is_agreed_or_settled(serve, study):
     assert truth() == ("complete", [(41, 121), (90, 90)])
 
 
-def test_points_pair_one_to_one_nearest_first_within_half_a_millimetre():
-    one = {"a": Point(x=10, y=10), "b": Point(x=14, y=10), "c": Point(x=50, y=10)}
-    two = {"a": Point(x=13, y=10), "c": Point(x=50, y=16)}
-    found = consensus({"one": one, "two": two}, SPACING_MM).findings
-    assert [(finding.mark.x, finding.state) for finding in found if finding.readers[1:]] == [(13.5, "agreed")]
-    assert len(found) == 4
+def test_an_export_and_the_worklist_tell_of_open_disputes(serve, study):
+    api = serve(study.images, results=study.results)
+    api.edit("B/L-CC.dcm", "one", "p", point(40, 120))
+    for reader, birads in {"one": "2", "two": "4A"}.items():
+        api.edit("B/L-CC.dcm", reader, "verdict", verdict("complete", birads=birads))
+    answer, images = api.export(CONSENSUS)
+    assert answer["notes"] == [
+        "Open disputes on 1 image, exported as partial and without 1 mark.",
+        "Readers differ on the BI-RADS or pathology of 1 image, which is left empty.",
+    ]
+    assert images["B/L-CC.dcm"].columns["open_disputes"] == "1"
+    assert {title: row["disputes"] for title, row in api.rows(show="disputed").items()} == {"B": "1 mark, BI-RADS"}
 
 
-@pytest.mark.parametrize(("other", "count"), [((10, 10, 110, 120), 1), ((80, 0, 180, 100), 2), ((0, 0, 9, 9), 2)])
-def test_boxes_are_one_cluster_when_each_holds_the_others_centre(other, count):
-    reads = {"one": {"a": Region(box=(0, 0, 100, 100))}, "two": {"a": Region(box=other)}}
-    assert len(consensus(reads, SPACING_MM).findings) == count
-
-
-@pytest.mark.parametrize(
-    ("reads", "marking"),
-    [
-        ({"one": FREE, "two": FREE}, "normal"),
-        ({"one": FREE, "two": {"verdict": Verdict(birads="1")}}, "partial"),
-        ({"one": FREE, "two": COMPLETE | {"a": Point(x=1, y=1)}}, "partial"),
-        ({"one": FREE, "two": COMPLETE | {"a": Point(x=1, y=1)}, CONSENSUS: FREE}, "partial"),
-        ({"one": FREE, "two": FREE, CONSENSUS: {"a": Point(x=1, y=1)}}, "partial"),
-        ({"one": FREE, "two": COMPLETE | {"a": Point(x=1, y=1)}, CONSENSUS: {"a": Point(x=1, y=1)}}, "complete"),
-    ],
-)
-def test_the_consensus_claims_no_more_than_every_reader_did(reads, marking):
-    assert consensus(reads, SPACING_MM).verdict.marking == marking
+def test_an_export_is_whole_after_a_move_and_opens_in_the_workstation(serve, study, tmp_path):
+    api = serve(study.images, results=study.results)
+    for name in ("A/L-CC.dcm", "A/L-MLO.dcm"):
+        api.edit(name, "one", "b", box(90, 190, 119, 222))
+    assert len(list(Path(api.export("one", copy_images=False)[0]["folder"]).iterdir())) == 3
+    moved = shutil.move(api.export("one")[0]["folder"], tmp_path / "elsewhere")
+    shutil.rmtree(study.images)
+    assert [read_image(image).height for image in load_dataset(moved)] == [400, 400]
+    again = serve(moved, results=study.results, store=tmp_path / "second")
+    assert again.rows()["A"]["views"] == ["L CC", "L MLO"]
+    assert again.image("A/L-CC.dcm").status_code == 200

@@ -7,10 +7,10 @@ from contextlib import closing
 import psutil
 import pytest
 from helpers.dicom_files import write_dicom
-from helpers.workstation import TOKEN, Api, point, review_process
+from helpers.workstation import TOKEN, Api, box, point, review_process
 
 from calcspot.errors import InputError
-from calcspot.reports.cases import short_id
+from calcspot.reports.studies import short_id
 from calcspot.review import annotating_routes, reading_routes
 from calcspot.review.store import Store
 
@@ -62,7 +62,7 @@ def test_nothing_outside_the_path_is_served(serve, study, tmp_path):
 
     (study.images / "images.csv").write_text("image,patient\n../private/secret.dcm,1\n")
     api = serve(study.images)
-    [entry] = api.workstation.catalogue.entries
+    [entry] = api.workstation.catalogue.images
     assert api.get(f"images/{entry}").status_code == 422
 
 
@@ -109,7 +109,7 @@ def test_a_killed_server_loses_no_confirmed_edit_and_leaves_the_images_alone(stu
 
 def test_a_newer_schema_or_a_damaged_store_is_refused_and_left_as_it_is(tmp_path):
     with closing(sqlite3.connect(tmp_path / "newer")) as database:
-        database.execute("PRAGMA user_version = 2")
+        database.execute("PRAGMA user_version = 3")
     (tmp_path / "damaged").write_text("not a database" * 20)
     for name, message in (("newer", "upgrade calcspot"), ("damaged", "cannot keep annotations")):
         before = (tmp_path / name).read_bytes()
@@ -119,7 +119,7 @@ def test_a_newer_schema_or_a_damaged_store_is_refused_and_left_as_it_is(tmp_path
 
 
 @pytest.mark.parametrize(
-    "item", [point(300, 5), point(-1, 5), point("NaN", 5), {"kind": "box", "box": [9, 9, 5, 20]}, {"kind": "verdict"}]
+    "item", [point(300, 5), point(-1, 5), point("NaN", 5), box(9, 9, 5, 20), box(9, 9, 9, 20), {"kind": "verdict"}]
 )
 def test_an_impossible_annotation_is_refused(serve, study, item):
     api = serve(study.images, results=study.results)

@@ -128,8 +128,8 @@ def test_the_ruler_measures_pixels_that_are_not_square(server, visit):
     pane = pane_of(page, "oblong.dcm")
     shown = greys(pane)
     rows, columns = np.nonzero(shown > 0.9 * shown.max())
-    left, right = (int(columns[side].mean()) for side in (columns < columns.mean(), columns > columns.mean()))
-    top, bottom = (int(rows[side].mean()) for side in (rows < rows.mean(), rows > rows.mean()))
+    left, right = (round(columns[side].mean()) for side in (columns < columns.mean(), columns > columns.mean()))
+    top, bottom = (round(rows[side].mean()) for side in (rows < rows.mean(), rows > rows.mean()))
     assert (bottom - top) / (right - left) == pytest.approx(2, abs=0.02)
     page.keyboard.press("l")
     drag(page, on_page(pane, left, top), on_page(pane, right, top))
@@ -180,16 +180,33 @@ def test_the_magnifier_enlarges_what_is_under_the_pointer(server, visit):
     assert (greys(pane, "overlay")[260:540, 260:540] == 255).all()
 
 
-def test_a_key_steps_through_the_clusters_best_first_each_magnified(server, visit):
-    page = visit(server, case="A")
-    expect(page.locator("#finding")).to_contain_text("2 clusters")
-    for title, score in (("Cluster 1 of 2 · L CC", "0.70"), ("Cluster 2 of 2 · L MLO", "0.65")):
-        page.keyboard.press("Space")
-        expect(page.locator("#finding-title")).to_have_text(title)
-        expect(page.locator("#finding")).to_contain_text(score)
-        expect(page.locator("#finding")).to_contain_text("Extent")
-        page.locator("#inset [data-painted]").wait_for()
-        assert greys(page.locator("#inset .pane")).min() > 0
+def test_the_window_stops_short_of_no_width(server, visit):
+    page = visit(server, case="deep")
+    pane = pane_of(page, "deep.dcm")
+    for _ in range(4):
+        drag(page, (900, 400), (20, 400), button="right")
+    expect(pane.locator(".window")).to_contain_text("W 2.0")
+
+
+def test_the_order_outlives_a_reload_and_enter_opens_what_was_searched_for(server, visit):
+    page = visit(server)
+    page.get_by_role("button", name="By score").click()
+    expect(page.locator("#rows tr strong").nth(5)).to_have_text("A")
+    page.get_by_text("B", exact=True).click()
+    expect(page.locator("#position")).to_contain_text("1 /")
+    page.reload()
+    expect(page.locator("#position")).to_contain_text("1 /")
+    page.keyboard.press("q")
+    page.get_by_label("Find", exact=True).fill("oblong")
+    page.keyboard.press("Enter")
+    expect(page.locator("#case-title")).to_have_text("oblong")
+
+
+@pytest.mark.parametrize(("width", "pane_width"), [(1280, 200), (390, 90)])
+def test_the_images_keep_their_room_on_a_small_screen(server, visit, width, pane_width):
+    page = visit(server, "A reader", "A", viewport={"width": width, "height": 720})
+    assert pane_of(page, "A/L-CC.dcm").bounding_box()["width"] > pane_width
+    assert width < 1280 or page.locator("header").bounding_box()["height"] < 50
 
 
 def test_the_next_case_is_loaded_ahead(server, visit):
@@ -202,6 +219,7 @@ def test_the_next_case_is_loaded_ahead(server, visit):
     page.keyboard.press("PageDown")
     pane_of(page, "C/L-CC.dcm")
     expect(page.locator("#finding")).to_contain_text("No calcification clusters marked; masses and distortion")
+    expect(page.locator("#gaps")).to_have_text("The right breast was not examined.")
     assert len(set(fetched)) == len(fetched)
 
 

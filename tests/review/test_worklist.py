@@ -6,9 +6,10 @@ import sys
 import cv2
 import numpy as np
 import pytest
-from helpers.dicom_files import make_raw_dataset, plain_breast, save, write_dicom
+from helpers.dicom_files import made_from, make_raw_dataset, plain_breast, save, write_dicom
+from helpers.made_results import cluster_at
 from helpers.processes import wait_until
-from helpers.workstation import Api, review_process
+from helpers.workstation import Api, review_process, verdict, write_made_result
 
 from calcspot.errors import InputError
 from calcspot.reading import read
@@ -85,7 +86,7 @@ def test_a_file_that_was_away_is_shown_again_when_it_is_back(serve, study):
 
 def test_headers_are_read_once(serve, study, monkeypatch):
     before = serve(study.images, results=study.results).rows()
-    monkeypatch.setattr(scanning, "read_header", None)
+    monkeypatch.setattr(scanning, "check_header", None)
     assert serve(study.images, results=study.results).rows() == before
 
 
@@ -138,3 +139,53 @@ def test_pixels_reach_the_browser_at_full_depth(serve, study, kind):
     codes = np.frombuffer(api.image("image.dcm", "/pixels", sha256=facts["sha256"]).content, "<u2")
     assert codes.min() == 1
     assert np.abs(facts["offset"] + codes * float(facts["step"]) - read(path).pixels.ravel()).max() < 1e-4
+
+
+def test_find_knows_accession_numbers_and_dates_and_puts_an_exact_match_first(serve, study):
+    for patient, accession in (("10Z", "X7"), ("0110Z", "X77")):
+        attributes = {"PatientID": patient, "AccessionNumber": accession, "StudyDate": f"2019{patient[:2]}05"}
+        write_dicom(study.images / f"{accession}.dcm", **attributes)
+    api = serve(study.images, results=study.results)
+    found = {text: list(api.rows(find=text)) for text in ("10z", "x77", "2019-01-05", "20191005")}
+    assert found == {"10z": ["10Z", "0110Z"], "x77": ["0110Z"], "2019-01-05": ["0110Z"], "20191005": ["10Z"]}
+
+
+def test_copies_raw_twins_and_synthetic_views_hang_last_and_do_not_count(serve, study):
+    of_b = {"PatientID": "B", "StudyInstanceUID": "1.2.66"}
+    raw = make_raw_dataset(plain_breast(400, 300), 0.1, "L", "MLO", **of_b)
+    save(raw, study.images / "B/0-raw.dcm")
+    write_dicom(study.images / "B/L-MLO.dcm", plain_breast(400, 300), 0.1, "L", "MLO", **of_b | made_from(raw))
+    write_dicom(study.images / "B/0-synthetic.dcm", ImageType=["DERIVED", "PRIMARY", "", "GENERATED_2D"], **of_b)
+    shutil.copy(study.images / IMAGE, study.images / "B/copy.dcm")
+    for name, score in {"B/0-raw.dcm": 0.99, "B/L-MLO.dcm": 0.62, "B/copy.dcm": 0.9}.items():
+        write_made_result(study.images, study.results, name, cluster_at(100, 200, score))
+    api = serve(study.images, results=study.results)
+    row, case = api.rows()["B"], api.case("B").json()
+    assert (row["views"], row["not_counted"], row["clusters"], row["score"]) == (["L CC", "L MLO"], 3, 2, 0.9)
+    hung = [case["images"][position] for pair in case["pairs"] for position in pair]
+    assert [image["name"] for image in hung[:2]] == [IMAGE, "B/L-MLO.dcm"]
+    assert [bool(image["not_counted"]) for image in hung] == [False, False, True, True, True]
+    for name in (IMAGE, "B/L-MLO.dcm"):
+        api.edit(name, "one", "verdict", verdict("normal"))
+    assert api.rows(reader="one")["B"]["read"] == "done"
+
+
+def test_a_case_says_which_breast_was_not_examined_and_that_a_file_beside_it_was_not(serve, study):
+    (study.images / "C/R-CC.dcm").write_bytes(b"")
+    api = serve(study.images, results=study.results)
+    row, summary = api.rows()["C"], api.case("C", "/lesions/results").json()
+    assert (row["clusters"], summary["status"]) == (None, "partly analysed")
+    assert row["warnings"] == summary["gaps"]
+    assert "right breast was not examined" in row["warnings"][0]
+    assert "1 file beside" in row["warnings"][1]
+
+
+def test_a_spacing_clears_the_refusal_that_asked_for_it(serve, calcspot, tmp_path):
+    (tmp_path / "images").mkdir()
+    cv2.imwrite(str(tmp_path / "images/one.png"), plain_breast(400, 300))
+    calcspot("detect", "images", "--out", "results", "--method", "wavelet", "--jobs", 1)
+    assert "--spacing" in serve(tmp_path / "images", results=tmp_path / "results").rows()["one.png"]["problems"][0]
+    api = serve(tmp_path / "images", results=tmp_path / "results", spacing_mm=0.1)
+    wait_until(lambda: not api.rows()["one.png"]["waiting"])
+    assert api.rows()["one.png"]["problems"] == []
+    assert api.image("one.png", "/marks/results").json()["status"] == "analysed"

@@ -9,8 +9,10 @@ from calcspot.datasets.truth import Marking, Pathology
 from calcspot.errors import InputError
 
 CONSENSUS = "consensus"
-VERDICT = "verdict"
+DECLARATION_ID = "verdict"
 MAX_NAME_LENGTH = 60
+
+Birads = Literal["0", "1", "2", "3", "4", "4A", "4B", "4C", "5", "6"]
 
 
 class _Strict(BaseModel):
@@ -44,21 +46,30 @@ class Region(_Strict):
     origin: Origin | None = None
 
 
-class Verdict(_Strict):
+class Declaration(_Strict):
     """What holds for the whole image."""
 
     kind: Literal["verdict"] = "verdict"
     marking: Marking = "partial"
-    birads: Literal["0", "1", "2", "3", "4", "4A", "4B", "4C", "5", "6"] | None = None
+    birads: Birads | None = None
     pathology: Pathology | None = None
 
 
+class Ruling(_Strict):
+    """The consensus's own declaration. A field that is "readers" follows what the readers declared."""
+
+    kind: Literal["ruling"] = "ruling"
+    marking: Marking | Literal["readers"] = "readers"
+    birads: Birads | Literal["readers"] | None = "readers"
+    pathology: Pathology | Literal["readers"] | None = "readers"
+
+
 Mark = Point | Region
-Item = Annotated[Point | Region | Verdict, Field(discriminator="kind")]
+Item = Annotated[Point | Region | Declaration | Ruling, Field(discriminator="kind")]
 ITEM: TypeAdapter[Item] = TypeAdapter(Item)
 
-Read = dict[str, Item]
-"""One reader's items for one image, by id. The verdict's id is `VERDICT`."""
+Items = dict[str, Item]
+"""What one read of one image holds, by id. The declaration's id is `DECLARATION_ID`."""
 
 
 class Change(_Strict):
@@ -69,26 +80,36 @@ class Change(_Strict):
     after: Item | None
 
 
-def verdict_of(read: Read) -> Verdict:
-    verdict = read.get(VERDICT)
-    return verdict if isinstance(verdict, Verdict) else Verdict()
+def declaration_of(items: Items) -> Declaration:
+    declaration = items.get(DECLARATION_ID)
+    return declaration if isinstance(declaration, Declaration) else Declaration()
 
 
-def true_marks(read: Read) -> list[Mark]:
+def marks_of(items: Items) -> dict[str, Mark]:
+    """The points and boxes, rejected ones too."""
+    return {key: item for key, item in items.items() if isinstance(item, Mark)}
+
+
+def true_marks(items: Items) -> list[Mark]:
     """What the reader drew or accepted."""
-    return [item for item in read.values() if not isinstance(item, Verdict) and not item.rejected]
+    return [mark for mark in marks_of(items).values() if not mark.rejected]
 
 
-def check_change(change: Change, width: int, height: int) -> None:
-    """Refuse an item that cannot be true of an image of this size."""
-    if change.after is None:
+def check_change(change: Change, read: str, width: int, height: int) -> None:
+    """Refuse an item that cannot be part of this read of an image of this size."""
+    item = change.after
+    if item is None:
         return
-    if isinstance(change.after, Verdict) != (change.id == VERDICT):
-        raise InputError(f"the id '{VERDICT}' is for the verdict on the image, and the verdict has no other")
-    if not isinstance(change.after, Verdict):
-        x0, y0, x1, y1 = change.after.box
+    if isinstance(item, Mark) == (change.id == DECLARATION_ID):
+        raise InputError(f"the id '{DECLARATION_ID}' is for the image's declaration, which has no other")
+    if isinstance(item, Ruling) and read != CONSENSUS:
+        raise InputError("only the consensus can hold a ruling")
+    if isinstance(item, Mark):
+        x0, y0, x1, y1 = item.box
         if not (-0.5 <= x0 <= x1 <= width - 0.5 and -0.5 <= y0 <= y1 <= height - 0.5):
             raise InputError(f"the mark lies outside the image of {width} x {height} pixels")
+        if isinstance(item, Region) and not item.rejected and (x0 == x1 or y0 == y1):
+            raise InputError("a cluster's box needs a width and a height")
 
 
 def clean_name(typed: str) -> str:

@@ -1,43 +1,32 @@
-"""The images under the reviewed path, gathered into cases."""
+"""The images under the reviewed path, gathered into cases by the rules of `reports.studies`."""
 
+import re
 import threading
-from collections import Counter
+from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
-from typing import NamedTuple
 
-from calcspot.errors import InputError, without_place
+from calcspot.errors import InputError, UnsupportedImageError, without_place
 from calcspot.mammogram import Header
-from calcspot.reports.cases import case_key, short_id
+from calcspot.reports.studies import UnreadFiles, is_identified, is_unread, short_id, study_id
 from calcspot.review.store import ImageKey
-from calcspot.storage.index import Tally
+from calcspot.storage.results import ResultSummary, Status
 from calcspot.storage.stamps import file_sha256, stamp_of
 from calcspot.workflows.inputs import Input
 
 MAX_CASE_IMAGES = 32
-
-
-class Outcome(NamedTuple):
-    """What the worklist says of an image's result. `problem` is why there is none."""
-
-    clusters: int = 0
-    score: float | None = None
-    problem: str | None = None
-
-    @classmethod
-    def of(cls, tally: Tally, problem: str | None) -> "Outcome":
-        return cls(tally.clusters, tally.best_score, problem)
+_ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d")
 
 
 @dataclass(eq=False, slots=True)
-class Entry:
-    """One image. `refusal` says why it cannot be shown."""
+class ListedImage:
+    """One file. `refusal` says why it cannot be shown, and `unsupported` that it is no ordinary mammogram."""
 
     source: Input
     root: Path
     header: Header = field(default_factory=Header)
     refusal: str | None = None
-    outcome: Outcome | None = None
+    unsupported: bool = False
     case_id: str = ""
     _hashed: tuple[str, str] | None = None
     _refused_stamp: str | None = None
@@ -71,15 +60,21 @@ class Entry:
                 raise InputError(f"the file cannot be opened ({error.strerror}); check its permissions") from None
         return ImageKey(self.name, self._hashed[1])
 
+    def unanalysed(self) -> ResultSummary:
+        """What can be said of the image without a detector."""
+        status: Status = "refused" if self.refusal else "pending"
+        return ResultSummary(self.source.name, status, self.refusal, header=self.header, unsupported=self.unsupported)
+
     def refuse(self, error: Exception) -> InputError:
         """Note why the image cannot be shown, and give that as an error to raise."""
         self.refusal, self._refused_stamp = self.cause(error), stamp_of(self.source.location)
+        self.unsupported = isinstance(error, UnsupportedImageError)
         return InputError(self.refusal)
 
     def reconsider(self) -> None:
         """Forget a refusal if the file has changed since, as when a copy ends or a drive comes back."""
         if self._refused_stamp not in (None, stamp_of(self.source.location)):
-            self.refusal = self._refused_stamp = None
+            self.refusal, self._refused_stamp, self.unsupported = None, None, False
 
     def cause(self, error: Exception) -> str:
         """An error's message without the folders above the reviewed one."""
@@ -88,32 +83,89 @@ class Entry:
 
 @dataclass(eq=False, slots=True)
 class Case:
+    """The files of one study. `score` is its best cluster's, as far as that is known, for sorting."""
+
     id: str
     title: str
-    entries: list[Entry] = field(default_factory=list)
+    images: list[ListedImage] = field(default_factory=list)
+    score: float | None = None
+
+    @property
+    def header(self) -> Header:
+        """For the patient, the date and the accession number, which all its images share."""
+        return self.images[0].header
 
 
 class Catalogue:
     """It fills while it is in use, so a large folder can be read before all of it is listed."""
 
     def __init__(self) -> None:
-        self.entries: dict[str, Entry] = {}
+        self.images: dict[str, ListedImage] = {}
         self.cases: dict[str, Case] = {}
+        self.unread = UnreadFiles([], [])
         self.complete = threading.Event()
         self._sizes: Counter[str] = Counter()
+        self._dated_by_patient: dict[str, list[Case]] = defaultdict(list)
 
-    def add(self, entry: Entry) -> None:
-        key = case_key(entry.source.name, entry.header)
-        part = self._sizes[key] // MAX_CASE_IMAGES
-        self._sizes[key] += 1
-        entry.case_id = short_id(f"{key}\n{part}")
-        title = entry.header.patient_id or entry.name
-        if not entry.header.patient_id and entry.header.study_uid:
-            title = str(PurePosixPath(entry.name).parent).removeprefix(".") or title
-        case = self.cases.get(entry.case_id) or Case(entry.case_id, f"{title} ({part + 1})" if part else title)
-        case.entries.append(entry)
-        self.cases[case.id] = case
-        self.entries[entry.id] = entry
+    def add(self, image: ListedImage) -> Case:
+        header = image.header
+        study = study_id(image.source.name, header)
+        part = self._sizes[study] // MAX_CASE_IMAGES
+        self._sizes[study] += 1
+        image.case_id = f"{study}-{part + 1}" if part else study
+        case = self.cases.get(image.case_id)
+        if case is None:
+            case = Case(image.case_id, f"{_title(image)} ({part + 1})" if part else _title(image), [image])
+            self.cases[case.id] = case
+            if header.patient_id and _ISO_DATE.fullmatch(header.study_date or ""):
+                self._dated_by_patient[header.patient_id].append(case)
+        else:
+            case.images.append(image)
+        self.images[image.id] = image
+        return case
 
-    def named(self, name: str) -> Entry | None:
-        return self.entries.get(short_id(name))
+    def finish(self) -> None:
+        """Note that every file is listed, and which of them are too damaged to tell their study."""
+        refused = (image.unanalysed() for image in self.images.values() if image.refusal)
+        unread = [summary for summary in refused if is_unread(summary)]
+        names = {summary.image for summary in unread}
+        identified = (
+            (image.source.name, study_id(image.source.name, image.header))
+            for image in self.images.values()
+            if is_identified(image.header) and image.source.name not in names
+        )
+        self.unread = UnreadFiles(unread, identified)
+        self.complete.set()
+
+    def named(self, name: str) -> ListedImage | None:
+        return self.images.get(short_id(name))
+
+    def earlier_exam(self, case: Case) -> Case | None:
+        """The woman's last exam before this one that has a mammogram to show."""
+        exams = self._dated_by_patient.get(case.header.patient_id or "", [])
+        if case not in exams:
+            return None
+        earlier = [
+            exam
+            for exam in exams
+            if _date(exam) < _date(case)
+            and _may_be_one_woman(exam, case)
+            and not all(image.refusal for image in exam.images)
+        ]
+        return max(earlier, key=_date, default=None)
+
+
+def _date(case: Case) -> str:
+    return case.header.study_date or ""
+
+
+def _may_be_one_woman(first: Case, second: Case) -> bool:
+    """An anonymiser may give many women one id. Where both ages are stated, they must fit the dates."""
+    births = [int(_date(case)[:4]) - case.header.age_years for case in (first, second) if case.header.age_years]
+    return len(births) < 2 or abs(births[0] - births[1]) <= 1
+
+
+def _title(image: ListedImage) -> str:
+    header = image.header
+    folder = str(PurePosixPath(image.name).parent).removeprefix(".") if header.study_uid else ""
+    return header.patient_id or folder or header.accession_number or image.name

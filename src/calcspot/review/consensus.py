@@ -1,15 +1,16 @@
-"""Where readers agree on an image, and what is true once their differences are settled."""
+"""Which marks of several readers show the same thing, and which decisions settle their differences."""
 
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import chain, count
 from typing import Literal, TypeVar
 
 import numpy as np
 
-from calcspot.datasets.truth import Marking
-from calcspot.review.annotations import CONSENSUS, VERDICT, Mark, Point, Read, Region, Verdict, true_marks, verdict_of
+from calcspot.review.annotations import Mark, Point, Region
 
 SAME_POINT_MM = 0.5
+_SETTLED = "settled"
 
 State = Literal["agreed", "disputed", "accepted", "rejected"]
 T = TypeVar("T")
@@ -17,65 +18,91 @@ T = TypeVar("T")
 
 @dataclass(frozen=True)
 class Finding:
-    """One speck or cluster with the readers who marked it. `decision` is the id of the item that settles it."""
+    """One calcification or cluster of a read, with the readers who marked it.
 
+    `id` is that of the item that holds it. An undecided finding of the consensus has the id that a decision on it
+    will have, `settled:KIND:x0:y0:x1:y1`. By that place the decision finds it again, wherever the mark is moved.
+    """
+
+    id: str
     mark: Mark
-    readers: list[str]
     state: State
-    decision: str | None
+    readers: list[str]
 
-
-@dataclass(frozen=True)
-class Consensus:
-    """`verdicts` has an entry for everybody who read the image."""
-
-    findings: list[Finding]
-    verdicts: dict[str, Verdict]
-    verdict: Verdict
+    @classmethod
+    def decided(cls, item_id: str, mark: Mark, readers: list[str]) -> "Finding":
+        return cls(item_id, mark, "rejected" if mark.rejected else "accepted", readers)
 
     @property
-    def true_marks(self) -> list[Mark]:
-        return [finding.mark for finding in self.findings if finding.state in ("agreed", "accepted")]
+    def is_true(self) -> bool:
+        return self.state in ("agreed", "accepted")
 
 
-@dataclass
-class _Group:
-    seed: Mark
-    decision: str | None = None
-    marks: dict[str, Mark] = field(default_factory=dict)
+def compare(
+    marks_by_reader: Mapping[str, Sequence[Mark]], decisions: Mapping[str, Mark], spacing_mm: tuple[float, float]
+) -> list[Finding]:
+    """What every reader marked is agreed. The rest is disputed, unless one of the `decisions` settles it."""
+    groups = _group(marks_by_reader, spacing_mm)
+    means = [_mean(list(group.values())) for group in groups]
+    settles = _match([_place_settled(item_id, mark) for item_id, mark in decisions.items()], means, spacing_mm)
+    findings = [
+        Finding.decided(item_id, mark, list(groups[settles[position]]) if position in settles else [])
+        for position, (item_id, mark) in enumerate(decisions.items())
+    ]
+    taken = set(decisions)
+    for index in sorted(set(range(len(groups))) - set(settles.values())):
+        item_id = _unused_id(means[index], taken)
+        taken.add(item_id)
+        state: State = "agreed" if len(groups[index]) == len(marks_by_reader) else "disputed"
+        findings.append(Finding(item_id, means[index], state, list(groups[index])))
+    return findings
 
 
-def consensus(reads: Mapping[str, Read], spacing_mm: tuple[float, float]) -> Consensus:
-    """What every reader of the image marked is agreed. The rest is disputed until the `CONSENSUS` read settles it."""
-    settled = reads.get(CONSENSUS, {})
-    readers = {name: read for name, read in reads.items() if name != CONSENSUS}
-    groups = [_Group(item, key) for key, item in settled.items() if not isinstance(item, Verdict)]
-    for name, read in readers.items():
-        _join(groups, name, true_marks(read), spacing_mm)
-    findings = [_finding(group, len(readers)) for group in groups]
-    verdicts = {name: verdict_of(read) for name, read in readers.items()}
-    verdict = verdict_of(settled) if VERDICT in settled else _common_verdict(list(verdicts.values()))
-    marking = _supported(verdict.marking, {finding.state for finding in findings})
-    return Consensus(findings, verdicts, verdict.model_copy(update={"marking": marking}))
+def unanimous(values: Iterable[T | None]) -> T | None:
+    """The value that all who gave one gave."""
+    given = set(values) - {None}
+    return given.pop() if len(given) == 1 else None
 
 
-def _join(groups: list[_Group], reader: str, marks: list[Mark], spacing_mm: tuple[float, float]) -> None:
-    """Give each mark to the nearest group that shows the same thing, one mark a group; else it starts a group."""
-    left = dict(enumerate(marks))
-    if groups and marks:
-        centres = [np.reshape([mark.box for mark in some], (-1, 2, 2)).mean(axis=1) for some in (marks, _seeds(groups))]
-        distances_mm = np.linalg.norm((centres[0][:, None] - centres[1]) * spacing_mm, axis=2)
-        is_point = [np.array([isinstance(mark, Point) for mark in some]) for some in (marks, _seeds(groups))]
-        possible = (is_point[0][:, None] == is_point[1]) & (~is_point[1] | (distances_mm <= SAME_POINT_MM))
-        for position, index in np.argwhere(possible)[distances_mm[possible].argsort()].tolist():
-            group, mark = groups[index], left.get(position)
-            if mark and reader not in group.marks and (isinstance(mark, Point) or _same_region(mark, group.seed)):
-                group.marks[reader] = left.pop(position)
-    groups.extend(_Group(mark, marks={reader: mark}) for mark in left.values())
+def _group(marks_by_reader: Mapping[str, Sequence[Mark]], spacing_mm: tuple[float, float]) -> list[dict[str, Mark]]:
+    """Each group holds at most one mark of a reader. Decisions play no part, so settling one disturbs no other."""
+    groups: list[dict[str, Mark]] = []
+    for reader, marks in marks_by_reader.items():
+        joins = _match(marks, [next(iter(group.values())) for group in groups], spacing_mm)
+        for position, mark in enumerate(marks):
+            if position in joins:
+                groups[joins[position]][reader] = mark
+            else:
+                groups.append({reader: mark})
+    return groups
 
 
-def _seeds(groups: list[_Group]) -> list[Mark]:
-    return [group.seed for group in groups]
+def _match(marks: Sequence[Mark], others: Sequence[Mark], spacing_mm: tuple[float, float]) -> dict[int, int]:
+    """From positions in `marks` to those of the same things in `others`: one to one, nearest first."""
+    if not marks or not others:
+        return {}
+    from scipy.spatial import KDTree  # slow to import, and a lone reader never needs it
+
+    centres_mm, other_centres_mm = _centres(marks) * spacing_mm, _centres(others) * spacing_mm
+    near = KDTree(other_centres_mm).query_ball_point(centres_mm, SAME_POINT_MM)
+    boxes = [index for index, other in enumerate(others) if isinstance(other, Region)]
+    pairs = sorted(
+        (float(np.linalg.norm(centres_mm[position] - other_centres_mm[index])), position, index)
+        for position, mark in enumerate(marks)
+        for index in (near[position] if isinstance(mark, Point) else boxes)
+        if (isinstance(others[index], Point) if isinstance(mark, Point) else _same_region(mark, others[index]))
+    )
+    matches: dict[int, int] = {}
+    used = set()
+    for _, position, index in pairs:
+        if position not in matches and index not in used:
+            matches[position] = index
+            used.add(index)
+    return matches
+
+
+def _centres(marks: Sequence[Mark]) -> np.ndarray:
+    return np.reshape([mark.box for mark in marks], (-1, 2, 2)).mean(axis=1)
 
 
 def _same_region(one: Mark, other: Mark) -> bool:
@@ -85,40 +112,28 @@ def _same_region(one: Mark, other: Mark) -> bool:
     return bool((apart <= np.minimum(first[1] - first[0], second[1] - second[0]) / 2).all())
 
 
-def _finding(group: _Group, reader_count: int) -> Finding:
-    readers, marks = list(group.marks), list(group.marks.values())
-    if group.decision:
-        return Finding(group.seed, readers, "rejected" if group.seed.rejected else "accepted", group.decision)
+def _mean(marks: list[Mark]) -> Mark:
     x0, y0, x1, y1 = np.mean([mark.box for mark in marks], axis=0).round(1).tolist()
     origin = next((mark.origin for mark in marks if mark.origin), None)
-    pathology = _unanimous(mark.pathology for mark in marks if isinstance(mark, Region))
-    mean: Mark = (
-        Point(x=x0, y=y0, origin=origin)
-        if isinstance(group.seed, Point)
-        else Region(box=(x0, y0, x1, y1), pathology=pathology, origin=origin)
-    )
-    return Finding(mean, readers, "agreed" if len(readers) == reader_count else "disputed", None)
+    if isinstance(marks[0], Point):
+        return Point(x=x0, y=y0, origin=origin)
+    pathology = unanimous(mark.pathology for mark in marks if isinstance(mark, Region))
+    return Region(box=(x0, y0, x1, y1), pathology=pathology, origin=origin)
 
 
-def _common_verdict(verdicts: list[Verdict]) -> Verdict:
-    """The strongest claim that every reader made."""
-    markings = {verdict.marking for verdict in verdicts}
-    weakest_first: tuple[Marking, ...] = ("partial", "clusters", "complete", "normal")
-    return Verdict(
-        marking=min(markings, key=weakest_first.index, default="partial"),
-        birads=_unanimous(verdict.birads for verdict in verdicts),
-        pathology=_unanimous(verdict.pathology for verdict in verdicts),
-    )
+def _unused_id(mark: Mark, taken: set[str]) -> str:
+    place = ":".join([_SETTLED, mark.kind, *(f"{value:.1f}" for value in mark.box)])
+    candidates = chain([place], (f"{place}:{number}" for number in count(2)))
+    return next(candidate for candidate in candidates if candidate not in taken)
 
 
-def _supported(marking: Marking, states: set[State]) -> Marking:
-    """An open difference might be a calcification, so it must not become a negative."""
-    if "disputed" in states or (marking == "normal" and states - {"rejected"}):
-        return "partial"
-    return marking
-
-
-def _unanimous(values: Iterable[T | None]) -> T | None:
-    """The value that all who gave one gave."""
-    given = set(values) - {None}
-    return given.pop() if len(given) == 1 else None
+def _place_settled(item_id: str, decision: Mark) -> Mark:
+    """Where the finding lay when it was settled. A mark that was drawn in the consensus settles what lies under it."""
+    prefix, *parts = item_id.split(":")
+    if prefix != _SETTLED:
+        return decision
+    try:
+        x0, y0, x1, y1 = map(float, parts[1:5])
+        return Point(x=x0, y=y0) if isinstance(decision, Point) else Region(box=(x0, y0, x1, y1))
+    except ValueError:
+        return decision

@@ -5,8 +5,8 @@ import base64
 import cv2
 import numpy as np
 
-from calcspot.imaging.breast import Breast, prepare
-from calcspot.methods import detector_for
+from calcspot.imaging.breast import Breast
+from calcspot.methods import detector_for, prepare_for
 from calcspot.reports.hanging import Hanging, breast_outline
 from calcspot.review.pictures import ImageFile
 from calcspot.storage.model_file import Model
@@ -24,7 +24,7 @@ def filtered_crops(model: Model, request: tuple[ImageFile, tuple[float, float], 
     if key not in _last:
         _last.clear()
         image, detector = file.read(), detector_for(model)
-        breast = prepare(image, detector.spacing_mm)
+        breast = prepare_for(detector, image)
         images = {"Working image": breast.pixels} | detector.filtered_images(breast)
         _last[key] = image.spacing_mm, file.hanging(image, breast_outline(image)), breast, images
     spacing_mm, hanging, breast, images = _last[key]

@@ -9,6 +9,10 @@ from starlette.requests import HTTPConnection
 from starlette.responses import PlainTextResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+_NO_TOKEN = (
+    "Open the whole address that `calcspot review` last printed, with its token. "
+    "Edits that wait in this browser are saved when you do."
+)
 _HEADERS = {
     "Content-Security-Policy": "default-src 'self'; img-src 'self' data:; frame-ancestors 'none'; form-action 'none'",
     "Cross-Origin-Resource-Policy": "same-origin",
@@ -39,7 +43,7 @@ class Guard:
         host = request.headers.get("host", "")
         answer = self._app
         if not in_path and not self._is_token(request.query_params.get("token", "")):
-            answer = PlainTextResponse("Open the whole address that `calcspot review` printed, with its token.", 401)
+            answer = PlainTextResponse(_NO_TOKEN, 401)
         elif not self._is_this_machine(host):
             answer = PlainTextResponse("This server does not answer to that host name.", 403)
         elif request.headers.get("origin", f"http://{host}") != f"http://{host}":

@@ -8,8 +8,8 @@ import cv2
 import numpy as np
 
 from calcspot.mammogram import Mammogram
-from calcspot.reading import read
-from calcspot.reading.display import Lut, Voi, read_vois
+from calcspot.reading import read, read_vois
+from calcspot.reading.display import Lut, Voi
 from calcspot.reports.hanging import Hanging, breast_outline, hanging_of
 from calcspot.workflows.detect import with_columns
 from calcspot.workflows.inputs import Input

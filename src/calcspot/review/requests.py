@@ -7,17 +7,20 @@ from fastapi import Depends, HTTPException, Request, Response
 from pydantic import BaseModel
 
 from calcspot.review.access import Access
-from calcspot.review.catalogue import Case, Entry
-from calcspot.review.sources import Source
+from calcspot.review.catalogue import Case, ListedImage
+from calcspot.review.sources import MarkSource
 from calcspot.review.workstation import Workstation
 
 
-def answer(content: Any, status: int = 200) -> Response:
+def to_json(content: Any) -> str:
     """JSON in ASCII, which can carry even a header's or a file name's invalid text."""
-    text = json.dumps(
+    return json.dumps(
         content, default=lambda value: value.model_dump() if isinstance(value, BaseModel) else vars(value)
     )
-    return Response(text, status, media_type="application/json")
+
+
+def answer(content: Any, status: int = 200) -> Response:
+    return Response(to_json(content), status, media_type="application/json")
 
 
 async def _workstation(request: Request) -> Workstation:
@@ -29,7 +32,7 @@ TheWorkstation = Annotated[Workstation, Depends(_workstation)]
 
 def _access(workstation: TheWorkstation, reader: str = "") -> Access:
     store = workstation.store
-    return Access(store, workstation.catalogue, store.known_reader(reader) if reader else None)
+    return Access(store, workstation.catalogue, store.person(reader) if reader else None)
 
 
 def _listed(workstation: Workstation, things: dict[str, Any], key: str) -> Any:
@@ -45,11 +48,11 @@ def _case(workstation: TheWorkstation, case_id: str) -> Case:
     return _listed(workstation, workstation.catalogue.cases, case_id)
 
 
-def _entry(workstation: TheWorkstation, image_id: str) -> Entry:
-    return _listed(workstation, workstation.catalogue.entries, image_id)
+def _image(workstation: TheWorkstation, image_id: str) -> ListedImage:
+    return _listed(workstation, workstation.catalogue.images, image_id)
 
 
-async def _source(workstation: TheWorkstation, source_id: str) -> Source:
+async def _source(workstation: TheWorkstation, source_id: str) -> MarkSource:
     if source_id not in workstation.sources:
         raise HTTPException(404, "there is no such detector")
     return workstation.sources[source_id]
@@ -57,5 +60,5 @@ async def _source(workstation: TheWorkstation, source_id: str) -> Source:
 
 TheAccess = Annotated[Access, Depends(_access)]
 TheCase = Annotated[Case, Depends(_case)]
-TheEntry = Annotated[Entry, Depends(_entry)]
-TheSource = Annotated[Source, Depends(_source)]
+TheImage = Annotated[ListedImage, Depends(_image)]
+TheSource = Annotated[MarkSource, Depends(_source)]

@@ -1,20 +1,19 @@
 """Filling the catalogue: first each file's header, then what its stored result says."""
 
+import json
 from collections.abc import Sequence
-from functools import partial
+from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
-from calcspot.errors import InputError, NotAnImageError
+from calcspot.errors import InputError, NotAnImageError, UnsupportedImageError
 from calcspot.mammogram import Header
 from calcspot.progress import Progress
-from calcspot.reading import read_header
-from calcspot.reports.cases import short_id
-from calcspot.review.catalogue import Catalogue, Entry, Outcome
-from calcspot.review.memo import Memo
-from calcspot.review.sources import Source
-from calcspot.storage import index
-from calcspot.storage.results import Result
+from calcspot.reading import check_header, read_header
+from calcspot.review.catalogue import Case, Catalogue, ListedImage
+from calcspot.review.scan_cache import ScanCache
+from calcspot.review.sources import MarkSource
+from calcspot.review.studies import CaseStudies
 from calcspot.storage.stamps import stamp_of
 from calcspot.workflows.detect import with_columns
 from calcspot.workflows.inputs import Input
@@ -22,74 +21,92 @@ from calcspot.workflows.inputs import Input
 _BATCH = 256
 
 
-def outcome_of(result: Result) -> Outcome:
-    return Outcome.of(index.Entry.of(result, "").tally, _problem(result))
+@dataclass
+class Scanner:
+    """`root` is the reviewed path, and `spacing_mm` the spacing for files that state none."""
+
+    catalogue: Catalogue
+    studies: CaseStudies
+    cache: ScanCache
+    root: Path
+    spacing_mm: float | None
+    progress: Progress
+
+    def list_cases(self, inputs: Sequence[Input]) -> list[Case]:
+        """Add the images among `inputs`, and give the cases whose scores the results' index does not settle.
+
+        Images appear in batches, so a case in a small folder never shows in part.
+        """
+        unsettled: dict[Case, None] = {}
+        for start in range(0, len(inputs), _BATCH):
+            self.progress("Listing", start, len(inputs))
+            images = [ListedImage(source, self.root) for source in inputs[start : start + _BATCH]]
+            summaries = [self.studies.indexed_summary(image) for image in images]
+            batch = []
+            for image, summary in zip(images, summaries, strict=True):
+                if summary and summary.options:  # older results lack parts of the header that tell studies apart
+                    image.header = with_columns(summary.header, image.source)
+                elif not self._read_header(image):
+                    continue
+                batch.append((image, summary))
+            for image, summary in batch:
+                case = self.catalogue.add(image)
+                if summary is None or image.header.raw:  # a raw image may not count
+                    unsettled[case] = None
+                elif (score := summary.counts.best_score) is not None:
+                    case.score = score if case.score is None else max(score, case.score)
+        self.cache.save()
+        return list(unsettled)
+
+    def read_results(self, cases: Sequence[Case], source: MarkSource) -> list[ListedImage]:
+        """Make the stored results of these cases known, and give the images that are yet to be analysed."""
+        waiting = []
+        for done, case in enumerate(cases):
+            self.progress("Checking results", done, len(cases))
+            shown = [image for image in case.images if not image.refusal]
+            if source.runs and not any(source.store.has(image.source.name) for image in shown):
+                waiting += shown
+                continue
+            results = self.studies.known(case).results
+            unknown = [image for image, one in zip(case.images, results, strict=True) if one.status == "pending"]
+            for image in unknown:
+                try:
+                    if result := source.result(image):
+                        self.studies.note(image, result)
+                    else:
+                        waiting.append(image)
+                except InputError as error:
+                    image.refuse(error)
+            if unknown:
+                self.studies.known(case)
+        self.cache.save()
+        return waiting
+
+    def _read_header(self, image: ListedImage) -> bool:
+        """Give the image its header, or its refusal. False for a file that is to be skipped as no image."""
+        spacing_mm = image.source.spacing_mm or self.spacing_mm
+        key, stamp = f"header {image.name}", f"{stamp_of(image.source.location)} {spacing_mm}"
+        text = self.cache.get(key, stamp)
+        if text is None:
+            text = json.dumps(_header_facts(image, spacing_mm))
+            self.cache.put(key, stamp, text)
+        facts = json.loads(text)
+        image.header = with_columns(Header.from_json(facts["header"]), image.source)
+        image.refusal, image.unsupported = facts["refusal"], facts["unsupported"]
+        return facts["is_image"] or not image.source.found
 
 
-def list_cases(
-    catalogue: Catalogue, inputs: Sequence[Input], root: Path, source: Source, memo: Memo, progress: Progress
-) -> None:
-    """Add the images among `inputs`. They appear in batches, so a case in a small folder never shows in part."""
-    progress("Listing", 0, len(inputs))
-    indexed = {} if source.runs else _indexed(source.folder)
-    for start in range(0, len(inputs), _BATCH):
-        batch = [
-            _entry(Entry(file, root), indexed.pop(file.name, None), memo) for file in inputs[start : start + _BATCH]
-        ]
-        for entry in filter(None, batch):
-            catalogue.add(entry)
-        progress("Listing", start + len(batch), len(inputs))
-    memo.save()
-
-
-def read_outcomes(catalogue: Catalogue, source: Source, memo: Memo, progress: Progress) -> None:
-    """Give each image the outcome that `source` has stored for its present bytes."""
-    unknown = [entry for entry in catalogue.entries.values() if entry.outcome is None and entry.refusal is None]
-    folder = short_id(str(source.folder.resolve()))
-    for done, entry in enumerate(unknown):
-        progress("Checking results", done, len(unknown))
-        result_stamp = stamp_of(str(source.path_of(entry.source)))
-        if source.runs and not result_stamp:
-            continue
-        stamp = f"{folder} {stamp_of(entry.source.location)} {result_stamp} {entry.source.spacing_mm}"
-        if known := memo.recall(f"outcome {entry.name}", stamp, partial(_stored_outcome, source, entry)):
-            entry.outcome = entry.outcome or Outcome(*known)
-    memo.save()
-
-
-def _indexed(folder: Path) -> dict[str, index.Entry]:
+def _header_facts(image: ListedImage, spacing_mm: float | None) -> dict[str, object]:
+    header, refusal = Header(), None
     try:
-        return {entry.result.image: entry for entry in index.read_index(folder)}
-    except (InputError, OSError):  # the result files say the same, more slowly
-        return {}
-
-
-def _entry(entry: Entry, indexed: index.Entry | None, memo: Memo) -> Entry | None:
-    stamp = stamp_of(entry.source.location)
-    if indexed and stamp and indexed.input_stamp == stamp:
-        header, entry.outcome = indexed.result.header, Outcome.of(indexed.tally, _problem(indexed.result))
-    else:
-        is_image, entry.refusal, fields = memo.recall(f"header {entry.name}", stamp, partial(_header_facts, entry))
-        if not is_image and entry.source.found:
-            return None
-        header = Header.from_json(fields)
-    entry.header = with_columns(header, entry.source) if entry.source.row else header
-    return entry
-
-
-def _header_facts(entry: Entry) -> tuple[bool, str | None, dict[str, Any]]:
-    try:
-        return True, None, vars(read_header(entry.checked_path()))
+        header = check_header(image.checked_path(), spacing_mm)
     except InputError as error:
-        return not isinstance(error, NotAnImageError), entry.cause(error), {}
-
-
-def _stored_outcome(source: Source, entry: Entry) -> Outcome | None:
-    try:
-        return outcome_of(source.stored(entry))
-    except InputError as error:
-        return None if source.runs else Outcome(problem=str(error))
-
-
-def _problem(result: Result) -> str | None:
-    return None if result.status == "analysed" else result.reason or result.status
+        refusal = error
+        with suppress(InputError):  # it may still tell its study
+            header = read_header(image.checked_path())
+    return {
+        "header": vars(header),
+        "refusal": refusal and image.cause(refusal),
+        "unsupported": isinstance(refusal, UnsupportedImageError),
+        "is_image": not isinstance(refusal, NotAnImageError),
+    }

@@ -25,7 +25,7 @@ from calcspot.review.store import ConflictError
 from calcspot.review.workstation import Workstation
 
 _STATIC = Path(__file__).parent / "static"
-# The page tries a save again after a status from 500 up, and gives it up after any other.
+# The page tries a save again after a status from 500 up, and after any other asks the reader what to do.
 _STATUSES = {ForbiddenError: 403, ConflictError: 409, InputError: 422, RequestValidationError: 422, sqlite3.Error: 503}
 
 
@@ -43,12 +43,12 @@ def create_app(workstation: Workstation, token: str, host: str = "127.0.0.1") ->
 
 
 def serve(workstation: Workstation, host: str, port: int, announce: Callable[[str], None]) -> None:
-    """Serve until interrupted. `announce` gets the address, with its token, once it can be opened."""
+    """Serve until interrupted. `announce` gets the address, with its token, once it can be opened.
+
+    Port 0 is the study's last port if that is free, since a browser keeps unsaved edits by address. Else it is any.
+    """
     is_ipv6 = ":" in host
-    try:
-        listener = socket.create_server((host, port), family=socket.AF_INET6 if is_ipv6 else socket.AF_INET)
-    except OSError as error:
-        raise InputError(f"cannot listen on {host}, port {port} ({error.strerror}); give another --port") from None
+    listener = _listen(host, [port] if port else [workstation.store.port or 0, 0])
     # The reader silences warnings that could quote a name, but its way of doing so does not hold across threads.
     warnings.simplefilter("ignore")
     token = secrets.token_urlsafe(24)
@@ -60,8 +60,18 @@ def serve(workstation: Workstation, host: str, port: int, announce: Callable[[st
     with listener, suppress(KeyboardInterrupt):
         listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         workstation.start()
-        announce(f"http://{f'[{host}]' if is_ipv6 else host}:{listener.getsockname()[1]}/?token={token}")
+        workstation.store.port = port = listener.getsockname()[1]
+        announce(f"http://{f'[{host}]' if is_ipv6 else host}:{port}/?token={token}")
         uvicorn.Server(config).run([listener])
+
+
+def _listen(host: str, ports: list[int]) -> socket.socket:
+    for port in ports:
+        try:
+            return socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
+        except OSError as error:
+            cause = error.strerror
+    raise InputError(f"cannot listen on {host}, port {port} ({cause}); give another --port")
 
 
 def _refuse(status: int, request: Request, error: Exception) -> Response:

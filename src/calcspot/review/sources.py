@@ -2,74 +2,93 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from functools import lru_cache
 from itertools import islice
 from pathlib import Path
-from typing import Any
 
-from calcspot.errors import InputError, without_place
+from calcspot.errors import InputError
 from calcspot.methods import DEFAULT_METHOD, METHODS, bundled_path, load_model
-from calcspot.review.catalogue import Entry
+from calcspot.review.catalogue import ListedImage
 from calcspot.storage.index import has_index
-from calcspot.storage.model_file import Model, OperatingPoint
-from calcspot.storage.results import Result, read_result, result_path
-from calcspot.storage.stamps import stamp_of
+from calcspot.storage.model_file import Model
+from calcspot.storage.results import Result, read_result
+from calcspot.workflows.detect import Settings
 from calcspot.workflows.inputs import Input
+from calcspot.workflows.result_store import ResultStore
 
 EARLIER = "results"
 _RESULTS_TRIED = 50
+_RESULTS_KEPT = 16  # those of the open case and its earlier exam, which are asked for again at each lesion and arc
 
 
-@dataclass(frozen=True, eq=False)
-class Source:
-    """`folder` holds its results. For earlier results, `model` is the one that made them, if we have it."""
+class MarkSource:
+    """One detector's results.
 
-    id: str
-    label: str
-    folder: Path
-    model: Model | None
+    Attributes:
+        store: Where they are. It has settings if the model runs now.
+        model: For earlier results, the one that made them if we have it.
+        runner: The source that analyses an image for which this one has no result, if any does.
+    """
+
+    def __init__(self, id: str, label: str, store: ResultStore, model: Model | None) -> None:
+        self.id, self.label, self.store, self.model = id, label, store, model
+        self.runner: MarkSource | None = self if self.runs else None
+        self._unstored: dict[ListedImage, tuple[str, Result]] = {}
+        self._read = lru_cache(_RESULTS_KEPT)(lambda image, _stamp: store.result(image.source, image.key().sha256))
 
     @property
     def runs(self) -> bool:
-        return self.id != EARLIER
-
-    def describe(self) -> dict[str, Any]:
-        """What the sensitivity slider needs: the measured points, strictest first, with the model's own among them."""
-        if self.model is None:
-            return {"id": self.id, "label": self.label, "threshold": None, "points": []}
-        threshold = self.model.description.threshold
-        own = OperatingPoint(threshold=threshold, sensitivity=None, false_per_image=None)
-        points = {point.threshold: point.model_dump() for point in (own, *self.model.description.operating_points)}
-        ordered = [points[key] for key in sorted(points, reverse=True)]
-        return {"id": self.id, "label": self.label, "threshold": threshold, "points": ordered}
+        return self.store.settings is not None
 
     def model_at_hand(self) -> Model:
         if self.model is None:
             raise InputError("the model that made these results is not at hand; start with --model FILE")
         return self.model
 
-    def path_of(self, source: Input) -> Path:
-        return result_path(self.folder, source.name)
+    def made(self, result: Result) -> bool:
+        """Whether this source's model made the result, so that its measured rates hold for it."""
+        return bool(self.model and result.model and result.model.sha256 == self.model.sha256)
 
-    def stored(self, entry: Entry) -> Result:
-        """The result of the image's present bytes. If there is none, InputError says why."""
-        path, sha256 = self.path_of(entry.source), entry.key().sha256
-        if not _exists(path):
-            raise InputError("the results folder has nothing for this image")
+    def stamp(self, image: ListedImage) -> str:
+        """It changes whenever the image's stored result may."""
+        return "".join(source.store.stamp(image.source) for source in dict.fromkeys((self, self.runner or self)))
+
+    def result(self, image: ListedImage) -> Result | None:
+        """The result of the image's present bytes, or None if `runner` has yet to make it."""
+        image.checked_path()
+        stamp, result = self._unstored.get(image, ("", None))
+        if stamp == self.stamp(image):
+            return result
         try:
-            result = read_result(path)
+            if self.runs and not self.store.has(image.source.name):
+                return None
+            result = self._read(image, self.stamp(image))
         except InputError as error:
-            raise InputError(without_place(error, path)) from None
-        if result.input_sha256 not in (None, sha256):
-            raise InputError("the file has changed since its result was made; run detect again")
-        if self.runs and entry.source.spacing_mm and result.spacing_mm != (entry.source.spacing_mm,) * 2:
-            raise InputError("the dataset's spacing has changed")
+            return None if self.runs else Result(image.source.name, "refused", str(error))
+        if self.runs or result.unsupported:
+            return result
+        if result.status == "analysed":
+            return replace(result, warnings=(*result.warnings, *self._doubts(result)))
+        if self.runner:
+            return self.runner.result(image)
+        return replace(result, reason=f"{result.reason or result.status} (in the earlier run; run detect again)")
+
+    def keep(self, image: ListedImage, result: Result, stamp: str) -> None:
+        """Store a new result for later runs. `stamp` is the one from before the analysis."""
+        if result.status != "failed" and result.input_sha256:
+            with suppress(OSError):
+                return self.store.write(result)
+        self._unstored[image] = stamp, result
+        return None
+
+    def _doubts(self, result: Result) -> list[str]:
         doubts = []
         if result.input_sha256 is None:
             doubts.append("The result carries no hash of its image, so it may have been made from another file.")
-        if self.model and (result.model and result.model.sha256) != self.model.sha256:
-            doubts.append("Another model made this result, so the rates beside the slider do not hold for it.")
-        return replace(result, warnings=(*result.warnings, *doubts))
+        if self.model and not self.made(result):
+            doubts.append("Another model made this result, so its rates are not known.")
+        return doubts
 
 
 def results_inside(path: Path) -> Path | None:
@@ -79,42 +98,51 @@ def results_inside(path: Path) -> Path | None:
 
 def results_beside(path: Path, inputs: Sequence[Input]) -> Path | None:
     """`path`, if its images have their results beside them, as in the node's silent trial."""
-    return path if any(result.input_sha256 for result in _some_results(path, inputs[:_RESULTS_TRIED])) else None
+    with ResultStore(path) as store:
+        return path if any(result.input_sha256 for result in _some_results(store, inputs[:_RESULTS_TRIED])) else None
 
 
-def choose_sources(
-    inputs: Sequence[Input], results: Path | None, method: str | None, model_file: Path | None, cache: Path
-) -> list[Source]:
-    """Every source on offer. The first is shown at the start, and gives the worklist its scores."""
+def running_sources(
+    method: str | None, model_file: Path | None, cache: Path, spacing_mm: float | None
+) -> list[MarkSource]:
+    """A source for each model on offer, the chosen one first. Their results are kept under `cache`."""
     models = {name: load_model(method=name) for name in METHODS if bundled_path(name).is_file()}
     if method or model_file:
         chosen = load_model(model_file, method=method)
         models = {"model" if model_file else chosen.description.method: chosen} | models
     elif DEFAULT_METHOD in models:
         models = {DEFAULT_METHOD: models[DEFAULT_METHOD]} | models
-    sources = [
-        Source(name, model.description.name if name == "model" else name.title(), cache / model.sha256[:16], model)
+    return [
+        MarkSource(
+            name,
+            model.description.name if name == "model" else name.title(),
+            ResultStore(cache / model.sha256[:16], Settings(model, spacing_mm)),
+            model,
+        )
         for name, model in models.items()
     ]
-    if results is None:
-        return sources
-    if not any(_exists(result_path(results, source.name)) for source in inputs):
-        raise InputError(f"{results}: it holds no result for these images; give review the PATH that detect was given")
-    maker = next((result.model for result in _some_results(results, inputs) if result.model), None)
-    same = next((source for source in sources if maker and source.model and source.model.sha256 == maker.sha256), None)
-    label, model = (same.label, same.model) if same else (maker.name if maker else "", None)
-    return [Source(EARLIER, f"{label}, earlier run" if label else "Earlier run", results, model), *sources]
 
 
-def _some_results(folder: Path, inputs: Sequence[Input]) -> list[Result]:
+def earlier_source(
+    folder: Path, inputs: Sequence[Input], running: Sequence[MarkSource], *, retry_refused: bool
+) -> MarkSource:
+    """The results in `folder`. With `retry_refused`, their model is run on the images that it refused then."""
+    store = ResultStore(folder)
+    if not any(store.has(source.name) for source in inputs):
+        raise InputError(f"{folder}: it holds no result for these images; give review the PATH that detect was given")
+    sample = next((result for result in _some_results(store, inputs) if result.model), None)
+    same = next((source for source in running if sample and source.made(sample)), None)
+    label = same.label if same else sample.model.name if sample and sample.model else ""
+    source = MarkSource(
+        EARLIER, f"{label}, earlier run" if label else "Earlier run", store, same.model if same else None
+    )
+    source.runner = same if retry_refused else None
+    return source
+
+
+def _some_results(store: ResultStore, inputs: Sequence[Input]) -> list[Result]:
     results = []
-    paths = (result_path(folder, source.name) for source in inputs)
-    for path in islice(filter(_exists, paths), _RESULTS_TRIED):
+    for name in islice(filter(store.has, (source.name for source in inputs)), _RESULTS_TRIED):
         with suppress(InputError):
-            results.append(read_result(path))
+            results.append(read_result(store.path_of(name)))
     return results
-
-
-def _exists(path: Path) -> bool:
-    """Unlike `Path.exists`, it bears a name that is too long."""
-    return bool(stamp_of(str(path)))

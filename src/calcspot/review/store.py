@@ -4,64 +4,43 @@ import sqlite3
 import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import NamedTuple
 
 from calcspot.errors import InputError
-from calcspot.review.annotations import CONSENSUS, ITEM, VERDICT, Change, Read, clean_name, true_marks, verdict_of
-from calcspot.storage.versions import database_version
+from calcspot.review.annotations import CONSENSUS, ITEM, Change, Items, clean_name
+from calcspot.review.schema import upgrade
 
-FORMAT = 1
-_SCHEMA = f"""
-BEGIN IMMEDIATE;
-CREATE TABLE IF NOT EXISTS study (blind INTEGER NOT NULL);
-CREATE TABLE IF NOT EXISTS readers (folded TEXT PRIMARY KEY, name TEXT NOT NULL);
-CREATE TABLE IF NOT EXISTS images (
-    image TEXT, sha256 TEXT, spacing_x_mm REAL NOT NULL, spacing_y_mm REAL NOT NULL, PRIMARY KEY (image, sha256)
-);
-CREATE TABLE IF NOT EXISTS edits (
-    id INTEGER PRIMARY KEY,
-    image TEXT NOT NULL,
-    sha256 TEXT NOT NULL,
-    read TEXT NOT NULL,
-    reader TEXT NOT NULL,
-    time TEXT NOT NULL,
-    blind INTEGER NOT NULL,
-    from_model INTEGER NOT NULL,
-    item TEXT NOT NULL,
-    value TEXT
-);
-CREATE INDEX IF NOT EXISTS edits_by_image ON edits (image, sha256);
-CREATE INDEX IF NOT EXISTS edits_by_read ON edits (read, image);
-CREATE TABLE IF NOT EXISTS locks (
-    reader TEXT, image TEXT, sha256 TEXT, stamp TEXT NOT NULL, time TEXT NOT NULL, PRIMARY KEY (reader, image, sha256)
-);
-INSERT INTO study SELECT 0 WHERE NOT EXISTS (SELECT * FROM study);
-PRAGMA user_version = {FORMAT};
-COMMIT;
-"""
+_LOGS = ("edits", "locks", "withdrawals")
 
 
 class ConflictError(Exception):
-    """An item is no longer as the browser last saw it."""
+    """The store is no longer as the browser last saw it."""
 
 
-@dataclass(frozen=True)
-class ImageKey:
+class ImageKey(NamedTuple):
     """Annotations belong to a file's bytes: an image that is replaced starts afresh."""
 
     name: str
     sha256: str
 
 
-class Lock(NamedTuple):
-    """The file that a reader locked. While its `stamp` of size and times holds, it need not be hashed again."""
+class Person(NamedTuple):
+    """Somebody who has signed in. An adjudicator settles the consensus, and has no read."""
 
-    image: str
-    sha256: str
-    stamp: str
+    name: str
+    adjudicator: bool
+
+
+@dataclass
+class StoredRead:
+    """One reader's work on one image, or the decisions of the consensus."""
+
+    items: Items = field(default_factory=dict)
+    locked: bool = False
+    withdrawn: bool = False
 
 
 class Store:
@@ -73,10 +52,19 @@ class Store:
         try:
             path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
             self._database = sqlite3.connect(path, check_same_thread=False, isolation_level=None)
-            database_version(self._database, path, "annotation", FORMAT)
-            self._database.executescript(f"PRAGMA synchronous = EXTRA; {_SCHEMA}")
+            self._database.execute("PRAGMA synchronous = EXTRA")
+            with self.transaction():
+                upgrade(self._database, path)
         except (OSError, sqlite3.Error) as error:
             raise InputError(f"{path}: cannot keep annotations here ({error}); choose a folder with --store") from None
+        self.id: str = self._query("SELECT id FROM study")[0][0]
+
+    @contextmanager
+    def transaction(self) -> Iterator[None]:
+        """All that the block changes is kept, or none of it if the block raises an error."""
+        with self._turn, self._database:
+            self._database.execute("BEGIN IMMEDIATE")
+            yield
 
     @property
     def blind(self) -> bool:
@@ -87,118 +75,142 @@ class Store:
     def blind(self, blind: bool) -> None:
         self._query("UPDATE study SET blind = ?", blind)
 
-    def annotators(self, *, blind_only: bool = False) -> list[str]:
-        """The readers who have made an edit to a read of their own."""
-        query = "SELECT DISTINCT read FROM edits WHERE read != ? AND blind >= ? ORDER BY read"
-        return [name for (name,) in self._query(query, CONSENSUS, blind_only)]
+    @property
+    def port(self) -> int | None:
+        """The port of the last server. A browser keeps unsaved edits under its address."""
+        return self._query("SELECT port FROM study")[0][0]
 
-    def known_reader(self, typed: str) -> str | None:
-        """The reader of this name, in whatever letter case it was first given."""
-        rows = self._query("SELECT name FROM readers WHERE folded = ?", clean_name(typed).casefold())
-        return rows[0][0] if rows else None
+    @port.setter
+    def port(self, port: int) -> None:
+        self._query("UPDATE study SET port = ?", port)
 
-    def enrol(self, typed: str) -> str:
-        name = clean_name(typed)
-        self._query("INSERT OR IGNORE INTO readers VALUES (?, ?)", name.casefold(), name)
-        return self.known_reader(name) or name
+    def person(self, typed: str) -> Person | None:
+        """Whoever has this name, in whatever letter case it was first given."""
+        rows = self._query("SELECT name, adjudicator FROM readers WHERE folded = ?", clean_name(typed).casefold())
+        return Person(rows[0][0], bool(rows[0][1])) if rows else None
 
-    def reads(self, image: ImageKey, *, blind_only: bool = False) -> dict[str, Read]:
-        """Each read of the image that holds something, by its reader's name or `CONSENSUS`."""
-        rows = self._query(
-            "SELECT read, item, value, max(id) FROM edits WHERE image = ? AND sha256 = ? AND blind >= ? "
-            "GROUP BY read, item ORDER BY read, max(id)",
-            image.name,
-            image.sha256,
-            blind_only,
-        )
-        reads: dict[str, Read] = {}
-        for read, item, value, _ in rows:
-            if value is not None:
-                reads.setdefault(read, {})[item] = ITEM.validate_json(value)
+    def enrol(self, typed: str, *, adjudicator: bool = False) -> Person:
+        """Add a name if it is new. An adjudicator has seen all reads, and so never becomes a reader."""
+        with self.transaction():
+            person = self.person(typed) or Person(clean_name(typed), False)
+            if adjudicator and not person.adjudicator:
+                if self._has_standing_read(person.name):
+                    raise InputError(f"{person.name} is a reader here; adjudicate under another name")
+                person = Person(person.name, True)
+            self._query("REPLACE INTO readers VALUES (?, ?, ?)", person.name.casefold(), *person)
+        return person
+
+    def annotators(self, *, before_lock: bool = False) -> list[str]:
+        """The readers who have made an edit to a read of their own, or have a blind read."""
+        query = """SELECT read FROM edits WHERE read != ? AND blind >= ?
+                   UNION SELECT reader FROM locks WHERE last_edit > 0 ORDER BY 1"""
+        return [name for (name,) in self._query(query, CONSENSUS, before_lock)]
+
+    def reads(self, image: ImageKey, *, before_lock: bool = False) -> dict[str, StoredRead]:
+        """The image's reads, by their reader's name or `CONSENSUS`.
+
+        With `before_lock`, each is as it stood at its lock, or at its last blind edit if it has no lock.
+        """
+        of_image = "WHERE image = ? AND sha256 = ?"
+        with self._turn:
+            edits = self._query(f"SELECT id, read, blind, item, value FROM edits {of_image} ORDER BY id", *image)
+            locks = dict(self._query(f"SELECT reader, last_edit FROM locks {of_image}", *image))
+            withdrawn = dict(self._query(f"SELECT reader, withdrawn FROM withdrawals {of_image} ORDER BY id", *image))
+            adjudicators = {name for (name,) in self._query("SELECT name FROM readers WHERE adjudicator")}
+        last_blind_edit = {read: number for number, read, blind, _, _ in edits if blind} | locks
+        values = {
+            (read, item): value
+            for number, read, _, item, value in edits
+            if not before_lock or number <= last_blind_edit.get(read, 0)
+        }
+        names = ({read for read, _ in values} | locks.keys() | withdrawn.keys()) - adjudicators
+        reads = {name: StoredRead({}, name in locks, bool(withdrawn.get(name))) for name in sorted(names)}
+        for (read, item), value in values.items():
+            if value is not None and read in reads:
+                reads[read].items[item] = ITEM.validate_json(value)
         return reads
 
-    def spacing_mm(self, image: ImageKey) -> tuple[float, float] | None:
-        """The spacing at which the image was last annotated."""
-        query = "SELECT spacing_x_mm, spacing_y_mm FROM images WHERE image = ? AND sha256 = ?"
-        return next(iter(self._query(query, image.name, image.sha256)), None)
+    def revision(self, image: ImageKey) -> tuple[int, ...]:
+        """It changes whenever the image's reads do."""
+        counts = (f"(SELECT count(*) FROM {table} WHERE image = ?1 AND sha256 = ?2)" for table in _LOGS)
+        return self._query(f"SELECT {', '.join(counts)}", *image)[0]
 
-    def edit(
-        self,
-        image: ImageKey,
-        read: str,
-        changes: Sequence[Change],
-        *,
-        reader: str,
-        blind: bool,
-        spacing_mm: tuple[float, float],
-    ) -> None:
-        """Make all the changes to `read` or none. Making a change twice is harmless."""
-        with self._transaction():
-            self._query("REPLACE INTO images VALUES (?, ?, ?, ?)", image.name, image.sha256, *spacing_mm)
-            items = self.reads(image).get(read, {})
-            for change in changes:
-                present = items.get(change.id)
-                if present == change.after:
-                    continue
-                if present != change.before:
-                    raise ConflictError("it was changed in another tab or by another reader")
-                from_model = getattr(change.after or present, "origin", None) is not None
-                value = change.after and change.after.model_dump_json()
-                row = (image.name, image.sha256, read, reader, _now(), blind, from_model, change.id, value)
-                self._query("INSERT INTO edits VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?)", *row)
-                if change.after is None:
-                    del items[change.id]
-                else:
-                    items[change.id] = change.after
-            if verdict_of(items).marking == "normal" and true_marks(items):
-                raise ConflictError("an image that is free of calcifications cannot hold marks")
+    def is_new_save(self, save_id: str) -> bool:
+        """Note a browser's save. One that comes again, as when its answer was lost, is not new."""
+        with self._turn:
+            return self._database.execute("INSERT OR IGNORE INTO saves VALUES (?)", (save_id,)).rowcount == 1
 
-    def lock(self, reader: str, locks: Sequence[Lock]) -> None:
-        """End the reader's blind read of these images, for good."""
-        with self._transaction():
-            for lock in locks:
-                self._query("INSERT OR IGNORE INTO locks VALUES (?, ?, ?, ?, ?)", reader, *lock, _now())
+    def edit(self, image: ImageKey, read: str, changes: Sequence[Change], *, reader: str) -> None:
+        """Log changes to a reader's read or `CONSENSUS`. Call it in a transaction, which a conflict then undoes."""
+        stored = self.reads(image).get(read, StoredRead())
+        if stored.withdrawn:
+            raise ConflictError("this read is withdrawn; restore it first")
+        blind = self.blind and read != CONSENSUS and not stored.locked
+        items: dict[str, object] = dict(stored.items)
+        for change in changes:
+            present = items.get(change.id)
+            if present == change.after:
+                continue
+            if present != change.before:
+                raise ConflictError("it was changed in another tab or by another reader")
+            from_model = getattr(change.after or present, "origin", None) is not None
+            value = change.after and change.after.model_dump_json()
+            row = (*image, read, reader, _now(), blind, from_model, change.id, value)
+            self._query("INSERT INTO edits VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?)", *row)
+            items[change.id] = change.after
 
-    def locks(self, reader: str, image: str) -> list[Lock]:
-        rows = self._query("SELECT image, sha256, stamp FROM locks WHERE reader = ? AND image = ?", reader, image)
-        return [Lock(*row) for row in rows]
+    def lock(self, reader: str, image: ImageKey) -> None:
+        """End the reader's blind read of the image, for good."""
+        query = """INSERT OR IGNORE INTO locks SELECT ?1, ?2, ?3, ?4, coalesce(max(id), 0)
+                   FROM edits WHERE read = ?1 AND image = ?2 AND sha256 = ?3"""
+        self._query(query, reader, *image, _now())
+
+    def withdraw(self, reader: str, image: ImageKey, *, withdrawn: bool) -> None:
+        """Take a read out of the consensus and the exports, or put it back. Its edits stay."""
+        self._query("INSERT INTO withdrawals VALUES (NULL, ?, ?, ?, ?, ?)", reader, *image, _now(), withdrawn)
+
+    def locked_hashes(self, reader: str, image: str) -> set[str]:
+        """The hashes of the files of this name that the reader has locked."""
+        rows = self._query("SELECT sha256 FROM locks WHERE reader = ? AND image = ?", reader, image)
+        return {sha256 for (sha256,) in rows}
 
     def locked_images(self, reader: str) -> list[str]:
         return [image for (image,) in self._query("SELECT image FROM locks WHERE reader = ?", reader)]
 
-    def progress(self, reader: str) -> dict[str, bool]:
-        """For each image that the reader has worked on, whether they declared it read."""
-        rows = self._query(
-            "SELECT image, item = ? AND json_extract(value, '$.marking') != 'partial', value, max(id) "
-            "FROM edits WHERE read = ? GROUP BY image, item",
-            VERDICT,
-            reader,
-        )
-        declared: dict[str, bool] = {}
-        for image, done, value, _ in rows:
-            if value is not None:
-                declared[image] = bool(done) or declared.get(image, False)
-        return declared
-
-    def versions(self, image: str, read: str) -> set[str]:
-        """The hashes of the files of this name that `read` has edits for."""
-        rows = self._query("SELECT DISTINCT sha256 FROM edits WHERE image = ? AND read = ?", image, read)
-        return {sha256 for (sha256,) in rows}
+    def edited_hashes(self, read: str, image: str) -> set[str]:
+        """The hashes of the files of this name that `read` has edits for; for the consensus, that anybody has."""
+        query = "SELECT DISTINCT sha256 FROM edits WHERE image = ? AND ? IN (read, ?)"
+        return {sha256 for (sha256,) in self._query(query, image, read, CONSENSUS)}
 
     def edited_images(self, read: str) -> list[str]:
         """The images that `read` has edits for; for the consensus, those that anybody has."""
         rows = self._query("SELECT DISTINCT image FROM edits WHERE ? IN (read, ?) ORDER BY image", read, CONSENSUS)
         return [image for (image,) in rows]
 
+    def spacing_mm(self, image: ImageKey) -> tuple[float, float] | None:
+        """The spacing at which the image was last annotated."""
+        rows = self._query("SELECT spacing_x_mm, spacing_y_mm FROM images WHERE image = ? AND sha256 = ?", *image)
+        return rows[0] if rows else None
+
+    def note_spacing(self, image: ImageKey, spacing_mm: tuple[float, float]) -> None:
+        self._query("REPLACE INTO images VALUES (?, ?, ?, ?)", *image, *spacing_mm)
+
+    def known_hash(self, image: str, stamp: str) -> str | None:
+        """The hash of a file whose size and times are still those that `note_hash` was given."""
+        rows = self._query("SELECT sha256 FROM hashes WHERE image = ? AND stamp = ?", image, stamp)
+        return rows[0][0] if rows else None
+
+    def note_hash(self, image: ImageKey, stamp: str) -> None:
+        self._query("REPLACE INTO hashes VALUES (?, ?, ?)", image.name, stamp, image.sha256)
+
+    def _has_standing_read(self, reader: str) -> bool:
+        query = """SELECT image, sha256 FROM edits WHERE read = ?1
+                   UNION SELECT image, sha256 FROM locks WHERE reader = ?1"""
+        return not all(self.reads(ImageKey(*row))[reader].withdrawn for row in self._query(query, reader))
+
     def _query(self, statement: str, *values: object) -> list[tuple]:
         with self._turn:
             return self._database.execute(statement, values).fetchall()
-
-    @contextmanager
-    def _transaction(self) -> Iterator[None]:
-        with self._turn, self._database:
-            self._database.execute("BEGIN IMMEDIATE")
-            yield
 
 
 def _now() -> str:

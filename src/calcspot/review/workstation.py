@@ -14,15 +14,17 @@ from loky import cpu_count
 
 from calcspot.errors import InputError
 from calcspot.mammogram import check_spacing_options
-from calcspot.reports.cases import short_id
+from calcspot.reports.studies import short_id
 from calcspot.review.analysis import TIMEOUT_S, Analysis
-from calcspot.review.catalogue import Catalogue, Entry
+from calcspot.review.catalogue import Case, Catalogue, ListedImage
 from calcspot.review.filtered import filtered_crops
-from calcspot.review.memo import Memo
 from calcspot.review.pictures import ImageFile, Picture, load_picture, warm_up
-from calcspot.review.scanning import list_cases, read_outcomes
-from calcspot.review.sources import Source, choose_sources, results_beside, results_inside
+from calcspot.review.progress import ReadingProgress
+from calcspot.review.scan_cache import ScanCache
+from calcspot.review.scanning import Scanner
+from calcspot.review.sources import MarkSource, earlier_source, results_beside, results_inside, running_sources
 from calcspot.review.store import Store
+from calcspot.review.studies import CaseStudies
 from calcspot.workflows.inputs import list_inputs
 from calcspot.workflows.workers import Pool, WorkerError, open_pool
 
@@ -71,19 +73,26 @@ class Workstation:
         results = options.results
         if not (results or options.method or options.model):
             results = results_inside(options.path) or results_beside(options.path, self._inputs)
-        cache = self.home / "cache" / f"spacing-{options.spacing_mm}-{options.force_spacing_mm}"
-        sources = choose_sources(self._inputs, results, options.method, options.model, cache)
+        sources = running_sources(options.method, options.model, self.home / "cache", options.spacing_mm)
+        if results:
+            new_spacing = bool(options.spacing_mm or options.force_spacing_mm)
+            sources.insert(0, earlier_source(results, self._inputs, sources, retry_refused=new_spacing))
         self.sources = {source.id: source for source in sources}
         self.first = sources[0]
         self.store = Store(self.home / STORE_FILE)
         if options.blind is not None:
             self.store.blind = options.blind
         self.catalogue = Catalogue()
-        self.analysis = Analysis(detector, self.first, options.spacing_mm)
+        self.progress = ReadingProgress(self.store)
+        self._cache = ScanCache(self.home / "cache")
+        self.studies = CaseStudies(self.catalogue, self.first, self._cache)
+        self.analysis = Analysis(detector, self.first, self.catalogue, self.studies, options.spacing_mm)
+        root = options.path.resolve()
+        self._scanner = Scanner(self.catalogue, self.studies, self._cache, root, options.spacing_mm, self._report)
         self._scanning = "Listing"
         self._decoding = threading.Lock()
-        self._pictures: dict[tuple[Entry, str], Picture] = {}
-        self._geometries: dict[tuple[Entry, str], tuple[int, int, tuple[float, float]]] = {}
+        self._pictures: dict[tuple[ListedImage, str], Picture] = {}
+        self._geometries: dict[tuple[ListedImage, str], tuple[int, int, tuple[float, float]]] = {}
         self._busy_until = 0.0
 
     @property
@@ -92,59 +101,72 @@ class Workstation:
         waiting = self.analysis.waiting
         return self._scanning or (f"Analysing in the background: {waiting:,} to go" if waiting else "")
 
+    @property
+    def is_scanning(self) -> bool:
+        return bool(self._scanning)
+
     def start(self) -> None:
         """Begin to list and analyse in the background."""
         for work in (self._warm_up, self._scan, self.analysis.run):
             threading.Thread(target=work, daemon=True).start()
 
-    def list_cases(self) -> Memo:
-        """Fill the catalogue."""
-        memo = Memo(self.home / "cache")
-        try:
-            list_cases(self.catalogue, self._inputs, self.options.path.resolve(), self.first, memo, self._report)
-        finally:
-            self.catalogue.complete.set()
-        return memo
+    def close(self) -> None:
+        self.analysis.close()
+        self._cache.save()
+        for source in self.sources.values():
+            source.store.close()
 
-    def picture(self, entry: Entry) -> Picture:
+    def list_cases(self) -> list[Case]:
+        """Fill the catalogue, and give the cases whose results are yet to be read."""
+        try:
+            return self._scanner.list_cases(self._inputs)
+        finally:
+            self.catalogue.finish()
+
+    def picture(self, image: ListedImage) -> Picture:
         """The image's pixels. If it cannot be shown, InputError says why, and so does the worklist from then on."""
         try:
-            file, spacing_source = self._file(entry)
+            file, spacing_source = self._file(image)
             with self._decoding:
-                picture = self._pictures.get((entry, file.sha256))
+                picture = self._pictures.get((image, file.sha256))
                 if picture is None:
                     self._busy_until = monotonic() + _COURTESY_S
                     picture = self._decoder.call(load_picture, file, timeout_s=_DECODE_TIMEOUT_S)
                     picture.facts["spacing_source"] = spacing_source or picture.facts["spacing_source"]
-                    self._keep(entry, picture)
+                    self._keep(image, picture)
         except (InputError, WorkerError) as error:
-            raise entry.refuse(error) from None
+            raise image.refuse(error) from None
         self._busy_until = monotonic() + _COURTESY_S
         return picture
 
-    def geometry(self, entry: Entry) -> tuple[int, int, tuple[float, float]]:
+    def geometry(self, image: ListedImage) -> tuple[int, int, tuple[float, float]]:
         """The image's width, height and spacing."""
-        return self._geometries.get((entry, entry.key().sha256)) or _geometry(self.picture(entry))
+        return self._geometries.get((image, image.key().sha256)) or _geometry(self.picture(image))
 
-    def filtered(self, entry: Entry, source: Source, centre: tuple[float, float], side_mm: float) -> list[dict]:
-        crops, request = partial(filtered_crops, source.model_at_hand()), (self._file(entry)[0], centre, side_mm)
+    def filtered(
+        self, image: ListedImage, source: MarkSource, centre: tuple[float, float], side_mm: float
+    ) -> list[dict]:
+        crops, request = partial(filtered_crops, source.model_at_hand()), (self._file(image)[0], centre, side_mm)
         try:
             return self._detector.call(crops, request, timeout_s=TIMEOUT_S)
         except (InputError, WorkerError) as error:
-            raise InputError(entry.cause(error)) from None
+            raise InputError(image.cause(error)) from None
 
-    def _file(self, entry: Entry) -> tuple[ImageFile, str | None]:
+    def _file(self, image: ListedImage) -> tuple[ImageFile, str | None]:
         """How to read the image. Unless a spacing is given, an earlier run's holds, with the words for its source."""
-        file = ImageFile(entry.source, entry.key().sha256, self.options.spacing_mm, entry.source.spacing_mm)
-        if not (self.first.runs or file.spacing_mm or file.force_spacing_mm):
-            with suppress(InputError):
-                earlier = self.first.stored(entry)
-                if earlier.input_sha256 and earlier.spacing_mm:
-                    return replace(file, force_spacing_mm=earlier.spacing_mm), earlier.header.spacing_source
+        key = image.key()
+        file = ImageFile(image.source, key.sha256, self.options.spacing_mm, image.source.spacing_mm)
+        if file.spacing_mm or file.force_spacing_mm:
+            return file, None
+        earlier = None if self.first.runs else self.first.result(image)
+        if earlier and earlier.input_sha256 and earlier.spacing_mm:
+            return replace(file, force_spacing_mm=earlier.spacing_mm), earlier.header.spacing_source
+        if annotated_mm := self.store.spacing_mm(key):  # what will be exported must be there to see
+            return replace(file, spacing_mm=annotated_mm[0]), None
         return file, None
 
-    def _keep(self, entry: Entry, picture: Picture) -> None:
-        key = entry, picture.facts["sha256"]
+    def _keep(self, image: ListedImage, picture: Picture) -> None:
+        key = image, picture.facts["sha256"]
         self._pictures[key], self._geometries[key] = picture, _geometry(picture)
         if len(self._pictures) > _PICTURES_KEPT:
             del self._pictures[next(iter(self._pictures))]
@@ -154,8 +176,7 @@ class Workstation:
             self._decoder.call(warm_up, None)
 
     def _scan(self) -> None:
-        read_outcomes(self.catalogue, self.first, self.list_cases(), self._report)
-        self.analysis.queue(self.catalogue.entries.values())
+        self.analysis.queue(self._scanner.read_results(self.list_cases(), self.first))
         self._scanning = ""
 
     def _report(self, stage: str, done: int, total: int) -> None:
@@ -173,7 +194,7 @@ def open_workstation(options: Options) -> Iterator[Workstation]:
         try:
             yield workstation
         finally:
-            workstation.analysis.close()
+            workstation.close()
 
 
 def _geometry(picture: Picture) -> tuple[int, int, tuple[float, float]]:

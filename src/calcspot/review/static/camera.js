@@ -43,6 +43,12 @@ export class Projection {
   }
 }
 
+/** The camera that shows the same part of the breast in another picture of that view, at the same scale. */
+export function matchingCamera({ centre, zoom }, picture, other) {
+  const [from, to] = [picture, other].map((one) => new Projection(one, { centre: centreOf(one.breast), zoom }, 0, 0));
+  return { centre: to.toStored(from.toScreen(centre)), zoom };
+}
+
 /** The zoom at which an image pixel is a device pixel. */
 export const actualZoom = (picture) => 1 / Math.min(...picture.spacing_mm);
 

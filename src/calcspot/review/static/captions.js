@@ -14,20 +14,37 @@ const DECLARED = { clusters: "All clusters annotated", complete: "Complete", nor
 function detection(sheet, source) {
   const { status, reason } = sheet.result(source);
   const name = visibleSources().length > 1 ? `${state.study.sources.find(({ id }) => id === source).label}: ` : "";
-  if (status === "pending") return ["p", `${name}Analysing…`];
+  if (status === "pending") return ["p", `${name}${state.failedLoads.size ? "Marks not loaded yet" : "Analysing…"}`];
   if (status !== "analysed") return ["p.bad", `${name}Not analysed: ${reason}`];
   const clusters = markedClusters(sheet, source).length;
   const hidden = state.showMarks ? "" : " (marks off)";
   return ["p", `${name}${clusters ? count(clusters, "cluster") : "No clusters"} marked${hidden}`];
 }
 
-const warnings = (sheet) => [
-  ...new Set(
-    [sheet.picture, sheet.read?.confirmed, ...visibleSources().map((id) => sheet.result(id))].flatMap(
-      (one) => one?.warnings ?? [],
-    ),
-  ),
-];
+function arteries(sheet) {
+  const [source] = visibleSources(sheet);
+  const lengthMm = source && sheet.result(source).artery_length_mm;
+  return lengthMm >= 1 && ["p.artery", `Calcified artery: ${lengthMm.toFixed(0)} mm`];
+}
+
+function readLines(sheet) {
+  if (sheet.awaitsRead) return [["p.bad", sheet.wantedRead.refusal ?? "Annotations not loaded yet"]];
+  if (!sheet.read) return [];
+  const { withdrawn, locked, findings } = sheet.read.confirmed;
+  const disputed = findings.filter((finding) => finding.state === "disputed").length;
+  return [
+    withdrawn ? ["p.bad", "Your read is withdrawn"] : ["p.good", DECLARED[sheet.declaration.marking]],
+    disputed > 0 && ["p.bad", `${count(disputed, "disputed mark")}`],
+    locked && state.case.withheld && ["p", "Locked: edits are kept apart"],
+    state.mode === "blind" && !locked && ["p", "Not locked yet"],
+    !state.showAnnotations && ["p.bad", "Annotations are hidden (O)"],
+  ];
+}
+
+function warnings(sheet) {
+  const sources = [sheet.picture, sheet.read?.confirmed, ...visibleSources(sheet).map((id) => sheet.result(id))];
+  return [...new Set(sources.flatMap((one) => one?.warnings ?? []))];
+}
 
 const rounded = (value, width) => value.toFixed(Math.max(0, 2 - Math.floor(Math.log10(width))));
 
@@ -36,7 +53,7 @@ function display({ sheet, camera }) {
   return [
     sheet.ruler && ["p.ruler", `Ruler ${rulerText(sheet)}`],
     ["p.zoom", `${Math.round((100 * camera.zoom) / actualZoom(sheet.picture))}%${state.inverted ? " · inverted" : ""}`],
-    ["p.window", `${voi.name} · C ${rounded(centre, voi.width)} W ${rounded(width, voi.width)}`],
+    ["p.window", `${voi.name} · C ${rounded(centre, width)} W ${rounded(width, width)}`],
   ];
 }
 
@@ -47,11 +64,13 @@ export function captionPane(pane) {
   element.classList.toggle("wall-left", Boolean(picture) && !picture.hanging.wall_right);
   pane.captions ??= element.appendChild(h("div"));
 
-  const corners = { "div.corner.top": [["p.label", label]] };
+  const exam = sheet.earlierExam && ["p.earlier", `Earlier exam, ${sheet.earlierExam.date}`];
+  const corners = { "div.corner.top": [["p.label", label], exam, ["p", sheet.notCounted]] };
   if (picture) {
     corners["div.corner.top"].push(
-      ...visibleSources().map((source) => state.mode === "own" && detection(sheet, source)),
-      ["p.good", DECLARED[sheet.verdict.marking]],
+      ...visibleSources(sheet).map((source) => detection(sheet, source)),
+      arteries(sheet),
+      ...readLines(sheet),
       ...warnings(sheet).map((warning) => ["p.bad", warning]),
     );
     corners["div.corner.bottom"] = display(pane);

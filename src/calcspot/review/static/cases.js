@@ -1,17 +1,15 @@
 // Opening cases, with the next one loaded ahead.
 
-import { get, post } from "./api.js";
-import { ask } from "./dialog.js";
-import { h } from "./dom.js";
-import { clearHistory, mayEdit } from "./editing.js";
+import { get, persist } from "./api.js";
+import { clearHistory } from "./editing.js";
 import { hang, hangings } from "./layout.js";
-import { allSaved } from "./read.js";
+import { forgetLesions } from "./lesions.js";
 import { Sheet } from "./sheet.js";
 import { redraw, state, update } from "./state.js";
 
-let order = []; // fixed when the worklist is left, so that scores that come later do not reshuffle it
+// The order is fixed when the worklist is left, so that later scores or settled disputes do not reshuffle it.
+let order = JSON.parse(sessionStorage.getItem("order")) ?? [];
 let kept = new Map(); // the sheets of this case and the next, by image
-let wanted = null;
 
 export const position = () => ({ index: order.indexOf(state.case.id), total: order.length });
 
@@ -22,80 +20,96 @@ async function fetchCase(id) {
 
 /** One at a time, so that the first picture does not wait for the others. */
 async function loadInTurn(sheets, caseId) {
-  for (const sheet of sheets) if (wanted === caseId) await sheet.load();
+  for (const sheet of sheets) if (state.wantedCase === caseId) await sheet.load();
+}
+
+function modeFor({ withheld }) {
+  if (state.adjudicator) return state.mode === "detector" ? "detector" : "consensus";
+  return state.mode === "consensus" && !withheld ? "consensus" : "own";
+}
+
+/** The views of the woman's last exam, each with its twin in this one. */
+function earlierSheetsOf({ earlier }, sheets) {
+  for (const sheet of sheets) sheet.twin = null;
+  return (earlier?.images ?? []).map((image) => {
+    const old = new Sheet(image, earlier);
+    const isTwin = ({ side, view, twin, notCounted }) => side === old.side && view === old.view && !twin && !notCounted;
+    old.twin = sheets.find(isTwin) ?? null;
+    if (old.twin) old.twin.twin = old;
+    return old;
+  });
 }
 
 export async function openCase(id) {
-  wanted = id;
-  const { record, sheets } = await fetchCase(id);
-  if (wanted !== id) return;
+  state.wantedCase = id;
+  const isWanted = () => state.wantedCase === id;
+  const fetched = await persist("the case", () => fetchCase(id), isWanted);
+  if (!fetched || !isWanted()) return;
+  const { record, sheets } = fetched;
   kept = new Map(sheets.map((sheet) => [sheet.id, sheet]));
-  for (const sheet of sheets) sheet.forget();
-  const mode = state.mode === "consensus" && !record.withheld ? "consensus" : "own";
-  update({ case: record, sheets, mode, selection: null, windowDrag: { x: 0, y: 0 } });
-  clearHistory();
+  sheets.forEach((sheet, index) => sheet.describe(record.images[index]));
+  forgetCase();
+  const earlierSheets = earlierSheetsOf(record, sheets);
+  update({ case: record, sheets, earlierSheets, mode: modeFor(record), selection: null, windowDrag: { x: 0, y: 0 } });
   hang(hangings(record, sheets)[0].layout);
-  const ordered = order.includes(id) || fetchOrder();
+  const ordered = order.includes(id) || fetchOrder(isWanted);
   await loadInTurn([...state.layout.flat(), ...sheets], id);
   await ordered;
-  if (wanted === id) await preload(order[position().index + 1], id);
+  // A failure does not matter here: the next case is asked for again when it opens.
+  if (isWanted()) await preload(order[position().index + 1], id).catch(() => {});
 }
 
-async function fetchOrder() {
-  order = await get("order", { sort: state.sort, find: state.find });
+async function fetchOrder(isWanted) {
+  const fetched = await persist("the order of cases", () => get("order", state.arrangement), isWanted);
+  if (!fetched || !isWanted()) return;
+  order = fetched;
+  sessionStorage.setItem("order", JSON.stringify(order));
   redraw();
 }
 
 async function preload(id, afterId) {
   if (!id) return;
   const { record, sheets } = await fetchCase(id);
+  if (state.wantedCase !== afterId) return;
   for (const sheet of sheets) kept.set(sheet.id, sheet);
   await loadInTurn(hangings(record, sheets)[0].layout.flat(), afterId);
 }
 
 export function closeCase() {
-  [wanted, order, kept] = [null, [], new Map()];
-  update({ case: null, sheets: [], layout: [], selection: null });
+  [order, kept] = [[], new Map()];
+  sessionStorage.removeItem("order");
+  update({ case: null, wantedCase: null, sheets: [], earlierSheets: [], layout: [], selection: null });
 }
 
 export function stepCase(step) {
-  const id = order[order.indexOf(wanted) + step];
-  if (id) location.hash = id;
+  const id = order[order.indexOf(state.wantedCase) + step];
+  if (!id) return;
+  state.wantedCase = id; // at once, so that the next key cannot write to the case that is being left
+  location.hash = id;
+}
+
+function forgetCase() {
+  for (const sheet of [...kept.values(), ...state.earlierSheets]) sheet.forget();
+  forgetLesions();
+  clearHistory();
 }
 
 /** Ask again for all that depends on the reader, keeping the pictures and their zoom. */
 export async function refreshCase() {
-  if (!state.case) return;
-  const record = await get(`cases/${state.case.id}`);
-  if (record.id !== state.case?.id) return;
-  for (const sheet of kept.values()) sheet.forget();
-  clearHistory();
-  update({ case: { ...state.case, ...record }, mode: "own" });
+  const { case: shown, reader } = state;
+  if (!shown) return;
+  const isWanted = () => state.case?.id === shown.id && state.reader === reader;
+  const record = await persist("the case", () => get(`cases/${shown.id}`), isWanted);
+  if (!record || !isWanted()) return;
+  const idsOf = ({ images }) => images.map(({ id }) => id).join();
+  if (idsOf(record) !== idsOf(shown)) return openCase(shown.id);
+  forgetCase();
+  for (const sheet of state.earlierSheets) sheet.earlierExam = record.earlier ?? sheet.earlierExam;
+  update({ case: { ...shown, ...record }, mode: modeFor(record) });
 }
 
 export function setMode(mode) {
-  for (const sheet of state.sheets) sheet.reads.get(mode)?.reload();
+  for (const sheet of state.sheets) sheet.reads.delete(mode);
   clearHistory();
   update({ mode, selection: null });
 }
-
-export async function lockCase() {
-  if (!state.case.withheld || !mayEdit()) return;
-  const { id } = state.case;
-  const open = state.sheets.filter((sheet) => !sheet.refusal && sheet.verdict.marking === "partial");
-  const content = [
-    h(
-      "p",
-      "Your blind read is kept as it stands, and the marks appear. Later edits are kept apart. This cannot be undone.",
-    ),
-    open.length > 0 && h("p.bad", `Still partial: ${open.map(({ label }) => label).join(", ")}.`),
-  ];
-  await ask("Lock your read?", content, "Lock", async () => {
-    await allSaved();
-    await post(`cases/${id}/lock`, {});
-    await refreshCase();
-  });
-}
-
-// Another tab may have saved meanwhile.
-addEventListener("focus", () => state.sheets.forEach(({ read }) => read?.reload()));

@@ -1,15 +1,17 @@
 // Every command with its keys. The toolbar, the keyboard and the help all come from these tables.
 
-import { lockCase, position, setMode, stepCase } from "./cases.js";
+import { position, setMode, stepCase } from "./cases.js";
 import { stepSensitivity } from "./detection-panel.js";
 import { ask } from "./dialog.js";
 import { byId, h } from "./dom.js";
-import { acceptWithMembers, declare, history, judge, redo, remove, undo } from "./editing.js";
+import { accept, acceptWithMembers, declare, declareShown, history, redo, reject, remove, undo } from "./editing.js";
 import { exportDialog } from "./exporting.js";
-import { showFiltered, stepFinding, zoomToFinding } from "./finding-panel.js";
-import { hang, nextHanging, nextView, toggleSingle, zoomBy, zoomToActualSize } from "./layout.js";
-import { signIn } from "./reader.js";
+import { showFiltered } from "./finding-panel.js";
+import { fitAll, nextHanging, nextView, toggleEarlierExam, toggleSingle, zoomBy, zoomToActualSize } from "./layout.js";
+import { lockCase, withdrawOrRestore } from "./locking.js";
+import { signIn, signOut } from "./reader.js";
 import { state, update } from "./state.js";
+import { leaveLesion, stepFinding, zoomToFinding } from "./stepping.js";
 import { arrangeBy, moveCursor, openAtCursor } from "./worklist.js";
 
 const command = (keys, label, run, more) => ({ keys: keys.split(" "), label, run, ...more });
@@ -26,12 +28,21 @@ function nextVoi() {
 function putAway() {
   for (const sheet of state.sheets) sheet.ruler = null;
   update({ tool: "select", selection: null, magnifier: false });
+  leaveLesion();
 }
+
+function toggleConsensus() {
+  const other = state.adjudicator ? "detector" : "own";
+  if (!state.case.withheld) setMode(state.mode === "consensus" ? other : "consensus");
+}
+
+/** A command that moves a setting of the worklist between two values. */
+const either = (name, one, other) => () => arrangeBy({ [name]: state.arrangement[name] === one ? other : one });
 
 const IN_CASE = {
   "Moving about": {
-    nextFinding: command("Space", "Next cluster", () => stepFinding(1)),
-    previousFinding: command("Shift+Space", "Previous cluster", () => stepFinding(-1)),
+    nextFinding: command("Space", "Next lesion or cluster", () => stepFinding(1)),
+    previousFinding: command("Shift+Space", "Previous lesion or cluster", () => stepFinding(-1)),
     nextCase: command("PageDown .", "Next case", () => stepCase(1), {
       enabled: () => position().index + 1 < position().total,
     }),
@@ -41,10 +52,11 @@ const IN_CASE = {
     nextHanging: command("↓", "Next hanging", () => nextHanging(1)),
     previousHanging: command("↑", "Previous hanging", () => nextHanging(-1)),
     single: command("Enter", "One view alone, and back", toggleSingle),
+    earlierExam: command("H", "The earlier exam beside this one", toggleEarlierExam),
     worklist: command("Q", "Worklist", () => (location.hash = "")),
   },
   Looking: {
-    fit: command("0", "Fit all at one scale", () => hang(state.layout)),
+    fit: command("0", "Fit all at one scale", fitAll),
     actualSize: command("1", "One image pixel a screen pixel", zoomToActualSize),
     zoomIn: command("+ =", "Zoom in", () => zoomBy(Math.SQRT2)),
     zoomOut: command("-", "Zoom out", () => zoomBy(Math.SQRT1_2)),
@@ -60,35 +72,31 @@ const IN_CASE = {
     ruler: tool("L", "Ruler", "ruler"),
     point: tool("P", "Add calcifications", "point"),
     box: tool("B", "Draw a cluster’s box", "box"),
-    putAway: command("Escape", "Put tools away", putAway),
+    putAway: command("Escape", "Put tools away; leave the lesion", putAway),
   },
   Marks: {
     marks: flag("M", "Detectors’ marks on or off", "showMarks"),
     members: flag("T", "Rings inside clusters on or off", "showMembers"),
     annotations: flag("O", "Annotations on or off", "showAnnotations"),
+    arc: flag("X", "The matching arc on or off", "showArc"),
     moreSensitive: command("]", "More sensitive", () => stepSensitivity(1)),
     lessSensitive: command("[", "Less sensitive", () => stepSensitivity(-1)),
     filtered: command("F", "Filtered images behind the mark", showFiltered),
   },
   Annotating: {
-    accept: command("A", "Accept", () => judge(false)),
+    accept: command("A", "Accept", accept),
     acceptAll: command("Shift+A", "Accept with its calcifications", acceptWithMembers),
-    reject: command("R", "Reject", () => judge(true)),
+    reject: command("R", "Reject", reject),
     remove: command("Delete Backspace", "Delete", remove),
     complete: command("C", "The view is complete", () => declare([state.active], { marking: "complete" })),
     free: command("N", "The view has no calcifications", () => declare([state.active], { marking: "normal" })),
-    allComplete: command("Shift+C", "All views on screen are complete", () =>
-      declare(state.layout.flat(), { marking: "complete" }),
-    ),
-    allFree: command("Shift+N", "No view on screen has any", () => declare(state.layout.flat(), { marking: "normal" })),
+    allComplete: command("Shift+C", "All views on screen are complete", () => declareShown("complete")),
+    allFree: command("Shift+N", "No view on screen has any", () => declareShown("normal")),
     undo: command("Ctrl+Z", "Undo", undo, { enabled: () => history.done.length > 0 }),
     redo: command("Ctrl+Y Ctrl+Shift+Z", "Redo", redo, { enabled: () => history.undone.length > 0 }),
     lock: command("Shift+L", "Lock the blind read", lockCase),
-    consensus: command(
-      "K",
-      "Consensus, and back",
-      () => state.case.withheld || setMode(state.mode === "consensus" ? "own" : "consensus"),
-    ),
+    withdraw: command("Shift+X", "Withdraw the read, or restore it", () => state.mode === "own" && withdrawOrRestore()),
+    consensus: command("K", "Consensus, and back", toggleConsensus),
   },
 };
 
@@ -97,7 +105,10 @@ const IN_WORKLIST = {
     down: command("↓", "Next row", () => moveCursor(1)),
     up: command("↑", "Previous row", () => moveCursor(-1)),
     open: command("Enter", "Open the case", openAtCursor),
-    sort: command("S", "Sort by score or by name", () => arrangeBy({ sort: state.sort === "name" ? "score" : "name" })),
+    sort: command("S", "Sort by score or by name", either("sort", "name", "score")),
+    disputed: command("D", "Only cases with open disputes", either("show", "all", "disputed"), {
+      pressed: () => state.arrangement.show === "disputed",
+    }),
     find: command("/", "Find", () => byId("find").focus()),
   },
 };
@@ -105,6 +116,7 @@ const IN_WORKLIST = {
 const ANYWHERE = {
   Anywhere: {
     signIn: command("U", "Change the reader", signIn),
+    signOut: command("Shift+U", "Sign out", signOut),
     export: command("E", "Export", exportDialog),
     help: command("?", "These keys", showHelp),
   },
@@ -126,28 +138,40 @@ function keyName({ key, ctrlKey, metaKey, shiftKey }) {
   return `${ctrlKey || metaKey ? "Ctrl+" : ""}${shift}${isLetter ? key.toUpperCase() : (KEY_NAMES[key] ?? key)}`;
 }
 
+/** Whether a key is for the control that has the focus. */
+function isForControl({ target, key, altKey }) {
+  if (target === byId("find")) return !["Enter", "ArrowDown"].includes(key);
+  // A closed menu would take a letter or an arrow as a choice, so it gets only the keys that open or leave it.
+  if (target.matches("select"))
+    return ["Tab", "Shift", "Alt", "Enter"].includes(key) || (altKey && key === "ArrowDown");
+  return target.matches("input") || (target.matches("button") && [" ", "Enter"].includes(key));
+}
+
+const HOLDABLE = ["undo", "redo"];
+const writes = new Set(Object.keys(IN_CASE.Annotating).filter((name) => !HOLDABLE.includes(name)));
+
 addEventListener("keydown", (event) => {
-  if (document.querySelector("dialog[open]")) return;
-  if (event.target === byId("find") && ["Enter", "ArrowDown"].includes(event.key)) event.target.blur();
-  else if (
-    event.target.matches("input, select") ||
-    (event.target.matches("button") && [" ", "Enter"].includes(event.key))
-  )
-    return;
-  const found = Object.values(available()).find(({ keys }) => keys.includes(keyName(event)));
+  if (document.querySelector("dialog[open]") || isForControl(event)) return;
+  if (event.target.matches("select") && !event.ctrlKey && !event.metaKey) event.preventDefault();
+  if (event.target.matches("input, select")) event.target.blur();
+  const [name, found] = Object.entries(available()).find(([, { keys }]) => keys.includes(keyName(event))) ?? [];
   if (!found || (event.altKey && !"[]".includes(event.key))) return;
   event.preventDefault();
+  if (event.repeat && writes.has(name)) return; // a held key must not go on to label the next view or case
   update({ alert: "" });
   found.run();
 });
 
 addEventListener("pointerdown", () => update({ alert: "" }));
 
-// A control that was used with the mouse gives the keyboard back.
+// A control that was used with the mouse gives the keyboard back, or Space would work it again.
+addEventListener("pointerup", ({ target }) => {
+  const { activeElement: focused } = document;
+  if (!target.closest("dialog") && focused.matches("button, [type=range], [type=checkbox]")) focused.blur();
+});
+
 addEventListener("click", ({ target, detail }) => {
-  if (detail && !target.closest("dialog") && document.activeElement.matches("button, [type=range], [type=checkbox]")) {
-    document.activeElement.blur();
-  }
+  if (detail && !target.closest("dialog")) document.activeElement.closest("aside [type=checkbox]")?.blur();
   available()[target.dataset.command]?.run();
 });
 

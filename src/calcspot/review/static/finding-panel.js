@@ -1,16 +1,17 @@
-// The selected mark, magnified, with its measurements.
+// The selected lesion or mark, with its measurements.
 
 import { get } from "./api.js";
 import { centreOf, sizeMm } from "./camera.js";
 import { ask } from "./dialog.js";
 import { byId, count, definitions, fill, h, menu, toggle } from "./dom.js";
-import { amend, judge, remove } from "./editing.js";
-import { reveal } from "./layout.js";
+import { accept, amend, reject, remove } from "./editing.js";
+import { lesionDetails } from "./lesion-details.js";
+import { lesions, selectedLesion, studySummary } from "./lesions.js";
 import { Pane } from "./pane.js";
-import { isSelected, selectedShape, tour, visibleSources } from "./shapes.js";
-import { state, update, warn } from "./state.js";
+import { selectedShape, selectedShapes, tour, visibleSources } from "./shapes.js";
+import { state, warn } from "./state.js";
+import { fieldMm, isPresentStop } from "./stepping.js";
 
-const MIN_FIELD_MM = 12;
 export const PATHOLOGIES = [
   [null, "Pathology –"],
   ["benign", "Benign"],
@@ -18,25 +19,6 @@ export const PATHOLOGIES = [
 ];
 
 let inset = null;
-
-const fieldMm = ({ sheet, box }) => Math.max(MIN_FIELD_MM, 1.5 * Math.max(...sizeMm(sheet.picture, box)));
-
-export function stepFinding(step) {
-  const stops = tour();
-  const present = stops.findIndex(isSelected);
-  const next = stops.at(present < 0 ? Math.min(step, 0) : (present + step) % stops.length);
-  if (!next) return;
-  reveal(next.sheet);
-  if (next.sheet.camera) next.sheet.camera = { ...next.sheet.camera, centre: centreOf(next.box) };
-  update({ selection: { sheet: next.sheet, id: next.id }, showMarks: true });
-}
-
-export function zoomToFinding() {
-  const shape = selectedShape();
-  if (!shape?.sheet.picture) return;
-  reveal(shape.sheet);
-  shape.sheet.camera = { centre: centreOf(shape.box), zoom: (innerHeight * devicePixelRatio) / 3 / fieldMm(shape) };
-}
 
 export async function showFiltered() {
   const shape = selectedShape();
@@ -49,7 +31,7 @@ export async function showFiltered() {
   const figure = ({ name, png, range }) =>
     h("figure", h("img", { src: png, alt: name }), h("figcaption", name, h("p.quiet", range)));
   const query = { ...centreOf(shape.box), side_mm: fieldMm(shape) };
-  const figures = await get(`images/${shape.sheet.id}/filtered/${source}`, query).then(
+  const figures = await get(`images/${shape.sheet.id}/filtered/${source}`, query, { limitMs: 0 }).then(
     (images) => images.map(figure),
     (error) => [h("p.bad", error.message)],
   );
@@ -73,9 +55,9 @@ function drawInset(shape) {
   inset.draw();
 }
 
-function measurements({ sheet, kind, box, mark, item, finding, origin = item?.origin }) {
+function measurements({ sheet, kind, box, mark, finding, origin }) {
   const made = mark?.measurements;
-  const everybody = Object.keys(sheet.read?.confirmed.consensus?.verdicts ?? {});
+  const everybody = Object.keys(sheet.read?.confirmed.opinions ?? {});
   const size =
     sheet.picture &&
     kind === "box" &&
@@ -89,7 +71,8 @@ function measurements({ sheet, kind, box, mark, item, finding, origin = item?.or
       "Specks",
       `${made.count}, ${made.mean_diameter_mm} mm on average, ${Math.round(made.density_per_cm2)}/cm²`,
     ],
-    made && ["Looks", `${made.morphology}, ${made.distribution}`],
+    made && ["Looks", [made.morphology, made.distribution].filter(Boolean).join(", ")],
+    ["Type", mark?.type],
     ["Diameter", mark?.diameter_mm && `${mark.diameter_mm.toFixed(2)} mm`],
     ["Pixel", kind === "point" && `x ${box[0]}, y ${box[1]}`],
     finding && ["Marked by", finding.readers.join(", ") || "the consensus alone"],
@@ -97,63 +80,76 @@ function measurements({ sheet, kind, box, mark, item, finding, origin = item?.or
   ];
 }
 
-function details(shape) {
-  const { kind, status, item } = shape;
-  const disabled = state.mode === "blind";
-  const isJudged = !item || item.origin || item.rejected || shape.finding;
-  const pathology = (item ?? shape.finding?.mark)?.pathology ?? null;
+/** Buttons for the selected marks, which are those of one lesion or a single one. */
+function decisions(shapes) {
+  const disabled = !["own", "consensus"].includes(state.mode) || shapes.some(({ sheet }) => sheet.earlierExam);
+  const all = (...wanted) => shapes.every(({ status }) => wanted.includes(status));
+  const isJudged = shapes.some(({ item, finding }) => !item || item.origin || item.rejected || finding);
+  const pathologies = new Set(shapes.map(({ annotation }) => annotation?.pathology ?? null));
+  const pathology = pathologies.size === 1 ? [...pathologies][0] : null;
+  const setPathology = (chosen) => amend(selectedShapes(), { pathology: chosen });
   return [
-    definitions(measurements(shape)),
     h(
       "p.row",
       isJudged &&
         h(
           "span.group",
-          toggle("Accept", status === "accepted", () => judge(false), { disabled, title: "A" }),
-          toggle("Reject", status === "rejected", () => judge(true), { disabled, title: "R" }),
+          toggle("Accept", all("accepted"), accept, { disabled, title: "A" }),
+          toggle("Reject", all("rejected"), reject, { disabled, title: "R" }),
         ),
-      item && h("button", { onclick: remove, disabled, title: "Delete" }, "Delete"),
+      shapes.some(({ item }) => item) && h("button", { onclick: remove, disabled, title: "Delete" }, "Delete"),
       h("span.spacer"),
-      !state.case.withheld && h("button", { onclick: showFiltered, title: "F" }, "Filtered images"),
+      visibleSources().length > 0 && h("button", { onclick: showFiltered, title: "F" }, "Filtered images"),
     ),
-    kind === "box" &&
-      (status === "accepted" || status === "agreed") &&
-      menu(
-        "Cluster’s pathology",
-        PATHOLOGIES,
-        pathology,
-        (chosen) => amend(selectedShape(), { pathology: chosen }),
-        disabled,
-      ),
+    shapes.length > 1 && h("p.quiet.small", "A decision holds for both views. Click a mark to judge it alone."),
+    shapes[0].kind === "box" &&
+      all("accepted", "agreed") &&
+      menu("Cluster’s pathology", PATHOLOGIES, pathology, setPathology, disabled),
   ];
 }
 
+function consensusSummary() {
+  if (state.sheets.some(({ awaitsRead }) => awaitsRead)) return "Loading the reads…";
+  const states = state.sheets.flatMap(({ read }) => read?.confirmed.findings ?? []).map((one) => one.state);
+  const among = (...wanted) => states.filter((one) => wanted.includes(one)).length;
+  return `${among("agreed")} agreed, ${among("disputed")} disputed, ${among("accepted", "rejected")} settled.`;
+}
+
 function summary(stops) {
-  if (state.mode === "consensus") {
-    const states = state.sheets.flatMap(({ read }) => read?.confirmed.consensus.findings ?? []).map((one) => one.state);
-    const among = (...wanted) => states.filter((one) => wanted.includes(one)).length;
-    return `${among("agreed")} agreed, ${among("disputed")} disputed, ${among("accepted", "rejected")} settled.`;
-  }
-  if (stops.length) return `${count(stops.length, "cluster")}. Press Space to step through them.`;
-  const results = state.sheets
-    .filter(({ refusal }) => !refusal)
-    .flatMap((sheet) => visibleSources().map((id) => sheet.result(id)));
-  if (state.mode !== "own" || !results.length) return "Press P for a calcification, or B for a cluster’s box.";
-  if (results.some(({ status }) => status === "pending")) return "Analysing…";
-  const whole = results.every(({ status }) => status === "analysed") && state.sheets.every(({ refusal }) => !refusal);
+  if (state.mode === "consensus") return consensusSummary();
+  const [found, study] = [lesions().length, studySummary()];
+  const others = stops.length - found;
+  const counts = [found && count(found, "lesion"), others && count(others, found ? "other cluster" : "cluster")];
+  if (stops.length) return `${counts.filter(Boolean).join(" and ")}. Press Space to step through.`;
+  if (!visibleSources().length) return "Press P for a calcification, or B for a cluster’s box.";
+  if (!study) return "Analysing…";
+  const counted = state.sheets.filter(({ notCounted }) => !notCounted);
+  const isAnalysed = (sheet) =>
+    !sheet.refusal && visibleSources().every((id) => sheet.result(id).status === "analysed");
+  const whole = study.status === "analysed" && counted.every(isAnalysed);
   return whole ? `${state.study.nothing_marked}.` : "Not every image was analysed.";
 }
 
+function title(shape, lesion, stops) {
+  if (!shape) return "Findings";
+  if (lesion) return `Lesion ${stops.findIndex(isPresentStop) + 1} of ${lesions().length}`;
+  const others = stops.slice(lesions().length);
+  const number = others.findIndex(isPresentStop) + 1;
+  const noun = shape.kind === "point" ? "Calcification" : "Cluster";
+  return `${noun}${number ? ` ${number} of ${others.length}` : ""} · ${shape.sheet.label}`;
+}
+
 export function drawFindingPanel() {
-  const [shape, stops] = [selectedShape(), tour()];
-  const noun = shape?.kind === "point" ? "Calcification" : "Cluster";
-  const number = stops.findIndex(isSelected) + 1;
-  const title = shape ? `${noun}${number ? ` ${number} of ${stops.length}` : ""} · ${shape.sheet.label}` : "Findings";
-  fill(byId("finding-title"), title, () => title);
-  drawInset(shape);
-  if (shape)
-    fill(byId("finding"), [measurements(shape), shape.status, shape.item, state.mode, state.case.withheld], () =>
-      details(shape),
-    );
-  else fill(byId("finding"), summary(stops), (text) => h("p.quiet", text));
+  const [shape, shapes, stops] = [selectedShape(), selectedShapes(), tour()];
+  const lesion = shape && selectedLesion();
+  fill(byId("finding-title"), title(shape, lesion, stops), (text) => text);
+  drawInset(state.selection?.wholeLesion ? null : shape);
+  fill(byId("gaps"), studySummary()?.gaps ?? [], (gaps) => gaps.map((gap) => h("p.bad", gap)));
+  if (!shape) return fill(byId("finding"), summary(stops), (text) => h("p.quiet", text));
+  const judged = shapes.map(({ id, status, annotation }) => [id, status, annotation]);
+  const facts = [measurements(shape), lesion?.sentence, lesion?.sightings.length, judged, state.mode, visibleSources()];
+  fill(byId("finding"), facts, () => [
+    lesion ? lesionDetails(lesion) : definitions(measurements(shape)),
+    shapes.length > 0 && decisions(shapes),
+  ]);
 }

@@ -2,15 +2,17 @@
 
 import { boxRound, pixelAt } from "./camera.js";
 import { add, amend, mayEdit, newId, place } from "./editing.js";
+import { widthDragLimits, within } from "./greys.js";
 import { isDrawn, outlineOf } from "./overlay.js";
 import { shownShapes } from "./shapes.js";
 import { state, update } from "./state.js";
 
 const REACH = 5; // CSS pixels
+const MIN_BOX_SIDE = 3; // stored pixels
 const [MIDDLE_BUTTON, RIGHT_BUTTON] = [1, 2];
 
 export function startGesture(pane, start, button) {
-  if (button === RIGHT_BUTTON) return windowing(start);
+  if (button === RIGHT_BUTTON) return windowing(pane, start);
   if (button === MIDDLE_BUTTON) return panning(pane, start);
   return TOOLS[state.tool](pane, start);
 }
@@ -36,6 +38,8 @@ export function shapeAt({ sheet, projection }, { x, y }) {
 
 const pixelUnder = ({ sheet, projection }, point) => pixelAt(sheet.picture, projection.toStored(point));
 
+const hasArea = ([x0, y0, x1, y1]) => x1 - x0 >= MIN_BOX_SIDE && y1 - y0 >= MIN_BOX_SIDE;
+
 const select = (shape) => update({ selection: shape ? { sheet: shape.sheet, id: shape.id } : null });
 
 function panning(pane, start, onClick) {
@@ -47,10 +51,11 @@ function panning(pane, start, onClick) {
 }
 
 // The offset is taken from the drag's start, so coming back to it restores the window exactly.
-function windowing(start) {
+function windowing({ sheet }, start) {
   const { x, y } = state.windowDrag;
   const along = (axis, point) => Math.round((point[axis] - start[axis]) / devicePixelRatio);
-  return { move: (point) => update({ windowDrag: { x: x + along("x", point), y: y + along("y", point) } }) };
+  const dragTo = (point) => ({ x: within(x + along("x", point), widthDragLimits(sheet)), y: y + along("y", point) });
+  return { move: (point) => update({ windowDrag: dragTo(point) }) };
 }
 
 /** Show the box that `boxAt(point)` gives while dragging, and hand the last one to `finish`. */
@@ -82,7 +87,7 @@ function moving(pane, start, { shape, corner }) {
     pane,
     shape,
     boxAt,
-    (box) => amend(shape, place(shape.kind, box)),
+    (box) => (shape.kind === "point" || hasArea(box)) && amend([shape], place(shape.kind, box)),
     () => select(shape),
   );
 }
@@ -94,7 +99,7 @@ const TOOLS = {
     return panning(pane, start, () => (hit || !pane.isInset) && select(hit?.shape));
   },
 
-  window: (_, start) => windowing(start),
+  window: windowing,
 
   ruler(pane, start) {
     const from = pixelUnder(pane, start);
@@ -113,7 +118,7 @@ const TOOLS = {
   box(pane, start) {
     if (!mayEdit()) return null;
     const from = pixelUnder(pane, start);
-    const finish = (box) => box[2] > box[0] && box[3] > box[1] && add(pane.sheet, "box", box);
+    const finish = (box) => hasArea(box) && add(pane.sheet, "box", box);
     return drafting(pane, { id: newId(), kind: "box" }, (point) => boxRound(from, pixelUnder(pane, point)), finish);
   },
 };

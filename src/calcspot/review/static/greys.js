@@ -4,7 +4,16 @@ import { state } from "./state.js";
 
 const DRAG_PER_WIDTH = 600;
 const DRAG_PER_DOUBLING = 250;
+const WIDEST = 64; // times the file's own width
 const OPAQUE = 0xff000000;
+
+/** How far across a drag may go: from a window of two grey levels to one that is nearly flat. */
+export function widthDragLimits({ picture, voi }) {
+  const narrowest = Math.min(1, (2 * picture.step) / picture.vois[voi].width);
+  return [narrowest, WIDEST].map((factor) => Math.ceil(DRAG_PER_DOUBLING * Math.log2(factor)));
+}
+
+export const within = (value, [low, high]) => Math.min(Math.max(value, low), high);
 
 export function windowOf(sheet) {
   const voi = sheet.picture.vois[sheet.voi];
@@ -12,7 +21,7 @@ export function windowOf(sheet) {
   return {
     voi,
     centre: voi.centre + (voi.width * y) / DRAG_PER_WIDTH,
-    width: voi.width * 2 ** (x / DRAG_PER_DOUBLING),
+    width: voi.width * 2 ** (within(x, widthDragLimits(sheet)) / DRAG_PER_DOUBLING),
   };
 }
 

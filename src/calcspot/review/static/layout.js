@@ -4,7 +4,7 @@ import { Projection, actualZoom, centreOf, sizeMm } from "./camera.js";
 import { captionPane } from "./captions.js";
 import { byId, fill, toggle } from "./dom.js";
 import { Pane } from "./pane.js";
-import { state, update } from "./state.js";
+import { state, update, warn } from "./state.js";
 
 const FILL = 0.94;
 let panes = [];
@@ -12,17 +12,30 @@ let panes = [];
 /** The ways to hang a case: two pairs at a time, then each pair alone. */
 export function hangings(record, sheets) {
   const pairs = record.pairs.map((pair) => pair.map((position) => sheets[position]));
-  const pages = pairs.flatMap((_, index) => (index % 2 ? [] : [pairs.slice(index, index + 2)]));
+  const counted = pairs.filter(([sheet]) => !sheet.notCounted);
+  const pages = counted.flatMap((_, index) => (index % 2 ? [] : [counted.slice(index, index + 2)]));
   const overviews = pages
     .filter((page) => page.length > 1)
     .map((layout, index) => ({
-      label: pairs.length === 2 ? "All" : `Set ${index + 1}`,
+      label: counted.length === 2 ? "All" : `Set ${index + 1}`,
       layout,
     }));
   return [...overviews, ...pairs.map((pair, index) => ({ label: record.pair_labels[index], layout: [pair] }))];
 }
 
-const choices = () => hangings(state.case, state.sheets);
+/** Each pair with the earlier exam's same views on its outer sides, or failing any twins, the two exams in a row. */
+function comparisons() {
+  const { case: record, sheets, earlierSheets } = state;
+  const outside = (sheet) => (sheet?.twin ? [[sheet.twin]] : []);
+  const matched = record.pairs
+    .map((pair, index) => ({ pair: pair.map((position) => sheets[position]), label: record.pair_labels[index] }))
+    .filter(({ pair }) => pair.some(({ twin }) => twin))
+    .map(({ pair, label }) => ({ label: `Prior ${label}`, layout: [...outside(pair[0]), pair, ...outside(pair[1])] }));
+  if (matched.length || !earlierSheets.length) return matched;
+  return [{ label: "Prior", layout: [earlierSheets.slice(0, 2), record.pairs[0].map((position) => sheets[position])] }];
+}
+
+const choices = () => [...hangings(state.case, state.sheets), ...comparisons()];
 const idsOf = (layout) =>
   layout
     .flat()
@@ -30,8 +43,26 @@ const idsOf = (layout) =>
     .join();
 
 export function hang(layout, active = state.active) {
-  for (const sheet of state.sheets) sheet.camera = null;
-  update({ layout, active: layout.flat().includes(active) ? active : layout[0][0] });
+  for (const sheet of [...state.sheets, ...state.earlierSheets]) sheet.camera = null;
+  const shown = layout.flat();
+  active = shown.includes(active) ? active : (shown.find(({ earlierExam }) => !earlierExam) ?? shown[0]);
+  update({ layout, layoutBefore: null, active, pointedAt: null });
+  for (const sheet of shown) if (sheet.earlierExam) sheet.load();
+}
+
+/** Fit the views on screen. After a lesion, the way back is kept. */
+export function fitAll() {
+  const { layout, layoutBefore } = state;
+  hang(layout);
+  update({ layoutBefore });
+}
+
+/** Show the earlier exam beside the active view, or go back to the first hanging. */
+export function toggleEarlierExam() {
+  const all = comparisons();
+  if (!all.length) return warn("No earlier exam of this woman is in the folder.");
+  if (state.layout.flat().some(({ earlierExam }) => earlierExam)) return hang(choices()[0].layout);
+  hang((all.find(({ layout }) => layout.flat().includes(state.active)) ?? all[0]).layout);
 }
 
 export function nextHanging(step) {
@@ -105,7 +136,7 @@ export function drawLayout() {
   const all = choices();
   fill(
     byId("layouts"),
-    [state.case.id, idsOf(state.layout)],
+    [state.case.opened, idsOf(state.layout)],
     () =>
       all.length > 1 &&
       all.map(({ label }, index) =>

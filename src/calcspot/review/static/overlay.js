@@ -6,6 +6,7 @@ import { state } from "./state.js";
 
 const BOX_GAP = 4; // between a box and its outline, in CSS pixels
 const POINT_GAP = 5;
+const SMALL_POINT_GAP = 3; // zoomed out, for points that come by the hundred
 const MEMBERS_FROM_ZOOM = 7; // CSS pixels a mm; below it the rings in a cluster would run together
 const MAGNIFIER_SIDE = 300;
 const TYPICAL_DIAMETER_MM = 0.4;
@@ -15,23 +16,25 @@ const speckRadius = (projection, shape) => ((shape.diameter_mm ?? TYPICAL_DIAMET
 
 /** Where a shape's line runs: a box, or the square round its ring. Each detector keeps its own distance. */
 export function outlineOf(projection, shape) {
+  const pointGap = shape.small && projection.zoom < px(MEMBERS_FROM_ZOOM) ? SMALL_POINT_GAP : POINT_GAP;
   const gap =
-    px(3 * (shape.ring ?? 0)) + (shape.kind === "box" ? px(BOX_GAP) : speckRadius(projection, shape) + px(POINT_GAP));
+    px(3 * (shape.ring ?? 0)) + (shape.kind === "box" ? px(BOX_GAP) : speckRadius(projection, shape) + px(pointGap));
   const [x0, y0, x1, y1] = projection.boxToScreen(shape.box);
   return [x0 - gap, y0 - gap, x1 + gap, y1 + gap];
 }
 
-export const isDrawn = (projection, { member, item }) =>
-  !member || (Boolean(item || state.showMembers) && projection.zoom >= px(MEMBERS_FROM_ZOOM));
+/** An annotation is drawn at any zoom, since it will be exported. */
+export const isDrawn = (projection, { member, annotation }) =>
+  !member || Boolean(annotation) || (state.showMembers && projection.zoom >= px(MEMBERS_FROM_ZOOM));
 
-export function drawShapes(context, projection, shapes, selectedId) {
+export function drawShapes(context, projection, shapes, selectedIds) {
   shapes = shapes.filter((shape) => {
     const [x0, y0, x1, y1] = outlineOf(projection, shape);
     return x1 >= 0 && y1 >= 0 && x0 <= projection.width && y0 <= projection.height;
   });
   for (const shape of shapes.filter((shape) => isDrawn(projection, shape))) {
     const [x0, y0, x1, y1] = outlineOf(projection, shape);
-    const selected = shape.id === selectedId;
+    const selected = selectedIds.includes(shape.id);
     const path = new Path2D();
     if (shape.kind === "point") path.arc((x0 + x1) / 2, (y0 + y1) / 2, (x1 - x0) / 2, 0, 2 * Math.PI);
     else if (shape.mark && !shape.item) brackets(path, x0, y0, x1, y1);
@@ -71,6 +74,15 @@ function brackets(path, x0, y0, x1, y1) {
       path.lineTo(x, y + down);
     }
   }
+}
+
+/** The places in this view that are as far from the nipple as the spot in the other. */
+export function drawArc(context, projection, points) {
+  const path = new Path2D();
+  for (const { x, y } of points.map(([x, y]) => projection.toScreen({ x, y }))) path.lineTo(x, y);
+  context.setLineDash([px(6), px(6)]);
+  stroke(context, path, "#8fd0ff", 1.2);
+  context.setLineDash([]);
 }
 
 export const rulerText = ({ picture, ruler }) => `${Math.hypot(...sizeMm(picture, boxRound(...ruler))).toFixed(1)} mm`;

@@ -1,16 +1,18 @@
 // One image on screen: a canvas of pixels, a canvas of marks, and the pointer's work on them.
 
-import { Projection } from "./camera.js";
+import { Projection, pixelAt } from "./camera.js";
 import { h } from "./dom.js";
 import { shapeAt, startGesture } from "./gestures.js";
 import { greyTable } from "./greys.js";
-import { drawMagnifier, drawRuler, drawScaleBar, drawShapes } from "./overlay.js";
+import { arcOn } from "./lesions.js";
+import { drawArc, drawMagnifier, drawRuler, drawScaleBar, drawShapes } from "./overlay.js";
 import { paintPicture } from "./paint.js";
-import { shownShapes } from "./shapes.js";
+import { selectedShapes, shownShapes } from "./shapes.js";
 import { redraw, state, update } from "./state.js";
 
 const CLICK_SLACK = 3; // CSS pixels
 const WHEEL_PER_DOUBLING = 300;
+const REST_MS = 120; // a pointer that stays this long points at something
 const resizes = new ResizeObserver(redraw);
 
 export class Pane {
@@ -27,6 +29,7 @@ export class Pane {
 
   close() {
     resizes.unobserve(this.element);
+    clearTimeout(this.restTimer);
   }
 
   get camera() {
@@ -34,7 +37,8 @@ export class Pane {
   }
 
   set camera(camera) {
-    this.holder.camera = camera;
+    if (this.isInset) this.holder.camera = camera;
+    else this.sheet.look(camera);
     redraw();
   }
 
@@ -55,23 +59,31 @@ export class Pane {
 
   draw() {
     const { projection, sheet, overlay } = this;
+    if (!sheet.picture && this.element.dataset.painted) {
+      for (const { canvas } of [this.pixels, overlay]) canvas.width = 0; // the file was replaced
+      delete this.element.dataset.painted;
+      this.drawnFrom.clear();
+    }
     if (!projection) return;
     const { width, height } = projection;
     const { key, colours } = greyTable(sheet);
     if (overlay.canvas.width !== width || overlay.canvas.height !== height) {
       for (const { canvas } of [this.pixels, overlay]) Object.assign(canvas, { width, height });
     }
-    const view = [projection.matrix, width, height];
+    const view = [sheet.picture.sha256, projection.matrix, width, height];
     if (this.isNew("picture", [view, key])) paintPicture(this.pixels, projection, colours);
     this.element.dataset.painted = sheet.name;
 
     const shapes = shownShapes(sheet);
-    const selectedId = state.selection?.sheet === sheet && state.selection.id;
+    const selected = selectedShapes().flatMap((shape) => (shape.sheet === sheet ? [shape.id] : []));
+    const arc = !this.isInset && arcOn(sheet);
     const lens = state.magnifier && !this.isInset && this.pointer;
     const marks = shapes.map(({ id, colour, label, status, box }) => id + colour + label + (status && box));
-    if (!this.isNew("overlay", [view, marks, selectedId, state.showMembers, sheet.ruler, lens && [lens, key]])) return;
+    if (!this.isNew("overlay", [view, marks, selected, arc, state.showMembers, sheet.ruler, lens && [lens, key]]))
+      return;
     overlay.clearRect(0, 0, width, height);
-    drawShapes(overlay, projection, shapes, selectedId);
+    if (arc) drawArc(overlay, projection, arc);
+    drawShapes(overlay, projection, shapes, selected);
     if (sheet.ruler) drawRuler(overlay, projection, sheet);
     drawScaleBar(overlay, projection);
     if (lens) drawMagnifier(overlay, projection, colours, lens);
@@ -101,6 +113,8 @@ export class Pane {
     on("pointercancel", () => this.release(null));
     on("pointerleave", () => {
       this.pointer = null;
+      clearTimeout(this.restTimer);
+      if (state.pointedAt) update({ pointedAt: null });
       if (state.magnifier) redraw();
     });
     on("wheel", (event) => {
@@ -129,8 +143,15 @@ export class Pane {
       if (gesture.moved) gesture.move(point);
     } else if (this.projection) {
       this.element.classList.toggle("over-mark", state.tool === "select" && Boolean(shapeAt(this, point)?.grip));
+      clearTimeout(this.restTimer);
+      this.restTimer = setTimeout(() => this.pointAt(point), REST_MS);
     }
     if (gesture || state.magnifier) redraw();
+  }
+
+  pointAt(point) {
+    const { sheet, projection } = this;
+    if (projection) update({ pointedAt: { sheet, ...pixelAt(sheet.picture, projection.toStored(point)) } });
   }
 
   release(point) {

@@ -1,11 +1,13 @@
-// The reader's verdict on each image, and facts about the active one.
+// The read's declaration for each image, what it would export, and facts about the active image.
 
 import { MARKINGS } from "./captions.js";
 import { setMode } from "./cases.js";
-import { byId, definitions, fill, h, menu, toggle } from "./dom.js";
-import { declare } from "./editing.js";
+import { byId, count, definitions, fill, h, menu, toggle } from "./dom.js";
+import { declare, dropRuling } from "./editing.js";
 import { PATHOLOGIES } from "./finding-panel.js";
 import { reveal } from "./layout.js";
+import { isWithdrawn } from "./locking.js";
+import { refusedEdits, waitingEdits } from "./outbox.js";
 import { state, update } from "./state.js";
 
 const BIRADS = [[null, "BI-RADS –"], ..."0 1 2 3 4 4A 4B 4C 5 6".split(" ").map((one) => [one, `BI-RADS ${one}`])];
@@ -15,12 +17,14 @@ const MEANINGS = {
   complete: "Every cluster has a box, and every calcification outside the boxes a point (C)",
   normal: "Free of calcifications, arteries aside (N)",
 };
+const FIELDS = { marking: "declaration", birads: "BI-RADS", pathology: "pathology" };
+
+const isFixed = (sheet) => state.mode === "blind" || sheet.awaitsRead || Boolean(sheet.read?.confirmed.withdrawn);
 
 function markingRow(sheet) {
-  const disabled = state.mode === "blind";
   const choice = ([marking, label]) =>
-    toggle(label, sheet.verdict.marking === marking, () => declare([sheet], { marking }), {
-      disabled,
+    toggle(label, !sheet.awaitsRead && sheet.declaration.marking === marking, () => declare([sheet], { marking }), {
+      disabled: isFixed(sheet),
       title: MEANINGS[marking],
       value: marking,
     });
@@ -31,36 +35,60 @@ function markingRow(sheet) {
   );
 }
 
-function opinions({ read }) {
-  const words = ({ marking, birads, pathology }) =>
-    [MARKINGS[marking], birads && `BI-RADS ${birads}`, pathology].filter(Boolean).join(", ");
-  const { verdicts, verdict } = read?.confirmed.consensus ?? {};
-  return verdicts
-    ? [...Object.entries(verdicts).map(([name, one]) => [name, words(one)]), ["Exported as", words(verdict)]]
-    : [];
+const inWords = ({ marking, birads, pathology }) =>
+  [MARKINGS[marking], birads && `BI-RADS ${birads}`, pathology].filter(Boolean).join(", ");
+
+/** What each reader declared and what would be exported, all as the server tells it. */
+function outcome({ read }) {
+  if (!read) return [];
+  const { opinions, declaration, caveat, differing, ruled, exported, clusters, calcifications } = read.confirmed;
+  const marks = `${count(clusters, "cluster")}, ${count(calcifications, "calcification")}`;
+  const ruling = Object.entries(ruled).map(
+    ([field, value]) => `${FIELDS[field]} ${MARKINGS[value] ?? value ?? "none"}`,
+  );
+  return [
+    ...Object.entries(opinions).map(([name, one]) => [name, inWords(one)]),
+    ["Readers differ on", differing.map((field) => FIELDS[field]).join(" and ")],
+    ["Ruling", ruling.join(", ")],
+    ["Exported as", exported ? `${inWords(declaration)}; ${marks}. ${caveat}` : "Left out"],
+  ];
 }
 
-function verdicts(sheets) {
+function declarations(sheets) {
   const { active } = state;
   const choose = (label, options, field) =>
-    menu(
-      label,
-      options,
-      active.verdict[field],
-      (value) => declare([active], { [field]: value }),
-      state.mode === "blind",
-    );
+    menu(label, options, active.declaration[field], (value) => declare([active], { [field]: value }), isFixed(active));
   return [
     sheets.map(markingRow),
-    !active.refusal &&
+    sheets.includes(active) &&
       h(
         "p.row",
         h("span.view.active", active.label),
         choose("BI-RADS", BIRADS, "birads"),
         choose("Pathology", PATHOLOGIES, "pathology"),
       ),
-    definitions(opinions(active)),
   ];
+}
+
+function outcomeDetails(rows) {
+  const { active, mode } = state;
+  const isRuled = mode === "consensus" && active.read?.items.verdict;
+  return [definitions(rows), isRuled && h("p", h("button", { onclick: () => dropRuling(active) }, "Drop the ruling"))];
+}
+
+function saveStatus() {
+  const waiting = waitingEdits().length;
+  const isCutOff = state.saveFailure || state.serverSilent || state.tokenExpired;
+  if (refusedEdits().length || (waiting && isCutOff)) return ["span.bad", "Not saved"];
+  if (waiting) return ["span.quiet", "Saving…"];
+  return ["span.quiet", state.sheets.some(({ awaitsRead }) => awaitsRead) ? "Loading…" : "Saved"];
+}
+
+function modes() {
+  const { withheld, locked } = state.case;
+  const consensus = ["consensus", "Consensus"];
+  if (state.adjudicator) return [consensus, ["detector", "Detector"]];
+  return [["own", "My read"], locked > 0 && ["blind", "Blind read"], !withheld && consensus].filter(Boolean);
 }
 
 function imageFacts(sheet) {
@@ -87,26 +115,23 @@ function imageFacts(sheet) {
 }
 
 export function drawReadPanel() {
-  const {
-    active,
-    mode,
-    case: { withheld, locked, pairs },
-  } = state;
-  const modes = [["own", "My read"], locked && ["blind", "Blind read"], !withheld && ["consensus", "Consensus"]].filter(
-    Boolean,
+  const { active, mode, reader, case: record } = state;
+  fill(byId("modes"), [modes(), mode], () =>
+    modes().map(([id, label]) => toggle(label, id === mode, () => setMode(id))),
   );
-  fill(byId("modes"), [modes, mode], () => modes.map(([id, label]) => toggle(label, id === mode, () => setMode(id))));
-  byId("lock").hidden = !withheld;
+  fill(byId("saved"), [saveStatus(), reader], ([status]) => reader && h(...status));
+  byId("lock").hidden = !record.withheld;
 
-  const saving = state.saveFailure ? ["span.bad", "Not saved"] : ["span.quiet", state.unsaved ? "Saving…" : "Saved"];
-  fill(byId("saved"), [saving, state.reader], () => state.reader && h(...saving));
+  const hasRead = state.sheets.some(({ read }) => read?.confirmed.exported || read?.confirmed.locked);
+  byId("withdraw").hidden = mode !== "own" || !(hasRead || isWithdrawn());
+  fill(byId("withdraw"), isWithdrawn() ? "Restore my read" : "Withdraw my read", (text) => text);
 
-  const sheets = pairs
+  const sheets = record.pairs
     .flat()
     .map((position) => state.sheets[position])
-    .filter(({ refusal }) => !refusal);
-  const said = sheets.map(({ id, verdict }) => [id, verdict]);
-  fill(byId("verdicts"), [state.case.opened, said, active.id, mode, opinions(active)], () => verdicts(sheets));
-
-  fill(byId("image"), [state.case.opened, active.id, active.voi, Boolean(active.picture)], () => imageFacts(active));
+    .filter(({ refusal }) => !refusal && mode !== "detector");
+  const said = sheets.map((sheet) => [sheet.id, sheet.declaration, isFixed(sheet)]);
+  fill(byId("declarations"), [record.opened, said, active.id, mode], () => declarations(sheets));
+  fill(byId("outcome"), [record.opened, active.id, mode, outcome(active)], () => outcomeDetails(outcome(active)));
+  fill(byId("image"), [record.opened, active.id, active.voi, Boolean(active.picture)], () => imageFacts(active));
 }

@@ -1,67 +1,79 @@
-// One read of one image. An edit shows at once, and waits in one queue until the server confirms it.
+// One read of one image: what the server last said of it, with the edits that are still on their way.
 
-import { Refusal, get, pause, post } from "./api.js";
-import { redraw, state, update, warn } from "./state.js";
-
-const RETRY_MS = 1500;
-let queue = Promise.resolve();
-
-const inTurn = (task) => (queue = queue.then(task).finally(redraw));
-
-export const allSaved = () => queue;
+import { get, persist } from "./api.js";
+import { submit, waitingEdits } from "./outbox.js";
+import { redraw, state } from "./state.js";
 
 export class Read {
-  constructor(imageId, mode) {
-    this.path = `images/${imageId}/reads/${mode}`;
-    this.reader = state.reader;
+  constructor(sheet, mode) {
+    Object.assign(this, { sheet, mode, reader: state.reader, path: `images/${sheet.id}/reads/${mode}` });
     this.confirmed = null; // the server's last answer
-    this.pending = [];
-    this.items = {};
+    this.refusal = null; // why it gives none
     this.reload();
   }
 
-  reload() {
-    const load = async () => this.accept(await get(this.path, { reader: this.reader }));
-    return inTurn(() => load().catch((error) => warn(`The annotations could not be loaded: ${error.message}`)));
+  fetch() {
+    return get(this.path, { reader: this.reader });
   }
 
-  /** Each change is `{id, before, after}`. The server refuses them all if any `before` is out of date. */
-  change(changes) {
-    this.pending.push(changes);
-    this.accept(this.confirmed);
-    update({ unsaved: state.unsaved + 1 });
-    const body = { sha256: this.confirmed.sha256, changes };
-    inTurn(async () => {
-      const answer = await this.deliver(body);
-      this.pending.shift();
-      this.accept(answer);
-      update({ unsaved: state.unsaved - 1, saveFailure: "" });
-    });
-  }
-
-  async deliver(body) {
-    for (;;) {
-      try {
-        return await post(this.path, body, { reader: this.reader });
-      } catch (error) {
-        if (error instanceof Refusal) {
-          update({ lostEdit: error.message });
-          return get(this.path, { reader: this.reader }).catch(() => this.confirmed);
-        }
-        update({ saveFailure: error.message });
-        await pause(RETRY_MS);
-      }
+  async reload() {
+    const before = this.confirmed;
+    const isWanted = () => this.sheet.reads.get(this.mode) === this && this.confirmed === before;
+    await null; // until the sheet holds this read
+    try {
+      const answer = await persist(`the annotations of ${this.sheet.label}`, () => this.fetch(), isWanted);
+      if (answer && isWanted()) this.accept(answer); // otherwise a save has brought a later one
+    } catch (error) {
+      this.refusal = error.message;
+      redraw();
     }
   }
 
   accept(answer) {
-    this.confirmed = answer;
-    this.items = { ...answer.items };
-    for (const { id, after } of this.pending.flat()) {
-      if (after) this.items[id] = after;
-      else delete this.items[id];
+    Object.assign(this, { confirmed: answer, refusal: null });
+    this.sheet.checkFile(answer.sha256);
+    redraw();
+  }
+
+  isFor({ path, reader }) {
+    return path === this.path && (this.mode === "consensus" || reader === this.reader);
+  }
+
+  /** The changes that the server has yet to confirm, oldest first. */
+  get pending() {
+    const own = waitingEdits().filter((edit) => this.isFor(edit) && edit.sha256 === this.confirmed.sha256);
+    return own.flatMap(({ changes }) => changes);
+  }
+
+  get items() {
+    const items = { ...this.confirmed.items };
+    for (const { id, after } of this.pending) {
+      if (after) items[id] = after;
+      else delete items[id];
     }
+    return items;
+  }
+
+  /** The declaration that would be exported. Only the server can tell that for the consensus. */
+  get declaration() {
+    const change = this.mode === "own" && this.pending.findLast(({ id }) => id === "verdict");
+    return change ? (change.after ?? UNDECLARED) : this.confirmed.declaration;
+  }
+
+  /** Each change is `{id, before, after}`. The server refuses them all if any `before` is out of date. */
+  change(changes, sha256) {
+    const { path, reader, sheet } = this;
+    const blind = this.mode === "own" && state.study.blind && !this.confirmed.locked;
+    submit({ path, reader, image: `${sheet.label} of ${state.case.title}`, sha256, blind, changes });
   }
 }
 
-addEventListener("beforeunload", (event) => state.unsaved && event.preventDefault());
+export const UNDECLARED = { kind: "verdict", marking: "partial", birads: null, pathology: null };
+
+addEventListener("editanswered", ({ detail: { edit, answer } }) => {
+  for (const read of state.sheets.flatMap(({ reads }) => [...reads.values()])) {
+    if (!read.isFor(edit)) continue;
+    if (answer) read.accept(answer);
+    else read.reload();
+  }
+});

@@ -3,15 +3,19 @@
 export const state = {
   study: null,
   reader: "",
-  sort: "name",
-  find: "",
+  adjudicator: false,
+  arrangement: { sort: "name", find: "", show: "all" }, // of the worklist
 
+  wantedCase: null, // the id of the case that is open or on its way
   case: null,
   sheets: [], // one for each image of the case
+  earlierSheets: [], // the same for the woman's last exam
   layout: [], // the groups of sheets on screen; a group hangs back to back
+  layoutBefore: null, // the layout to go back to, while a lesion is magnified
   active: null,
-  selection: null, // {sheet, id}
-  mode: "own", // whose read: "own", "blind" (the reader's own, before locking) or "consensus"
+  selection: null, // {sheet, id, wholeLesion}
+  pointedAt: null, // {sheet, x, y}, where the pointer rests
+  mode: "own", // "own", "blind" (the reader's own, before locking), "consensus", or an adjudicator's "detector"
   sources: new Map(), // the detectors shown, each with its threshold
 
   tool: "select",
@@ -20,11 +24,14 @@ export const state = {
   magnifier: false,
   showMarks: true,
   showAnnotations: true,
+  showArc: true,
   showMembers: false, // rings would hide the shapes by which a cluster is judged
 
-  unsaved: 0,
   saveFailure: "", // why the edits that wait cannot be delivered
-  lostEdit: "", // why one was refused; it shows until the reader dismisses it
+  storageFull: false,
+  serverSilent: false,
+  tokenExpired: false,
+  failedLoads: new Map(), // a message for each load that is being tried again
   alert: "",
 };
 

@@ -1,6 +1,6 @@
 // The list of cases. The server sorts and pages it, so its size does not matter here.
 
-import { get } from "./api.js";
+import { get, persist } from "./api.js";
 import { byId, count, fill, h } from "./dom.js";
 import { redraw, state } from "./state.js";
 
@@ -11,21 +11,31 @@ const READ = {
   started: ["td", "Started"],
   done: ["td.good", "Done"],
   locked: ["td.good", "Locked"],
+  withdrawn: ["td.quiet", "Withdrawn"],
+  changed: ["td.bad", "File changed"],
 };
 
 let list = null;
 let cursor = 0; // the chosen row, counted over all pages
 let timer = null;
 let latest = 0;
+let loading = null;
 
 const pageStart = () => cursor - (cursor % PAGE_ROWS);
 
-export async function loadWorklist() {
+export const loadWorklist = () => (loading = fetchRows());
+
+async function fetchRows() {
   clearTimeout(timer);
-  if (state.case) return;
   const request = ++latest;
-  const answer = await get("worklist", { sort: state.sort, find: state.find, offset: pageStart(), limit: PAGE_ROWS });
-  if (request !== latest) return;
+  const isWanted = () => request === latest && !state.case;
+  const load = () => get("worklist", { ...state.arrangement, offset: pageStart(), limit: PAGE_ROWS });
+  const answer = await persist("the worklist", load, isWanted);
+  if (!answer || !isWanted()) return;
+  if (cursor >= answer.matching && cursor > 0) {
+    cursor = Math.max(answer.matching - 1, 0);
+    if (!answer.rows.length) return loadWorklist();
+  }
   list = answer;
   if (list.activity || list.rows.some(({ waiting }) => waiting)) {
     timer = setTimeout(loadWorklist, list.rows.length ? POLL_MS : POLL_MS / 10);
@@ -33,10 +43,17 @@ export async function loadWorklist() {
   redraw();
 }
 
-/** The rows were one reader's, and may hold scores that the next must not see. */
-export function forgetWorklist() {
+/** The rows and their order were one reader's, and may tell of scores that the next must not see. */
+export function resetWorklist() {
   if (list) list.rows = [];
-  return loadWorklist();
+  return arrangeBy({ sort: "name", find: "", show: state.adjudicator ? "disputed" : "all" });
+}
+
+/** Arrange the list as it was before the page was loaded again. */
+export function restoreArrangement() {
+  const show = state.adjudicator ? "disputed" : "all";
+  Object.assign(state.arrangement, { show }, JSON.parse(sessionStorage.getItem("arrangement")));
+  byId("find").value = state.arrangement.find;
 }
 
 export async function moveCursor(step) {
@@ -48,7 +65,9 @@ export async function moveCursor(step) {
   byId("rows").children[cursor - list.offset]?.scrollIntoView({ block: "nearest" });
 }
 
-export function openAtCursor() {
+/** It waits for the rows that were last asked for, since those on screen may be of an earlier search. */
+export async function openAtCursor() {
+  for (let awaited = null; awaited !== loading;) await (awaited = loading);
   const row = list?.rows[cursor - list.offset];
   if (row) location.hash = row.id;
 }
@@ -58,29 +77,33 @@ export function setCursor(index) {
 }
 
 export function arrangeBy(changes) {
-  Object.assign(state, changes);
+  Object.assign(state.arrangement, changes);
+  sessionStorage.setItem("arrangement", JSON.stringify(state.arrangement));
+  if (byId("find").value !== state.arrangement.find) byId("find").value = state.arrangement.find;
   cursor = 0;
   return loadWorklist();
 }
 
-function detection({ clusters, waiting, problems }) {
-  const found = clusters === null ? "" : clusters ? `${count(clusters, "cluster")} marked` : "No clusters marked";
+function detection({ clusters, lesions, waiting, problems, warnings }) {
+  const marked = clusters ? `${count(lesions, "lesion")}, ${count(clusters, "cluster")} marked` : "No clusters marked";
   return [
-    h(clusters ? "p" : "p.quiet", waiting ? "Waiting for analysis" : found),
+    h(clusters ? "p" : "p.quiet", waiting ? "Waiting for analysis" : clusters !== null && marked),
     problems.map((problem) => h("p.bad", problem)),
+    warnings.map((warning) => h("p.warning", warning)),
   ];
 }
 
 function cells(row) {
-  const { title, date, views, score, read, withheld } = row;
+  const { title, date, views, not_counted: notCounted, score, read, disputes, withheld } = row;
   const bar = score !== null && score >= 0 && score <= 1 && h("progress", { value: score });
   return [
     h("td", h("strong", title)),
     h("td.quiet", date),
-    h("td", views.join(" · ")),
+    h("td", views.join(" · "), notCounted > 0 && h("p.quiet", `and ${notCounted} not counted`)),
     h("td", withheld && h("p.quiet", "Hidden until locked"), detection(row)),
     h("td", score?.toFixed(2)),
     h("td", bar),
+    h("td.bad", disputes),
     h(...READ[read]),
   ];
 }
@@ -100,15 +123,18 @@ function drawRows({ rows, offset }) {
 }
 
 export function drawWorklist() {
+  const { sort, show } = state.arrangement;
   for (const button of document.querySelectorAll("[data-sort]"))
-    button.ariaPressed = String(button.dataset.sort === state.sort);
+    button.ariaPressed = String(button.dataset.sort === sort);
+  byId("read-heading").textContent = state.adjudicator ? "" : "Your read";
   if (!list) return;
-  const { rows, offset, matching, cases, done, activity } = list;
+  const { rows, offset, matching, cases, done, disputed, activity } = list;
   drawRows(list);
-  byId("tally").textContent = state.reader
-    ? `${done.toLocaleString("en")} of ${count(cases, "case")} read`
-    : count(cases, "case");
-  Object.assign(byId("progress"), { max: cases || 1, value: done, hidden: !state.reader });
+  const [part, said] = state.adjudicator ? [disputed, "with open disputes"] : [done, "read"];
+  const all = count(cases, "case");
+  byId("tally").textContent = state.reader ? `${part.toLocaleString("en")} of ${all} ${said}` : all;
+  Object.assign(byId("progress"), { max: cases || 1, value: done, hidden: !state.reader || state.adjudicator });
+  byId("disputed").hidden = !disputed && show === "all";
   byId("background").textContent = activity || (cases ? "" : "No images were found here.");
   byId("page").textContent = matching
     ? `${offset + 1} to ${offset + rows.length} of ${matching.toLocaleString("en")}`

@@ -1,0 +1,46 @@
+"""What was learned about files, kept between runs so that a large folder opens at once. Losing it costs only time."""
+
+import sqlite3
+import threading
+from contextlib import suppress
+from pathlib import Path
+
+from calcspot import __version__
+
+FILE_NAME = f"scan-{__version__}.sqlite"
+_SAVE_EVERY = 1000
+
+
+class ScanCache:
+    """Texts by key. A text holds for as long as its stamp stays the same. Any thread may use it."""
+
+    def __init__(self, folder: Path) -> None:
+        self._turn = threading.Lock()
+        self._unsaved: dict[str, tuple[str, str]] = {}
+        self._database = sqlite3.connect(":memory:", check_same_thread=False)  # without the table, saving fails
+        with suppress(OSError, sqlite3.Error):
+            folder.mkdir(exist_ok=True)
+            self._database = sqlite3.connect(folder / FILE_NAME, check_same_thread=False)
+            self._database.execute("CREATE TABLE IF NOT EXISTS scan (key TEXT PRIMARY KEY, stamp TEXT, value TEXT)")
+
+    def get(self, key: str, stamp: str) -> str | None:
+        with self._turn, suppress(sqlite3.Error):
+            query = "SELECT stamp, value FROM scan WHERE key = ?"
+            known = self._unsaved.get(key) or self._database.execute(query, (key,)).fetchone()
+            return known[1] if known and known[0] == stamp else None
+        return None
+
+    def put(self, key: str, stamp: str, value: str) -> None:
+        with self._turn:
+            is_new = key not in self._unsaved
+            self._unsaved[key] = stamp, value
+        if is_new and len(self._unsaved) % _SAVE_EVERY == 0:
+            self.save()
+
+    def save(self) -> None:
+        """What cannot be written stays in memory."""
+        with self._turn, suppress(sqlite3.Error):
+            with self._database:
+                rows = [(key, *known) for key, known in self._unsaved.items()]
+                self._database.executemany("REPLACE INTO scan VALUES (?, ?, ?)", rows)
+            self._unsaved.clear()

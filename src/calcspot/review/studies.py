@@ -1,0 +1,59 @@
+"""Each case as the study that the tables report, from the results that are known so far."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+
+from calcspot.reports.studies import Study
+from calcspot.review.catalogue import Case, Catalogue, ListedImage
+from calcspot.review.scan_cache import ScanCache
+from calcspot.review.sources import MarkSource
+from calcspot.storage.results import Result, ResultSummary
+
+
+class CaseStudies:
+    """The summaries of the worklist's detector stay on the disk, so memory does not grow with their clusters."""
+
+    def __init__(self, catalogue: Catalogue, source: MarkSource, cache: ScanCache) -> None:
+        self._catalogue, self._source, self._cache = catalogue, source, cache
+        self._failed: dict[ListedImage, ResultSummary] = {}
+
+    def indexed_summary(self, image: ListedImage) -> ResultSummary | None:
+        """An analysed image's summary, if the results folder's index has it."""
+        summary = self._source.store.indexed_summary(image.source)
+        return summary if summary and summary.status == "analysed" else None
+
+    def known_summary(self, image: ListedImage) -> ResultSummary | None:
+        """The image's summary, if no image or result file need be opened for it."""
+        if summary := self.indexed_summary(image):
+            return summary
+        text = self._cache.get(f"summary {image.name}", self._source.stamp(image))
+        return ResultSummary.from_json(text) if text else self._failed.get(image)
+
+    def note(self, image: ListedImage, result: Result) -> None:
+        """Make a result's summary known."""
+        if result.status == "failed":  # as by a crash, which is tried again at the next start
+            self._failed[image] = ResultSummary.of(result)
+        else:
+            self._failed.pop(image, None)
+            self._cache.put(f"summary {image.name}", self._source.stamp(image), ResultSummary.of(result).to_json())
+
+    def known(self, case: Case) -> Study:
+        """The study as far as its results are known. It keeps the case's score up to date."""
+        study = self.of(case, [None if image.refusal else self.known_summary(image) for image in list(case.images)])
+        case.score = study.counts.best_score
+        return study
+
+    def unanalysed(self, case: Case) -> Study:
+        """The study as its headers show it, which tells nothing that a detector found."""
+        return self.of(case, [None] * len(case.images))
+
+    def of(self, case: Case, results: Iterable[Result | None]) -> Study:
+        """The study with these results, one for each of the case's images, or None where there is none."""
+        # Another detector's result need not hold the image's name or header.
+        listed = [
+            replace(result, image=image.source.name, header=image.header)
+            if result and not image.refusal
+            else image.unanalysed()
+            for image, result in zip(case.images, results, strict=False)  # the case may be growing
+        ]
+        return self._catalogue.unread.noted_in(Study.of(listed))
