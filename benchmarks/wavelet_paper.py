@@ -4,7 +4,8 @@
 
 Table 1 is the method as published, on the clusters and as many normal regions, drawn afresh many times. The curves
 are those of both variants, cross-validated by patient. With --also, they train on that dataset too, and are scored on
-each apart. The pictures show the dataset's images, so its terms of use hold for them.
+each apart. The pictures show the dataset's images, so its terms of use hold for them. wavelet_crops.py rebuilds
+Table 1 on a dataset of crops.
 """
 
 import argparse
@@ -20,49 +21,58 @@ from sklearn.metrics import roc_curve
 from calcspot.cli.common import progress_display
 from calcspot.datasets import load_datasets, patient_folds, read_image
 from calcspot.evaluation import evaluate
+from calcspot.methods.diagnosis.figures import balanced_accuracy_interval, score_figures
+from calcspot.methods.diagnosis.labelled import labelled_regions
+from calcspot.methods.diagnosis.wording import FINDING, PATHOLOGY
 from calcspot.methods.interface import Training
-from calcspot.methods.wavelet import accuracy, cases, description, regions, training
-from calcspot.methods.wavelet.classification import Components, Step
-from calcspot.methods.wavelet.finder import VARIANTS, finder_class
-from calcspot.methods.wavelet.published import PublishedFinder
-from calcspot.methods.wavelet.segmentation import stretch
+from calcspot.methods.wavelet.classification import PcaSvm, PrincipalComponents
+from calcspot.methods.wavelet.paper_features import WAVELETS, cut_out, describe_regions
+from calcspot.methods.wavelet.segmentation import segment, stretch
+from calcspot.methods.wavelet.settings import NEW_MODELS
+from calcspot.methods.wavelet.training.first_step import FOLDS
+from calcspot.methods.wavelet.training.run import cross_validate
 from calcspot.storage.atomic import write_atomically
 from calcspot.workflows.workers import open_pool
 
-SEGMENTER = PublishedFinder.segmenter
-NAMES = dict(zip(description.WAVELETS, ("No wavelet", "Haar", "DB4", "DT-CWT"), strict=True))
-QUESTIONS = (accuracy.FINDING, accuracy.PATHOLOGY)
+PUBLISHED = NEW_MODELS["published"]
+NAMES = dict(zip(WAVELETS, ("No wavelet", "Haar", "DB4", "DT-CWT"), strict=True))
+QUESTIONS = (FINDING, PATHOLOGY)
 INNER_FOLDS = 3
 
 
 class Region(NamedTuple):
     image: object
-    kind: int
+    truth: str
     pixels: np.ndarray
 
 
 def cut_regions(labelled):
-    breast, boxes, classes = cases.labelled_regions(labelled, read_image(labelled), SEGMENTER.spacing_mm, 0)
-    return [Region(labelled, *pair) for pair in zip(classes, regions.cut_out(breast, boxes), strict=True)]
+    known = labelled_regions(labelled, read_image(labelled), PUBLISHED.spacing_mm)
+    return [Region(labelled, *pair) for pair in zip(known.truths, cut_out(known.breast, known.boxes), strict=True)]
+
+
+def answer_to(question, truth):
+    """Whether the answer is yes; None if the question does not apply to such a region."""
+    return truth != "normal" if question == FINDING else {"benign": False, "malignant": True}.get(truth)
 
 
 def draw_regions(by_image, seed):
     """Every abnormal region, then as many normal ones, each from a film of its own."""
-    abnormal = [region for own in by_image for region in own if region.kind != cases.NORMAL]
-    normal = [own for own in by_image if own and own[0].kind == cases.NORMAL]
+    abnormal = [region for own in by_image for region in own if region.truth != "normal"]
+    normal = [own for own in by_image if own and own[0].truth == "normal"]
     random = np.random.default_rng(seed)
     films = random.choice(len(normal), len(abnormal), replace=len(normal) < len(abnormal))
     return abnormal + [normal[film][random.integers(len(normal[film]))] for film in films]
 
 
 def left_out_accuracies(features, labels, images, seed):
-    """The accuracy when each region is left out in turn, and when each patient is. Step.fit sees only the rest."""
+    """The accuracy when each region is left out in turn, and when each patient is. PcaSvm.fit sees only the rest."""
     patients, folds = np.array([image.patient for image in images]), patient_folds(images, INNER_FOLDS, seed)
 
     @cache
     def right(held):
         rest = np.setdiff1d(np.arange(len(labels)), held)
-        scores = Step.fit(features[rest], labels[rest], folds[rest]).scores(features[list(held)])
+        scores = PcaSvm.fit(features[rest], labels[rest], folds[rest]).scores(features[list(held)])
         return np.count_nonzero((scores > 0) == labels[list(held)])
 
     protocols = np.arange(len(labels))[:, None], [np.flatnonzero(patients == one) for one in set(patients)]
@@ -72,12 +82,10 @@ def left_out_accuracies(features, labels, images, seed):
 def run_draw(task):
     """One draw's accuracies for one step: [features: 14 or 16, wavelet, protocol]."""
     seed, question, drawn = task
-    if question == accuracy.PATHOLOGY:
-        drawn = [region for region in drawn if region.kind >= cases.BENIGN]
-    lowest_yes = cases.MALIGNANT if question == accuracy.PATHOLOGY else cases.UNPROVEN
-    labels = np.array([region.kind >= lowest_yes for region in drawn])
+    drawn = [region for region in drawn if answer_to(question, region.truth) is not None]
+    labels = np.array([answer_to(question, region.truth) for region in drawn])
     pixels, images = np.array([region.pixels for region in drawn]), [region.image for region in drawn]
-    sixteen = [description.describe_regions(pixels, wavelet, SEGMENTER) for wavelet in NAMES]
+    sixteen = [describe_regions(pixels, wavelet, PUBLISHED) for wavelet in NAMES]
     patients = [len({image.patient for image in np.array(images)[side]}) for side in (labels, ~labels)]
     table = [[left_out_accuracies(one[..., :end], labels, images, seed) for one in sixteen] for end in (-2, None)]
     return table, patients
@@ -92,8 +100,8 @@ def table_1(draws, map, progress):
         runs[question].append(run)
         progress("Table 1", done, len(tasks))
     lines = [
-        f"Accuracy in percent: the mean (95% interval by patient) [range] over {counts[accuracy.FINDING]} draws of "
-        f"{len(draws[0]) // 2} normal regions, and {counts[accuracy.PATHOLOGY]} repeats of the second step.",
+        f"Accuracy in percent: the mean (95% interval by patient) [range] over {counts[FINDING]} draws of "
+        f"{len(draws[0]) // 2} normal regions, and {counts[PATHOLOGY]} repeats of the second step.",
         "",
         "| Wavelet | Features | "
         + " | ".join(
@@ -107,7 +115,7 @@ def table_1(draws, map, progress):
         for question, protocol in product(QUESTIONS, range(2)):
             tables, patients = zip(*runs[question], strict=True)
             values = np.array(tables)[:, size, row, protocol]
-            low, high = accuracy.accuracy_interval(values.mean(), *np.mean(patients, axis=0))
+            low, high = balanced_accuracy_interval(values.mean(), *np.mean(patients, axis=0))
             cells.append(f"{percent(values.mean(), low, high)} [{100 * values.min():.0f} to {100 * values.max():.0f}]")
         lines.append(f"| {name} | {count - 3 * (wavelet == 'none')} | {' | '.join(cells)} |")
     return lines
@@ -118,13 +126,13 @@ def percent(value, low, high):
 
 
 def segmentation_pictures(drawn):
-    shown = [region for region in drawn if region.kind != cases.NORMAL]
+    shown = [region for region in drawn if region.truth != "normal"]
     shown = shown[:: max(1, len(shown) // 8)][:8]
     titles = "Stretched", "Difference", "Kirsch edges", "Edge mask", "Reconstruction", "Wavelet mask", "AND"
     figure = Figure(figsize=(1.7 * len(shown), 12), layout="constrained")
     for column, region in zip(figure.subplots(len(titles), len(shown), squeeze=False).T, shown, strict=True):
         pixels = stretch(region.pixels)
-        stages = SEGMENTER.segment(pixels, np.ones(pixels.shape, bool))
+        stages = segment(pixels, np.ones(pixels.shape, bool), PUBLISHED)
         pictures = stages.difference, stages.edges, stages.edge_mask, stages.heights, stages.wavelet_mask, stages.specks
         for axes, title, picture in zip(column, titles, (pixels, *pictures), strict=True):
             axes.imshow(picture, cmap="gray", interpolation="nearest")
@@ -135,10 +143,10 @@ def segmentation_pictures(drawn):
 
 def score_plot(drawn):
     figure = Figure(figsize=(10, 7), layout="constrained")
-    abnormal = np.array([region.kind != cases.NORMAL for region in drawn])
+    abnormal = np.array([region.truth != "normal" for region in drawn])
     for axes, (wavelet, name) in zip(figure.subplots(2, 2).flat, NAMES.items(), strict=True):
-        features = description.describe_regions(np.array([region.pixels for region in drawn]), wavelet)[:, 0]
-        scores = Components.fit(features).comprehensive_score(features)
+        features = describe_regions(np.array([region.pixels for region in drawn]), wavelet)[:, 0]
+        scores = PrincipalComponents.fit(features).comprehensive_score(features)
         axes.plot(scores[abnormal], "^", label="Abnormal")
         axes.plot(scores[~abnormal], "o", fillstyle="none", label="Normal")
         axes.set(title=name, xlabel="Region", ylabel="Comprehensive score")
@@ -149,21 +157,22 @@ def score_plot(drawn):
 def cross_validated(datasets, run):
     """The table of both variants on each dataset, their ROC plot and their FROC plot."""
     roc, froc = (Figure(figsize=(6.4, 5), layout="constrained").subplots() for _ in range(2))
-    lines = [f"Percent (95% interval), by {training.FOLDS}-fold cross-validation over patients.", ""]
+    lines = [f"Percent (95% interval), by {FOLDS}-fold cross-validation over patients.", ""]
     lines += ["| Variant | Dataset | Figure | Value | Sample |", "|---" * 5 + "|"]
-    for variant in VARIANTS:
-        finder = finder_class(variant)
-        _, validation = training.cross_validate(list(cases.survey_cases(run, finder)), finder, run)
+    for variant in NEW_MODELS:
+        validation = cross_validate(run, variant)
         for name, images in datasets.items():
             patients, label = {image.patient for image in images}, f"{variant}, {name}"
-            outcomes = [outcome for outcome in validation.outcomes if outcome.patient in patients]
+            regions = [region for region in validation.regions if region.patient in patients]
             whole = evaluate([pair for pair in validation.findings if pair[0].patient in patients], resamples=1000)
             keys = [key for key in ("cluster@0.2", "cluster@0.65", "cluster@1.85", "calc@10") if key in whole.figures]
-            for one in accuracy.diagnosis_figures(outcomes) + [whole.figures[key] for key in keys]:
+            for one in score_figures(regions) + [whole.figures[key] for key in keys]:
                 value = percent(one.value, one.low, one.high)
                 lines.append(f"| {variant} | {name} | {one.name} | {value} | {one.sample} |")
             for question, style in zip(QUESTIONS, "-:", strict=True):
-                if pairs := [(one.truth, one.score) for one in outcomes if one.question == question]:
+                step = "finding" if question == FINDING else "pathology"
+                pairs = [(answer_to(question, one.truth), getattr(one.scores, step)) for one in regions]
+                if pairs := [pair for pair in pairs if None not in pair]:
                     roc.plot(*roc_curve(*zip(*pairs, strict=True))[:2], style, label=f"{question}: {label}")
             if curve := whole.curves.get("cluster"):
                 value, low, high = np.array(curve.sensitivities, float).T
@@ -172,7 +181,7 @@ def cross_validated(datasets, run):
     froc.plot(1.85, 0.835, "k*", label="The paper, on its private images")
     roc.plot((0, 1), (0, 1), color="silver", linewidth=0.8)
     roc.set(title="Regions: ROC", xlabel="False positive fraction", ylabel="True positive fraction")
-    froc.set(title="Whole images: FROC", xlabel="False clusters an image", ylabel="Sensitivity", xlim=(0, 3))
+    froc.set(title="Whole images: FROC", xlabel="False positives per image", ylabel="Sensitivity", xlim=(0, 3))
     for axes in (roc, froc):
         axes.legend(fontsize=8)
     return lines, roc.figure, froc.figure

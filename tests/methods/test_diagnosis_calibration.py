@@ -6,7 +6,13 @@ import pytest
 from calcspot.datasets import LabelledImage
 from calcspot.methods.diagnosis.answers import answer, combine_views, thresholds_for
 from calcspot.methods.diagnosis.calibration import calibrate
-from calcspot.methods.diagnosis.figures import answer_figures, lower_bound, upper_bound
+from calcspot.methods.diagnosis.figures import (
+    answer_figures,
+    balanced_accuracy_interval,
+    lower_bound,
+    score_figures,
+    upper_bound,
+)
 from calcspot.methods.diagnosis.labelled import ScoredRegion, with_views_combined
 from calcspot.methods.diagnosis.wording import rates_text
 from calcspot.methods.interface import RegionScores
@@ -20,8 +26,7 @@ def made_up_regions(women, separation, seed=0, cancer_share=1 / 3):
         cancer = woman < women * cancer_share
         lesion_score = separation * cancer + random.normal(0, 0.8)
         for view in ("CC", "MLO"):
-            columns = {"laterality": "L", "lesion": "1"}
-            image = LabelledImage(f"{woman}-{view}", Path(view), str(woman), columns=columns, crop=True)
+            image = LabelledImage(f"{woman}-{view}", Path(view), str(woman), crop=True, laterality="L", lesion="1")
             scores = RegionScores(random.normal(1.5, 1), lesion_score + random.normal(0, 0.6))
             regions.append(ScoredRegion(image, "malignant" if cancer else "benign", scores))
     return regions
@@ -94,3 +99,24 @@ def test_views_of_one_lesion_share_their_scores_and_other_regions_keep_theirs():
 
 def test_bounds_are_clopper_and_pearson_s():
     assert (lower_bound(0.25, 4), upper_bound(0.25, 4)) == pytest.approx((0.00631, 0.80588), abs=1e-5)
+
+
+def test_the_interval_is_the_exact_binomial_one_for_equal_classes():
+    assert balanced_accuracy_interval(0.96, 25, 25) == pytest.approx((0.8629, 0.9951), abs=1e-4)
+    assert balanced_accuracy_interval(1, 2, 2) == pytest.approx((0.3976, 1), abs=1e-4)
+
+
+def region(patient, truth, finding=1.0, pathology=None):
+    return ScoredRegion(LabelledImage("a", Path("a"), str(patient)), truth, RegionScores(finding, pathology))
+
+
+def test_many_regions_of_few_patients_do_not_narrow_the_interval():
+    regions = [region(index % 4, ("benign", "malignant")[index % 2], 1, index % 2 - 0.5) for index in range(400)]
+    accuracy, _ = score_figures(regions)
+    assert accuracy.value == 1
+    assert accuracy.low < 0.5
+
+
+def test_always_giving_the_commoner_answer_is_chance():
+    accuracy, _ = score_figures([region(index, "unproven" if index < 10 else "normal", -1) for index in range(200)])
+    assert (accuracy.value, accuracy.sample) == (0.5, "10 abnormal and 190 normal regions of 200 patients")

@@ -8,21 +8,20 @@ from sklearn.preprocessing import scale
 
 from calcspot import Mammogram
 from calcspot.imaging import dtcwt
-from calcspot.methods.wavelet import regions
-from calcspot.methods.wavelet.accuracy import FINDING, PATHOLOGY, Outcome, accuracy_interval, diagnosis_figures
-from calcspot.methods.wavelet.classification import Components, Step
-from calcspot.methods.wavelet.description import area_and_euler, describe_regions, wavelet_values
-from calcspot.methods.wavelet.finder import VARIANTS, finder_class
-from calcspot.methods.wavelet.published import PublishedFinder
+from calcspot.methods.diagnosis.regions import prepare_crop
+from calcspot.methods.wavelet.classification import PcaSvm, PrincipalComponents
+from calcspot.methods.wavelet.paper_features import area_and_euler, describe_regions, wavelet_values
 from calcspot.methods.wavelet.segmentation import (
     daubechies_band_pass,
     dual_tree_band_pass,
     equalise_noise,
-    filled,
+    fill_holes,
     kirsch,
+    segment,
     stretch,
 )
-from calcspot.methods.wavelet.specks import diameters_mm, find_specks
+from calcspot.methods.wavelet.settings import NEW_MODELS
+from calcspot.methods.wavelet.specks import find_specks
 
 SPECKS = np.array([(40, 50), (70, 44), (61, 83)])
 
@@ -35,9 +34,9 @@ def tissue(blur=1.2, height=12):
 
 
 def specks_of(pixels, variant):
-    segmenter = finder_class(variant).segmenter
-    breast = regions.crop_as_breast(Mammogram(pixels, segmenter.spacing_mm), segmenter.spacing_mm)
-    return find_specks(breast, segmenter.segment(breast.pixels, breast.mask))[0]
+    inputs = NEW_MODELS[variant]
+    breast = prepare_crop(Mammogram(pixels, inputs.spacing_mm), inputs.spacing_mm)
+    return find_specks(segment(breast.pixels, breast.mask, inputs), inputs)[0]
 
 
 def test_the_stretch_takes_each_region_to_the_full_range():
@@ -65,7 +64,7 @@ def test_kirsch_is_the_largest_of_the_eight_compass_masks():
 
 def test_rings_are_filled():
     mask = np.random.default_rng(0).random((40, 50)) < 0.4
-    np.testing.assert_array_equal(filled(mask), ndimage.binary_fill_holes(mask))
+    np.testing.assert_array_equal(fill_holes(mask), ndimage.binary_fill_holes(mask))
 
 
 @pytest.mark.parametrize("band_pass", [daubechies_band_pass, dual_tree_band_pass])
@@ -87,19 +86,19 @@ def test_the_quick_band_pass_is_the_dual_tree_reconstruction_averaged_over_shift
     np.testing.assert_allclose(dual_tree_band_pass(tissue())[middle], np.mean(rebuilt, axis=0)[middle], atol=0.05)
 
 
-@pytest.mark.parametrize("variant", VARIANTS)
+@pytest.mark.parametrize("variant", NEW_MODELS)
 def test_segmentation_needs_both_masks_and_finds_the_specks_first(variant):
-    stages = finder_class(variant).segmenter.segment(tissue(), np.ones((128, 128), bool))
+    stages = segment(tissue(), np.ones((128, 128), bool), NEW_MODELS[variant])
     assert stages.specks.sum() < min(stages.edge_mask.sum(), stages.wavelet_mask.sum())
     assert not (stages.specks & ~(stages.edge_mask & stages.wavelet_mask)).any()
-    found = specks_of(tissue(), variant)["points"][:3]
+    found = specks_of(tissue(), variant).points[:3]
     assert np.abs(found[:, None] - SPECKS).max(axis=2).min(axis=0).max() <= 1
 
 
 @pytest.mark.parametrize("blur", [1.2, 2.5])
 def test_a_specks_diameter_is_its_width_at_half_height(blur):
-    radii = specks_of(tissue(blur, height=40), "refined")["radii"][:3]
-    np.testing.assert_allclose(diameters_mm(radii, 0.1), 0.2355 * blur, rtol=0.2)
+    specks = specks_of(tissue(blur, height=40), "refined")[:3]
+    np.testing.assert_allclose(specks.diameters_mm(0.1), 0.2355 * blur, rtol=0.2)
 
 
 @pytest.mark.parametrize(
@@ -120,8 +119,8 @@ def test_moments_and_texture_agree_with_scikit_image():
 
 
 def test_the_sixteen_features_end_with_the_specks_area_and_euler_number():
-    area, euler = describe_regions(tissue()[None], segmenter=PublishedFinder.segmenter)[0, 0, 14:]
-    specks = PublishedFinder.segmenter.segment(tissue(), np.ones((128, 128), bool)).specks
+    area, euler = describe_regions(tissue()[None], segmented_by=NEW_MODELS["published"])[0, 0, 14:]
+    specks = segment(tissue(), np.ones((128, 128), bool), NEW_MODELS["published"]).specks
     assert euler == euler_number(specks, connectivity=2) >= 3
     assert area == pytest.approx(specks.sum(), rel=0.1)
 
@@ -144,35 +143,18 @@ def test_the_comprehensive_score_weighs_four_components_by_their_variance():
     features = random.normal(size=(60, 14)) @ random.normal(size=(14, 14)) * np.logspace(0, 6, 14)
     reference = PCA(4).fit(scale(features))  # it too makes each component's largest loading positive
     expected = reference.transform(scale(features)) @ reference.explained_variance_ratio_
-    np.testing.assert_allclose(Components.fit(features).comprehensive_score(features), expected, atol=1e-8)
+    np.testing.assert_allclose(PrincipalComponents.fit(features).comprehensive_score(features), expected, atol=1e-8)
 
 
-def test_a_step_chooses_the_alternative_that_tells_the_classes_apart():
+def test_a_step_chooses_the_level_that_tells_the_classes_apart():
     features = np.random.default_rng(0).normal(size=(300, 3, 2))
     labels = np.linalg.norm(features[:, 1], axis=1) > 1.2  # no straight line parts these
-    step = Step.from_arrays(Step.fit(features[:200], labels[:200], np.arange(200) % 4).to_arrays("a."), "a.")
-    assert step.alternative == 1
+    step = PcaSvm.from_arrays(PcaSvm.fit(features[:200], labels[:200], np.arange(200) % 4).to_arrays("a."), "a.", 3, 2)
+    assert step.level == 1
     assert np.mean((step.scores(features[200:]) > 0) == labels[200:]) > 0.9
 
 
 def test_a_score_does_not_swing_back_beyond_the_training_set():
     features = np.linspace(-1, 1, 40).reshape(-1, 1, 1)
-    step = Step.fit(features, features.ravel() > 0.5, np.arange(40) % 4)
+    step = PcaSvm.fit(features, features.ravel() > 0.5, np.arange(40) % 4)
     assert list(step.scores(np.array([-1e3, 1e3]).reshape(-1, 1, 1)) > 0) == [False, True]
-
-
-def test_the_interval_is_the_exact_binomial_one_for_equal_classes():
-    assert accuracy_interval(0.96, 25, 25) == pytest.approx((0.8629, 0.9951), abs=1e-4)
-    assert accuracy_interval(1, 2, 2) == pytest.approx((0.3976, 1), abs=1e-4)
-
-
-def test_many_regions_of_few_patients_do_not_narrow_the_interval():
-    outcomes = [Outcome(PATHOLOGY, f"p{index % 4}", index % 2 == 1, index % 2 - 0.5) for index in range(400)]
-    accuracy, _ = diagnosis_figures(outcomes)
-    assert accuracy.value == 1
-    assert accuracy.low < 0.5
-
-
-def test_always_giving_the_commoner_answer_is_chance():
-    accuracy, _ = diagnosis_figures([Outcome(FINDING, str(index), index < 10, -1.0) for index in range(200)])
-    assert (accuracy.value, accuracy.sample) == (0.5, "10 abnormal and 190 normal regions of 200 patients")

@@ -12,17 +12,16 @@ from helpers.versions import best_marks, marks_kept
 
 import calcspot
 from calcspot import InputError, Mammogram
-from calcspot.datasets import load_dataset, read_image
+from calcspot.datasets import LabelledImage, load_dataset, read_image
 from calcspot.evaluation import evaluate
 from calcspot.imaging.breast import prepare
 from calcspot.methods import detector_for, wavelet
+from calcspot.methods.diagnosis.wording import FINDING, PATHOLOGY
 from calcspot.methods.interface import Training
-from calcspot.methods.wavelet import cases
-from calcspot.methods.wavelet.accuracy import FINDING, PATHOLOGY
-from calcspot.methods.wavelet.published import PublishedFinder
+from calcspot.methods.wavelet.training import first_step, samples, second_step
 from calcspot.simulation.phantom import phantom_case
 from calcspot.storage.checkpoints import Checkpoints
-from calcspot.storage.model_file import Card, Description, Model
+from calcspot.storage.model_file import Card, Model
 from calcspot.workflows.demo import write_phantom_dataset
 
 PUBLISHED = {"variant": "published"}
@@ -36,11 +35,7 @@ def images(tmp_path_factory):
 
 
 def as_model(fitted):
-    card = Card(figures=list(fitted.figures))
-    description = Description(
-        method="wavelet", name="test", threshold=fitted.threshold, settings=fitted.settings, card=card
-    )
-    return Model(description, fitted.arrays)
+    return Model(fitted.description("wavelet", "test", card=Card(figures=fitted.figures)), fitted.arrays)
 
 
 def run(*arguments):
@@ -52,9 +47,9 @@ def run(*arguments):
 def test_cluster_boxes_alone_train_a_model_that_finds_a_new_womans_clusters(images):
     boxed = [replace(one, calcifications=(), marking="clusters") if one.clusters else one for one in images]
     fitted = wavelet.fit(Training(boxed))
-    figures = {figure.name: figure.value for figure in fitted.figures}
-    assert figures[FINDING.accuracy_name] > 0.85
-    assert PATHOLOGY.accuracy_name in figures
+    figures = {figure.key: figure.value for figure in fitted.figures}
+    assert figures[FINDING.accuracy_key] > 0.85
+    assert PATHOLOGY.accuracy_key in figures
     assert evaluate(fitted.validation)["cluster@1.85"] > 0.85
 
     view = phantom_case(99, small=True)[0]
@@ -63,42 +58,54 @@ def test_cluster_boxes_alone_train_a_model_that_finds_a_new_womans_clusters(imag
     x, y = np.reshape(best.box, (2, 2)).mean(axis=0)
     assert x0 < x < x1 and y0 < y < y1
     assert len(best.calcifications) >= 3 and all(speck.marked for speck in best.calcifications)
+    assert all(speck.outline for speck in best.calcifications) and 0 < best.malignancy < 1
 
 
-def test_no_fold_trains_on_a_patient_that_it_scores(images, monkeypatch):
-    trained_on, fit, scores = {}, PublishedFinder.fit, PublishedFinder.finding_scores
-    scored = []
+def test_no_fold_of_the_first_step_trains_on_a_patient_that_it_scores(images, monkeypatch):
+    scored, run_fold, fit = [], first_step._run_fold, first_step.fit_first_step
+    trained_on = set()
 
-    def recording_fit(learning, seed):
-        finder = fit(learning, seed)
-        trained_on[id(finder)] = finder, learning
-        return finder
+    def recording_fit(learning, *arguments):
+        trained_on.update(sample.image.labelled.patient for sample in learning)
+        return fit(learning, *arguments)
 
-    def checked_scores(finder, survey):
-        scored.append((survey, {case.image.patient for case in trained_on[id(finder)][1]}))
-        return scores(finder, survey)
+    def checked_fold(*arguments):
+        trained_on.clear()
+        step, results = run_fold(*arguments)
+        scored.extend(images[index].patient not in trained_on for index in results.finding_scores)
+        return step, results
 
-    monkeypatch.setattr(PublishedFinder, "fit", recording_fit)
-    monkeypatch.setattr(PublishedFinder, "finding_scores", checked_scores)
+    monkeypatch.setattr(first_step, "fit_first_step", recording_fit)
+    monkeypatch.setattr(first_step, "_run_fold", checked_fold)
     wavelet.fit(Training(images, options=PUBLISHED))
-    patient_of = {id(case.survey): case.image.patient for _, own in trained_on.values() for case in own}
-    assert len(scored) == len(images)
-    assert all(patient_of[id(survey)] not in patients for survey, patients in scored)
+    assert scored == [True] * len(images)
 
 
-def test_training_resumes_from_its_surveys_and_gives_the_same_model(images, tmp_path, monkeypatch):
+def test_the_second_step_cannot_score_well_by_knowing_a_patient():
+    random, patients = np.random.default_rng(0), np.repeat(np.arange(60), 4)
+    features = random.normal(size=(60, 1, 200))[patients]  # each woman's regions are alike, and tell nothing else
+    truths = ["malignant" if patient % 2 else "benign" for patient in patients]
+    training = Training([LabelledImage(str(patient), Path(), str(patient)) for patient in range(60)])
+    regions = second_step.DescribedRegions(patients, truths, np.ones(240), features)
+    step, held_out = second_step.train_second_step(regions, training, "refined")
+    assert np.mean((step.scores(features[:, 0]) > 0) == patients % 2) == 1
+    assert np.mean((held_out > 0) == patients % 2) < 0.7
+
+
+def test_training_resumes_from_its_checkpoints_and_gives_the_same_model(images, tmp_path, monkeypatch):
     training = Training(images, options=PUBLISHED, checkpoints=Checkpoints(tmp_path))
     first = as_model(wavelet.fit(training))
-    monkeypatch.setattr(cases, "read_image", None)
+    for module in (samples, second_step):
+        monkeypatch.setattr(module, "read_image", None)
     assert as_model(wavelet.fit(training)).sha256 == first.sha256
     assert calcspot.detect(read_image(images[0]), model=first).all_calcifications
 
 
 def test_without_both_pathologies_the_second_step_is_left_undetermined(images):
     fitted = wavelet.fit(Training([one for one in images if one.pathology != "malignant"], options=PUBLISHED))
-    assert PATHOLOGY.accuracy_name not in {figure.name for figure in fitted.figures}
+    assert PATHOLOGY.accuracy_key not in {figure.key for figure in fitted.figures}
     assert any("was not trained" in note for note in fitted.notes)
-    assert detector_for(as_model(fitted)).pathology is None
+    assert detector_for(as_model(fitted)).second_step is None
 
 
 @pytest.mark.parametrize(
@@ -109,9 +116,9 @@ def test_a_training_set_with_one_class_is_refused(images, pathology, cause):
         wavelet.fit(Training([one for one in images if one.pathology == pathology]))
 
 
-@pytest.mark.parametrize("options", [{"variant": "best"}, {"levels": "3"}])
-def test_an_unknown_setting_is_refused_with_the_known_ones(images, options):
-    with pytest.raises(InputError, match="published"):
+@pytest.mark.parametrize(("options", "known"), [({"variant": "best"}, "published"), ({"levels": "3"}, "variant")])
+def test_an_unknown_setting_is_refused_with_the_known_ones(images, options, known):
+    with pytest.raises(InputError, match=known):
         wavelet.fit(Training(images, options=options))
 
 
@@ -125,13 +132,13 @@ def made_up_crop(patient, malignant):
     return (30000 + 1000 * noise + 2500 * cv2.GaussianBlur(specks, (0, 0), blur)).astype(np.uint16)
 
 
-def test_a_model_trained_on_cbis_ddsm_as_downloaded_gives_verdicts(tmp_path):
+def test_a_model_trained_on_cbis_ddsm_as_downloaded_ranks_new_crops_but_clears_none_on_so_few_women(tmp_path):
     root, model = tmp_path / "cbis-ddsm", tmp_path / "cbis.calcspot"
     for patient in range(32):
         pathology = ("BENIGN", "MALIGNANT", "BENIGN_WITHOUT_CALLBACK", "MALIGNANT")[patient % 4]
         add_cbis_finding(root, patient, pathology, crop=made_up_crop(patient, patient % 2), test=patient >= 24)
 
-    assert PATHOLOGY.accuracy_name in run("-m", "calcspot", "train", root, "--method", "wavelet", "--out", model)
+    assert str(PATHOLOGY) in run("-m", "calcspot", "train", root, "--method", "wavelet", "--out", model)
     scored = run("-m", "calcspot", "evaluate", root, "--model", model, "--only", "role=test", "--out", tmp_path / "out")
     assert "4 malignant and 4 benign regions" in " ".join(scored.split())
 
@@ -141,7 +148,8 @@ def test_a_model_trained_on_cbis_ddsm_as_downloaded_gives_verdicts(tmp_path):
         answers = json.loads(
             run("-m", "calcspot", "diagnose", image.path, "--spacing", 0.05, "--model", model, "--json")
         )
-        assert (answers["finding"]["answer"], answers["pathology"]["answer"]) == ("abnormal", image.pathology)
+        assert (answers["pathology_score"] > 0) == (image.pathology == "malignant")
+        assert answers["finding"]["answer"] == "abnormal" and answers["pathology"]["answer"] != "benign"
 
 
 def test_the_benchmark_writes_the_papers_tables_and_figures(images, tmp_path):

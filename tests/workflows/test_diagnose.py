@@ -8,12 +8,13 @@ import pytest
 from helpers.dicom_files import write_dicom
 from PIL import Image
 
-from calcspot import InputError, Mammogram, load_model, read
+from calcspot import InputError, Mammogram, detect, load_model, read
 from calcspot.datasets import load_dataset, read_image
-from calcspot.methods.wavelet.accuracy import FINDING, PATHOLOGY, diagnosis_figures
+from calcspot.methods.assembly import malignancy
+from calcspot.methods.diagnosis.figures import score_figures
 from calcspot.simulation.phantom import phantom_case
-from calcspot.storage.model_file import Figure
-from calcspot.workflows.diagnose import diagnose, region_outcomes
+from calcspot.storage.model_file import AnswerThresholds, DiagnosisCalibration, Figure
+from calcspot.workflows.diagnose import diagnose, score_labelled
 from calcspot.workflows.region_table import diagnose_table
 
 
@@ -40,50 +41,64 @@ def files(view, cluster, tmp_path):
 
 @pytest.fixture
 def command(calcspot, files):
-    return partial(calcspot, "diagnose")
+    """`diagnose`, with a model that answers by the sign of each score."""
+    with_thresholds(normal_below=0, benign_below=0, malignant_from=0).save(files / "model.calcspot")
+    return partial(calcspot, "diagnose", "--model", "model.calcspot")
 
 
-def measured_at(finding_low, pathology_low):
-    """The bundled model, with a card whose intervals start at these values. None leaves a figure out."""
+def with_thresholds(**thresholds):
+    """The bundled wavelet model with other thresholds, or with no measured rates at all."""
     model = load_model(method="wavelet")
-    figures = [
-        Figure(name=question.accuracy_name, value=0.8, low=low, high=0.9, sample="50 regions")
-        for question, low in ((FINDING, finding_low), (PATHOLOGY, pathology_low))
-        if low is not None
+    rates = [
+        Figure(key=key, name=key, value=value, low=value - 0.02, high=value + 0.02, sample="50 regions")
+        for key, value in (("cancers_cleared", 0.04), ("benign_cleared", 0.4))
     ]
-    card = model.description.card.model_copy(update={"figures": figures})
-    return replace(model, description=model.description.model_copy(update={"card": card}))
+    calibration = DiagnosisCalibration(
+        one_view=AnswerThresholds(**thresholds, rates=rates), measured_on="50 crops", cancer_share=0.35
+    )
+    description = model.description.model_copy(update={"diagnosis": calibration if thresholds else None})
+    return replace(model, description=description)
 
 
-@pytest.mark.parametrize("low", [0.3, 0.5, None])
-def test_a_step_that_is_not_clear_of_chance_gives_its_score_but_no_verdict(view, cluster, low):
-    second = diagnose(view.image, cluster, model=measured_at(0.7, low))
-    assert (second.finding.answer, second.pathology.answer) == ("abnormal", "undetermined")
-    assert np.isfinite(second.pathology.score)
-    first = diagnose(view.image, cluster, model=measured_at(low, 0.7))
-    assert (first.finding.answer, first.finding.score, first.pathology) == ("undetermined", second.finding.score, None)
+def test_a_model_without_measured_rates_gives_its_scores_but_clears_nothing(view, cluster, files):
+    abnormal = diagnose(view.image, cluster, model=with_thresholds())
+    assert (abnormal.finding.answer, abnormal.pathology.answer) == ("abnormal", "undetermined")
+    assert np.isfinite(abnormal.pathology.score) and "no measured rates" in abnormal.rates
+    normal = diagnose(read(files / "normal.dcm"), cluster, model=with_thresholds())
+    assert (normal.finding.answer, normal.pathology.answer) == ("undetermined", "undetermined")
 
 
-def test_a_step_that_is_clear_of_chance_answers_by_the_sign_of_its_score(view, cluster):
-    pathology = diagnose(view.image, cluster, model=measured_at(0.7, 0.51)).pathology
-    assert pathology.answer == ("malignant" if pathology.score > 0 else "benign")
+@pytest.mark.parametrize(("shift", "expected"), [(-2, "malignant"), (0, "undetermined"), (2, "benign")])
+def test_the_answer_follows_the_models_two_thresholds(view, cluster, shift, expected):
+    middle = diagnose(view.image, cluster, method="wavelet").pathology_score + shift
+    model = with_thresholds(normal_below=-9, benign_below=middle - 1, malignant_from=middle + 1)
+    assert diagnose(view.image, cluster, model=model).pathology.answer == expected
+
+
+def test_a_cluster_has_one_pathology_score_in_detect_at_its_point_and_in_the_whole_image(view):
+    best = detect(view.image, method="wavelet").clusters[0]
+    at_point = diagnose(view.image, best.centre, method="wavelet")
+    whole = diagnose(Mammogram(np.pad(view.image.pixels, ((0, 300), (0, 0))), 0.1), method="wavelet")
+    assert malignancy(at_point.pathology_score) == pytest.approx(best.malignancy, abs=0.01)
+    assert malignancy(whole.pathology_score) == pytest.approx(best.malignancy, abs=0.05)
 
 
 @pytest.mark.parametrize("spacing_mm", [0.07, 0.2])
 @pytest.mark.parametrize("height", [30, 100, 1000])
-def test_a_glaring_cluster_is_never_taken_for_dust(spacing_mm, height):
+def test_a_conspicuous_cluster_is_never_taken_for_dust(spacing_mm, height):
     y, x = np.mgrid[0:20:spacing_mm, 0:20:spacing_mm]
     specks = sum(
         np.exp(-((x - a) ** 2 + (y - b) ** 2) / 0.03) for a, b in ((8, 8), (11, 9), (9, 12), (12, 13), (7, 11))
     )
     noise = np.random.default_rng(0).normal(size=x.shape)
-    assert diagnose(Mammogram(noise + height * specks, spacing_mm)).finding.answer == "abnormal"
+    assert diagnose(Mammogram(noise + height * specks, spacing_mm), method="wavelet").finding.answer == "abnormal"
 
 
 def test_a_mirrored_image_gets_the_same_scores(view, cluster):
     x, y = cluster
     mirrored = Mammogram(view.image.pixels[:, ::-1], view.image.spacing_mm)
-    assert diagnose(mirrored, (mirrored.width - 1 - x, y)) == diagnose(view.image, cluster)
+    wavelet = partial(diagnose, method="wavelet")
+    assert wavelet(mirrored, (mirrored.width - 1 - x, y)) == wavelet(view.image, cluster)
 
 
 def test_json_has_both_steps_for_a_cluster_and_one_for_normal_tissue(command, cluster):
@@ -94,13 +109,12 @@ def test_json_has_both_steps_for_a_cluster_and_one_for_normal_tissue(command, cl
     assert (normal["finding"]["answer"], normal["pathology"]) == ("normal", None)
 
 
-def test_each_answer_is_printed_with_its_measured_accuracy(command, files):
-    measured_at(0.7, 0.3).save(files / "model.calcspot")
-    status, out, _ = command("crop.png", "--spacing", 0.1, "--model", "model.calcspot")
-    lines = out.splitlines()
+def test_the_answers_are_printed_with_their_measured_rates(command):
+    status, out, _ = command("crop.png", "--spacing", 0.1)
+    lines, text = out.splitlines(), " ".join(out.split())
     assert status == 0
-    assert lines[0].startswith("Normal or abnormal: abnormal (score +") and "80% (95% interval 70% to 90%)" in lines[1]
-    assert lines[2].startswith("Benign or malignant: undetermined (score ") and "not clear of chance" in lines[3]
+    assert lines[0].startswith("Normal or abnormal: abnormal (score +") and lines[1].startswith("Benign or malignant: ")
+    assert "50 crops" in text and "4% (95% interval 2 to 6) of cancers" in text and "a third are cancers" in text
 
 
 @pytest.mark.parametrize(
@@ -132,16 +146,9 @@ def test_a_flat_region_is_refused(view, cluster):
         diagnose(Mammogram(np.pad([[9]], 40), 0.1))
 
 
-def test_a_whole_mammogram_is_not_taken_for_a_crop(view):
-    with pytest.raises(InputError, match="--at"):
-        diagnose(Mammogram(view.image.pixels, 0.2))
-
-
-def test_another_methods_model_is_refused(view):
-    model = load_model(method="wavelet")
-    other = replace(model, description=model.description.model_copy(update={"method": "texture"}))
+def test_a_method_that_does_not_diagnose_is_refused(view):
     with pytest.raises(InputError, match="does not diagnose"):
-        diagnose(view.image, model=other)
+        diagnose(view.image, method="texture")
 
 
 def test_a_table_from_a_spreadsheet_is_answered_row_by_row(command, files, cluster):
@@ -153,7 +160,11 @@ def test_a_table_from_a_spreadsheet_is_answered_row_by_row(command, files, clust
     answers = list(csv.DictReader((files / "answers.csv").read_text().splitlines()))
     assert status == 1
     assert [row["finding"] for row in answers] == ["abnormal", "", "abnormal", "", "", "normal"]
-    assert float(answers[0]["finding_score"]) == diagnose(read(files / "scan.dcm"), cluster).finding.score
+    assert [bool(row["pathology_score"]) for row in answers] == [not row["reason"] for row in answers]
+    assert (
+        float(answers[0]["finding_score"])
+        == diagnose(read(files / "scan.dcm"), cluster, method="wavelet").finding.score
+    )
     assert "outside the image" in answers[3]["reason"] and "not a number" in answers[4]["reason"]
     assert "regions.csv, row 4: " in err and "gone.dcm" in err
 
@@ -165,13 +176,44 @@ def test_a_datasets_cluster_table_is_a_table_of_regions(files):
     assert (region.at, region.diagnosis.finding.answer) == ((100, 100), "abnormal")
 
 
+def test_views_of_one_lesion_share_their_scores_and_no_other_rows_do(files, cluster):
+    x, y = cluster
+    rows = [f"scan.dcm,{x},{y},P1,L,1", f"normal.dcm,{x},{y},p1,L,1.0"]
+    rows += [f"normal.dcm,{x},{y},{owner}" for owner in ("P1,R,1", "P2,L,1", "P1,L,2", "P1,L,", ",L,1")]
+    rows += [f"scan.dcm,{x},{y},,L,1"]
+    (files / "regions.csv").write_text("\n".join(["image,x,y,patient,laterality,lesion", *rows]))
+    first, second, *alone = (row.diagnosis for row in diagnose_table(files / "regions.csv", method="wavelet", jobs=1))
+    assert first == second and first.views == 2
+    assert {diagnosis.views for diagnosis in alone} == {1}
+    assert first.pathology_score == pytest.approx((alone[0].pathology_score + alone[-1].pathology_score) / 2, abs=2e-3)
+    assert first.finding.score == alone[-1].finding.score > alone[0].finding.score
+
+
+def test_the_cluster_table_of_detect_is_diagnosed_until_an_image_changes(calcspot, command, view, files):
+    (files / "archive").mkdir()
+    Image.fromarray(view.image.pixels).save(files / "archive" / "scan.png")
+    calcspot("detect", "archive", "--spacing", 0.1, "--method", "wavelet", "--format", "json", "--out", "results")
+    assert command("results/clusters.csv", "--out", "answers.csv")[0] == 0
+    marks, answers = (
+        list(csv.DictReader((files / name).read_text().splitlines()))
+        for name in ("results/clusters.csv", "answers.csv")
+    )
+    assert len(marks) == len(answers) > 0
+    assert malignancy(float(answers[0]["pathology_score"])) == pytest.approx(float(marks[0]["malignancy"]), abs=0.01)
+
+    Image.fromarray(view.image.pixels[::-1]).save(files / "archive" / "scan.png")
+    status, _, err = command("results/clusters.csv")
+    assert status == 1 and "has changed" in " ".join(err.split())
+
+
 def test_regions_of_digital_images_that_it_never_saw_are_told_apart(shared):
     held_out = load_dataset(shared / "data/inbreast", "fold=0")
     images = [one for one in held_out if one.clusters] + [one for one in held_out if one.marking == "normal"][:6]
-    assert diagnosis_figures(region_outcomes(load_model(method="wavelet"), images))[0].value > 0.8
+    assert score_figures(score_labelled(load_model(method="wavelet"), images))[0].value > 0.8
 
 
 def test_a_real_crop_gets_the_answer_of_its_place_in_the_whole_film(shared):
     film = read_image(next(one for one in load_dataset(shared / "data/mias") if one.name.endswith("mdb238.png")))
-    whole, crop = diagnose(film, (522, 470)), diagnose(Mammogram(film.pixels[406:534, 458:586], 0.2))
+    wavelet = partial(diagnose, method="wavelet")
+    whole, crop = wavelet(film, (522, 470)), wavelet(Mammogram(film.pixels[406:534, 458:586], 0.2))
     assert whole.finding.answer == crop.finding.answer == "abnormal"

@@ -10,21 +10,24 @@ from calcspot.cli.common import Jobs, ModelFile, Spacing, print_table, progress_
 from calcspot.errors import InputError
 
 if TYPE_CHECKING:
+    from calcspot.findings import Point
     from calcspot.storage.model_file import Model
-    from calcspot.workflows.diagnose import Point, Verdict
+    from calcspot.workflows.diagnose import Verdict
+    from calcspot.workflows.region_table import TableRegion
 
 _TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".xls", ".xlsx")
 _SCOPE = "Only calcification clusters are assessed, not masses or distortion."
 
 
 def diagnose(
-    path: Annotated[
-        Path, typer.Argument(metavar="IMAGE", help="A mammogram, a ready crop, or a CSV table of regions.")
-    ],
+    path: Annotated[Path, typer.Argument(metavar="IMAGE", help="A mammogram, a crop, or a CSV table of regions.")],
     at: Annotated[
         str | None, typer.Option(metavar="X,Y", help="The centre of the 25.6 mm region: column and row, in pixels.")
     ] = None,
     spacing: Spacing = None,
+    method: Annotated[
+        str | None, typer.Option(metavar="NAME", help="The bundled model: wavelet (the default) or network.")
+    ] = None,
     model: ModelFile = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print the answers as JSON.")] = False,
     out: Annotated[
@@ -34,19 +37,19 @@ def diagnose(
 ) -> None:
     """Say whether a region is normal or abnormal, and then benign or malignant.
 
-    A step whose measured accuracy is not clear of chance answers "undetermined". A table has the columns image, x and
-    y, and may have spacing_mm; the exit status is 1 if some of its rows could not be used.
+    Where neither answer has been measured to be safe, it is "undetermined". A table has the column image, and may have
+    x and y or a box; the clusters.csv of `detect` is one. The exit status is 1 if some of its rows could not be used.
     """
     from calcspot.workflows.diagnose import diagnosing_model
 
     if path.suffix.lower() not in _TABLE_SUFFIXES:
         if out:
             raise InputError("--out is for a table of regions; for one region, use --json")
-        _diagnose_image(path, _parse_point(at), spacing, diagnosing_model(model), as_json)
+        _diagnose_image(path, _parse_point(at), spacing, diagnosing_model(model, method), as_json)
     elif at:
         raise InputError(f"{path}: a table gives its own points, in the columns x and y; leave out --at")
     else:
-        _diagnose_table(path, spacing, diagnosing_model(model), as_json, out, jobs)
+        _diagnose_table(path, spacing, diagnosing_model(model, method), as_json, out, jobs)
 
 
 def _parse_point(text: str | None) -> "Point | None":
@@ -61,7 +64,7 @@ def _parse_point(text: str | None) -> "Point | None":
 
 def _diagnose_image(path: Path, at: "Point | None", spacing_mm: float | None, model: "Model", as_json: bool) -> None:
     from calcspot.findings import RESEARCH_NOTICE
-    from calcspot.methods.wavelet.accuracy import FINDING, PATHOLOGY
+    from calcspot.methods.diagnosis.wording import FINDING, PATHOLOGY
     from calcspot.reading import read
     from calcspot.workflows import diagnose as workflow
 
@@ -69,8 +72,8 @@ def _diagnose_image(path: Path, at: "Point | None", spacing_mm: float | None, mo
     try:
         diagnosis = workflow.diagnose(image, at, model=model)
     except InputError as error:
-        raise InputError(f"{path}: {error}") from None
-    for warning in image.warnings:
+        raise InputError(f"{path}: {error}", error.code) from None
+    for warning in diagnosis.warnings:
         say(f"Warning: {warning}", err=True)
     if as_json:
         typer.echo(json.dumps(diagnosis.to_dict()))
@@ -79,7 +82,7 @@ def _diagnose_image(path: Path, at: "Point | None", spacing_mm: float | None, mo
         if verdict:
             score = "" if verdict.score is None else f" (score {verdict.score:+.2f})"
             say(f"{question}: {verdict.answer}{score}")
-            say(f"  {_reliability(verdict)}")
+    say(diagnosis.rates)
     say(f"{_SCOPE} {RESEARCH_NOTICE}")
 
 
@@ -87,7 +90,6 @@ def _diagnose_table(
     path: Path, spacing_mm: float | None, model: "Model", as_json: bool, out: Path | None, jobs: int | None
 ) -> None:
     from calcspot.findings import RESEARCH_NOTICE
-    from calcspot.methods.wavelet.accuracy import FINDING, PATHOLOGY
     from calcspot.storage.atomic import check_writable, write_atomically
     from calcspot.workflows.region_table import diagnose_table, table_text
 
@@ -104,42 +106,35 @@ def _diagnose_table(
         typer.echo(json.dumps([region.to_dict() for region in regions]))
     else:
         if not out:
-            rows = [
-                [
-                    region.image,
-                    "{:g},{:g}".format(*region.at) if region.at else "crop",
-                    *map(_cell, (region.diagnosis.finding, region.diagnosis.pathology)),
-                ]
-                for region in regions
-                if region.diagnosis
-            ]
-            print_table(["Image", "At", str(FINDING), str(PATHOLOGY)], rows, left=range(4))
-        for question, verdicts in (
-            (FINDING, [one.finding for one in diagnoses]),
-            (PATHOLOGY, [one.pathology for one in diagnoses if one.pathology]),
-        ):
-            if verdicts:
-                say(f"{question}: {_reliability(verdicts[0])}")
+            _print_answers(regions)
+        for rates in dict.fromkeys(one.rates for one in sorted(diagnoses, key=lambda one: one.views)):
+            say(rates)
         say(f"{_SCOPE} {RESEARCH_NOTICE}")
     for region in regions:
         if region.reason:
             say(f"{path}, row {region.row}: {region.reason}", err=True)
+    if warned := sum(bool(diagnosis.warnings) for diagnosis in diagnoses):
+        say(f"Warning: the images of {warned:,} of the rows have warnings, which --out and --json give", err=True)
     raise typer.Exit(int(len(diagnoses) < len(regions)))
+
+
+def _print_answers(regions: "list[TableRegion]") -> None:
+    from calcspot.methods.diagnosis.wording import FINDING, PATHOLOGY
+
+    rows = [
+        [
+            region.image,
+            "{:g},{:g}".format(*region.at) if region.at else "crop",
+            *map(_cell, (region.diagnosis.finding, region.diagnosis.pathology)),
+            str(region.diagnosis.views),
+        ]
+        for region in regions
+        if region.diagnosis
+    ]
+    print_table(["Image", "At", str(FINDING), str(PATHOLOGY), "Views"], rows, left=range(4))
 
 
 def _cell(verdict: "Verdict | None") -> str:
     if verdict is None:
         return ""
     return verdict.answer if verdict.score is None else f"{verdict.answer} {verdict.score:+.2f}"
-
-
-def _reliability(verdict: "Verdict") -> str:
-    """A sentence on how far the verdict's step can be trusted."""
-    from calcspot.workflows.diagnose import UNDETERMINED
-
-    figure = verdict.accuracy
-    if figure is None or figure.low is None or figure.high is None:
-        return "This model has no measured accuracy for this step; train one on data with both classes."
-    interval = f"95% interval {figure.low:.0%} to {figure.high:.0%}"
-    text = f"Measured balanced accuracy {figure.value:.0%} ({interval}), on {figure.sample}."
-    return f"{text} That is not clear of chance, so there is no verdict." if verdict.answer == UNDETERMINED else text

@@ -42,6 +42,14 @@ class Svm:
         values: dict[str, Any] = {name: array if array.ndim else array.item() for name, array in stored.items()}
         return cls(**values)
 
+    @staticmethod
+    def array_shapes(arrays: Mapping[str, np.ndarray], features: int, prefix: str = "") -> dict[str, tuple[int, ...]]:
+        """The shapes that the stored parts of an SVM on this many features must have."""
+        count = np.size(arrays.get(f"{prefix}weights", ()))
+        shapes = {"vectors": (count, features), "weights": (count,), "bias": (), "gamma": (), "degree": (), "coef0": ()}
+        shapes |= {name: (features,) if np.ndim(arrays.get(prefix + name, 0)) else () for name in ("mean", "scale")}
+        return {prefix + name: shape for name, shape in shapes.items()}
+
     def to_arrays(self, prefix: str = "") -> dict[str, np.ndarray]:
         """Its parts, named for a model file or a checkpoint."""
         return {prefix + field.name: np.asarray(getattr(self, field.name)) for field in fields(self)}

@@ -38,7 +38,7 @@ class RegionScores:
     """What a model makes of one region. Both scores are finite, even where the region holds no calcification.
 
     Attributes:
-        finding: Above zero if the region holds a cluster that the model would mark.
+        finding: Above zero if the region holds a cluster of calcifications.
         pathology: A logit, higher for malignant; None only if the model has not learnt pathology.
     """
 

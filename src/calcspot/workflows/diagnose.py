@@ -1,36 +1,38 @@
 """The two-step diagnosis of regions: normal or abnormal, then benign or malignant."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import TYPE_CHECKING, Any, cast
+from typing import Any
 
+import numpy as np
+
+from calcspot.datasets import LabelledImage, read_image
 from calcspot.errors import InputError
-from calcspot.imaging.breast import prepare
+from calcspot.findings import Box, Point
+from calcspot.imaging.breast import Breast, prepare
 from calcspot.mammogram import Mammogram
-from calcspot.methods import DIAGNOSING_METHOD, ModelSource, detector_for, load_model
-from calcspot.methods.wavelet import regions
-from calcspot.methods.wavelet.accuracy import CHANCE, FINDING, PATHOLOGY, Outcome, Question
-from calcspot.methods.wavelet.detector import WaveletDetector
+from calcspot.methods import ModelSource, detector_for, load_model
+from calcspot.methods.diagnosis import regions
+from calcspot.methods.diagnosis.answers import answer, thresholds_for
+from calcspot.methods.diagnosis.labelled import RegionTruth, ScoredRegion, labelled_regions
+from calcspot.methods.diagnosis.wording import FINDING, PATHOLOGY, rates_text
+from calcspot.methods.interface import Diagnoser, RegionScores
 from calcspot.progress import Mapper, Progress, silent
 from calcspot.storage.model_file import Figure, Model
 
-if TYPE_CHECKING:
-    from calcspot.datasets import LabelledImage
-
-
-UNDETERMINED = "undetermined"
-
-Point = tuple[float, float]
+DEFAULT_METHOD = "wavelet"
+SCORE_DIGITS = 3
 
 
 @dataclass(frozen=True)
 class Verdict:
-    """One step's answer, and how often that step was right when it was measured.
+    """One step's answer.
 
-    The answer is "undetermined" unless the whole interval of `accuracy` lies above chance. A `score` above zero
-    leans to abnormal or malignant; it is no probability, and is None if the model lacks the step.
+    Attributes:
+        answer: "normal" or "abnormal", or "benign" or "malignant"; "undetermined" where neither is safe.
+        score: Higher for abnormal, or for malignant. It is no probability. None if the model lacks the step.
+        accuracy: The step's balanced accuracy at a score of zero, from the model's card.
     """
 
     answer: str
@@ -43,108 +45,159 @@ class Verdict:
 
 @dataclass(frozen=True)
 class Diagnosis:
-    """`pathology` is None unless the region is abnormal."""
+    """What a model says of one region.
+
+    Attributes:
+        finding: Whether the region holds a cluster of calcifications.
+        pathology: Whether that is benign or malignant. None if the region is normal.
+        pathology_score: The second step's logit, whatever the finding. None if the model lacks the step.
+        views: The number of views of the lesion that the scores stand for.
+        rates: How often such answers were wrong when they were measured, and on what, in words.
+        warnings: Reasons to trust the answers less on this image.
+    """
 
     finding: Verdict
     pathology: Verdict | None
+    pathology_score: float | None
+    views: int
+    rates: str
+    warnings: tuple[str, ...] = ()
 
     def to_dict(self) -> dict[str, Any]:
-        return {"finding": self.finding.to_dict(), "pathology": self.pathology and self.pathology.to_dict()}
+        return vars(self) | {
+            "finding": self.finding.to_dict(),
+            "pathology": self.pathology and self.pathology.to_dict(),
+        }
 
 
-def diagnose(image: Mammogram, at: Point | None = None, *, model: ModelSource | None = None) -> Diagnosis:
-    """Say whether a region holds a calcification cluster and, if the model can tell, of which kind.
+@dataclass(frozen=True)
+class ScoredPlace:
+    """The scores of one region of an image, and that image's warnings."""
+
+    scores: RegionScores
+    warnings: tuple[str, ...]
+
+
+def diagnose(
+    image: Mammogram, at: Point | None = None, *, method: str | None = None, model: ModelSource | None = None
+) -> Diagnosis:
+    """Say whether a region holds a calcification cluster and, where that is safe, whether it is benign or malignant.
 
     Args:
-        image: A mammogram, or a ready crop of one.
+        image: A mammogram, or a crop of one.
         at: The (x, y) centre of a 25.6 mm square, in stored pixels. Without it, the whole image is the region.
-        model: A wavelet model, or its file, in place of the bundled one.
+        method: The bundled model to use: "network" or "wavelet".
+        model: A model file, or a model from `load_model`, in place of a bundled one.
+
+    Returns:
+        The answers for the most suspicious cluster in the region, with their measured rates.
+
+    Example:
+        >>> image = calcspot.read("L-CC.dcm")
+        >>> diagnosis = calcspot.diagnose(image, at=calcspot.detect(image).clusters[0].centre)
+        >>> print(diagnosis.finding.answer, diagnosis.pathology_score, diagnosis.rates)
     """
     if not isinstance(image, Mammogram):
         raise InputError(f"diagnose needs a Mammogram, not {type(image).__name__}; use calcspot.read or Mammogram")
-    model = diagnosing_model(model)
+    loaded = diagnosing_model(model, method)
     if at is None:
-        return _diagnose_crop(image, model)
-    try:
-        x, y = map(float, at)
-    except (TypeError, ValueError):
-        raise InputError(f"the point is {at!r}; give two numbers, (x, y)") from None
-    (outcome,) = diagnose_points(image, [(x, y)], model)
-    if isinstance(outcome, InputError):
-        raise outcome
-    return outcome
-
-
-def diagnose_points(image: Mammogram, points: Sequence[Point], model: Model) -> list[Diagnosis | InputError]:
-    """Many regions of one image, for the work of one. A point that cannot be used gets its error."""
-    detector = _detector(model)
-    breast = prepare(image, detector.spacing_mm)
-    outcomes: dict[int, Diagnosis | InputError] = {}
-    for index, point in enumerate(points):
+        scored = score_crop(image, loaded)
+    else:
         try:
-            regions.check_point(image, breast, *point)
-        except InputError as error:
-            outcomes[index] = error
-    if usable := [index for index in range(len(points)) if index not in outcomes]:
-        boxes = regions.regions_round(breast.frame.to_working([points[index] for index in usable]), breast.spacing_mm)
-        scores = detector.region_scores(detector.finder.survey(breast, boxes))
-        outcomes.update(zip(usable, (_diagnosis(model, *both) for both in scores.tolist()), strict=True))
-    return [outcomes[index] for index in range(len(points))]
+            x, y = map(float, at)
+        except (TypeError, ValueError):
+            raise InputError(f"the point is {at!r}; give two numbers, (x, y)") from None
+        (outcome,) = score_places(image, [(x, y)], loaded)
+        if isinstance(outcome, InputError):
+            raise outcome
+        scored = outcome
+    return diagnosis_of(loaded, scored.scores, warnings=scored.warnings)
 
 
-def diagnosing_model(source: ModelSource | None) -> Model:
-    """The model, which must be able to diagnose, or else the bundled one."""
-    model = load_model(source, method=DIAGNOSING_METHOD if source is None else None)
-    if (method := model.description.method) != DIAGNOSING_METHOD:
-        raise InputError(
-            f"model '{model.description.name}' is of method '{method}', which does not diagnose; "
-            f"give one made by `calcspot train --method {DIAGNOSING_METHOD}`"
-        )
+def diagnosing_model(source: ModelSource | None = None, method: str | None = None) -> Model:
+    """The model, which must be able to diagnose, or else the bundled one of `method`."""
+    model = load_model(source, method=method or (DEFAULT_METHOD if source is None else None))
+    _diagnoser(model)
     return model
 
 
-def region_outcomes(
-    model: Model, images: Sequence["LabelledImage"], *, map: Mapper = map, progress: Progress = silent
-) -> list[Outcome]:
-    """The model's scores for each true cluster and crop, and for seeded regions of the normal images."""
-    if model.description.method != DIAGNOSING_METHOD:
+def can_diagnose(model: Model) -> bool:
+    return isinstance(detector_for(model), Diagnoser)
+
+
+def diagnosis_of(model: Model, scores: RegionScores, views: int = 1, warnings: tuple[str, ...] = ()) -> Diagnosis:
+    """The answers for scores that stand for this many views."""
+    description = model.description
+    finding, pathology = answer(scores, thresholds_for(description.diagnosis, views))
+    logit = None if scores.pathology is None else round(scores.pathology, SCORE_DIGITS)
+    return Diagnosis(
+        Verdict(finding, round(scores.finding, SCORE_DIGITS), description.card.figure(FINDING.accuracy_key)),
+        Verdict(pathology, logit, description.card.figure(PATHOLOGY.accuracy_key)) if pathology else None,
+        logit,
+        views,
+        rates_text(description.diagnosis, views),
+        warnings,
+    )
+
+
+def score_crop(image: Mammogram, model: Model) -> ScoredPlace:
+    """The scores of all of an image."""
+    diagnoser = _diagnoser(model)
+    breast = regions.prepare_crop(image, diagnoser.spacing_mm)
+    (scores,) = diagnoser.score_regions(breast, regions.whole_region(breast))
+    return ScoredPlace(scores, _warnings(image, breast))
+
+
+def score_places(image: Mammogram, places: Sequence[Point | Box], model: Model) -> list[ScoredPlace | InputError]:
+    """Many points or boxes of one image, in stored pixels, for the work of one. One that is unusable gets its error."""
+    diagnoser = _diagnoser(model)
+    breast = prepare(image, diagnoser.spacing_mm)
+    outcomes: dict[int, ScoredPlace | InputError] = {}
+    boxes = {}
+    for index, place in enumerate(places):
+        try:
+            boxes[index] = regions.region_at(image, breast, place)
+        except InputError as error:
+            outcomes[index] = error
+    if boxes:
+        scores, warnings = diagnoser.score_regions(breast, np.array(list(boxes.values()))), _warnings(image, breast)
+        outcomes |= {index: ScoredPlace(own, warnings) for index, own in zip(boxes, scores, strict=True)}
+    return [outcomes[index] for index in range(len(places))]
+
+
+def score_labelled(
+    model: Model, images: Sequence[LabelledImage], *, map: Mapper = map, progress: Progress = silent
+) -> list[ScoredRegion]:
+    """The scores of each crop and true cluster, and of seeded regions of normal images; [] if it cannot diagnose."""
+    if not can_diagnose(model):
         return []
-    images = [image for image in images if image.marking == "normal" or image.clusters or image.pathology]
-    outcomes = []
-    for done, own in enumerate(map(partial(_outcomes, model), images), 1):
-        outcomes += own
+    images = [image for image in images if image.marking == "normal" or image.clusters or image.pathology or image.crop]
+    scored = []
+    for done, (image, own) in enumerate(zip(images, map(partial(_score_image, model), images), strict=True), 1):
+        scored += [ScoredRegion(image, truth, scores) for truth, scores in own]
         progress("Diagnosing regions", done, len(images))
-    return outcomes
+    return scored
 
 
-def _outcomes(model: Model, image: "LabelledImage") -> list[Outcome]:
-    from calcspot.methods.wavelet.cases import Case, survey_image
-
-    detector = _detector(model)
-    case = Case(image, survey_image(type(detector.finder), 0, image))
-    return case.outcomes(detector.region_scores(case.survey))
-
-
-def _diagnose_crop(image: Mammogram, model: Model) -> Diagnosis:
-    regions.check_crop(image)
-    detector = _detector(model)
-    breast = regions.crop_as_breast(image, detector.spacing_mm)
-    (scores,) = detector.region_scores(detector.finder.survey(breast, regions.whole(breast))).tolist()
-    return _diagnosis(model, *scores)
+def _score_image(model: Model, labelled: LabelledImage) -> list[tuple[RegionTruth, RegionScores]]:
+    diagnoser = _diagnoser(model)
+    known = labelled_regions(labelled, read_image(labelled), diagnoser.spacing_mm)
+    scores = diagnoser.score_regions(known.breast, known.boxes) if known.truths else []
+    return list(zip(known.truths, scores, strict=True))
 
 
-def _detector(model: Model) -> WaveletDetector:
-    return cast(WaveletDetector, detector_for(model))
+def _diagnoser(model: Model) -> Diagnoser:
+    detector = detector_for(model)
+    if not isinstance(detector, Diagnoser):
+        raise InputError(
+            f"model '{model.description.name}', of method '{model.description.method}', does not diagnose; "
+            "use a bundled network or wavelet model, or train one of them on findings with a pathology"
+        )
+    return detector
 
 
-def _diagnosis(model: Model, finding_score: float, pathology_score: float) -> Diagnosis:
-    finding = _verdict(model, FINDING, finding_score)
-    return Diagnosis(finding, _verdict(model, PATHOLOGY, pathology_score) if finding.answer == FINDING.yes else None)
+def _warnings(image: Mammogram, breast: Breast) -> tuple[str, ...]:
+    return tuple(dict.fromkeys((*image.warnings, *breast.warnings)))
 
 
-def _verdict(model: Model, question: Question, score: float) -> Verdict:
-    if math.isnan(score):
-        return Verdict(UNDETERMINED, None, None)
-    accuracy = next((one for one in model.description.card.figures if one.name == question.accuracy_name), None)
-    proven = accuracy is not None and accuracy.low is not None and accuracy.low > CHANCE
-    return Verdict((question.yes if score > 0 else question.no) if proven else UNDETERMINED, round(score, 3), accuracy)
+region_outcomes = score_labelled

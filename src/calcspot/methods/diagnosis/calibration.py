@@ -21,9 +21,7 @@ MIN_CALLED_RIGHT = 0.75
 CLEARING_CONFIDENCE = 0.99
 CALLING_CONFIDENCE = 0.9
 
-_MIN_BENIGN_CLEARED = (
-    2 * MAX_CANCERS_CLEARED
-)  # clearing fewer would hardly be better than guessing
+_MIN_BENIGN_CLEARED = 2 * MAX_CANCERS_CLEARED  # clearing fewer would hardly be better than guessing
 
 
 @dataclass(frozen=True)
@@ -70,7 +68,8 @@ def _thresholds(scored: Sequence[ScoredRegion], normal_share: float) -> AnswerTh
     normal_below = benign_below = None
     if allowed is not None:
         finding_scores = sorted(one.scores.finding for one in cancers)
-        judges_pathology = any(one.truth == "benign" and one.scores.pathology is not None for one in scored)
+        benign = [one for one in scored if one.truth == "benign"]
+        judges_pathology = bool(benign) and all(one.scores.pathology is not None for one in (*benign, *cancers))
         normal_below = min(finding_scores[int(allowed * normal_share) if judges_pathology else allowed], 0.0)
         if judges_pathology:
             benign_below = _benign_threshold(scored, cancers, allowed, normal_below)
@@ -84,7 +83,7 @@ def _thresholds(scored: Sequence[ScoredRegion], normal_share: float) -> AnswerTh
 
 def _clearable_count(cancers: Sequence[ScoredRegion]) -> int | None:
     """How many of these regions may be cleared; None if they are too few to show that clearing none is safe."""
-    patients = len({one.image.patient for one in cancers})
+    patients = len({one.patient for one in cancers})
     safe = [
         count
         for count in range(int(MAX_CANCERS_CLEARED * len(cancers)))
@@ -118,7 +117,7 @@ def _malignant_threshold(scored: Sequence[ScoredRegion]) -> float | None:
     for index, next_score in zip(order, np.append(scores[order], -np.inf)[1:], strict=True):
         right += abnormal[index].truth == "malignant"
         wrong += benign_weight * (abnormal[index].truth == "benign")
-        patients.add(abnormal[index].image.patient)
+        patients.add(abnormal[index].patient)
         bound = lower_bound(right / (right + wrong), len(patients), CALLING_CONFIDENCE)
         if bound >= MIN_CALLED_RIGHT and next_score < scores[index]:
             threshold = float(scores[index])

@@ -17,10 +17,10 @@ _ONE_SIDED_CONFIDENCE = 0.975  # of each end of a 95% interval
 def score_figures(scored: Sequence[ScoredRegion]) -> list[Figure]:
     """Each step's AUC, and its balanced accuracy at a score of zero. A step that lacks a class is left out."""
     # A finding that radiologists left alone is neither normal tissue nor a cluster to be marked.
-    marked_or_normal = [one for one in scored if one.image.columns.get("finding") != "left alone"]
+    marked_or_normal = [one for one in scored if not one.image.left_alone]
     proven = [one for one in scored if one.truth in ("benign", "malignant") and one.scores.pathology is not None]
-    findings = Sample([one.scores.finding for one in marked_or_normal], [one.image.patient for one in marked_or_normal])
-    pathologies = Sample([one.scores.pathology or 0.0 for one in proven], [one.image.patient for one in proven])
+    findings = Sample([one.scores.finding for one in marked_or_normal], [one.patient for one in marked_or_normal])
+    pathologies = Sample([one.scores.pathology or 0.0 for one in proven], [one.patient for one in proven])
     return [
         *_step_figures(FINDING, findings, np.array([one.truth != "normal" for one in marked_or_normal], bool)),
         *_step_figures(PATHOLOGY, pathologies, np.array([one.truth == "malignant" for one in proven], bool)),
@@ -33,7 +33,7 @@ def answer_figures(scored: Sequence[ScoredRegion], calibration: DiagnosisCalibra
     normal = np.array([finding == "normal" for finding, _ in answers], bool)
     cleared = normal | np.array([pathology == "benign" for _, pathology in answers], bool)
     called = np.array([pathology == "malignant" for _, pathology in answers], bool)
-    truths, patients = np.array([one.truth for one in scored], str), np.array([one.image.patient for one in scored])
+    truths, patients = np.array([one.truth for one in scored], str), np.array([one.patient for one in scored])
     cancer, benign, tissue = truths == "malignant", truths == "benign", truths == "normal"
     rows = (
         ("cancers_cleared", "Cancers answered normal or benign", cleared, cancer, "malignant regions"),

@@ -39,12 +39,13 @@ class ScoredRegion:
     views: int = 1
 
     @property
+    def patient(self) -> str:
+        return self.image.patient
+
+    @property
     def lesion(self) -> Hashable | None:
         """What the crops of one lesion share; None if it is not known."""
-        columns = self.image.columns
-        if not (self.image.crop and columns.get("lesion")):
-            return None
-        return self.image.patient, columns.get("laterality"), columns["lesion"]
+        return self.image.lesion_key if self.image.crop else None
 
 
 def labelled_regions(labelled: LabelledImage, image: Mammogram, spacing_mm: float, seed: int = 0) -> LabelledRegions:

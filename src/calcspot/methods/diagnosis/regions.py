@@ -6,6 +6,7 @@ import cv2
 import numpy as np
 
 from calcspot.errors import InputError, RefusalCode
+from calcspot.findings import Box, Point
 from calcspot.imaging.breast import MIN_SIDE_MM, Breast, prepare
 from calcspot.imaging.filters import resize
 from calcspot.imaging.frame import Frame
@@ -13,6 +14,7 @@ from calcspot.mammogram import Mammogram
 
 REGION_MM = 25.6  # the wavelet paper's 128 pixels of a mini-MIAS film
 MAX_ALL_TISSUE_MM = 100  # a larger crop may hold air and labels, as a whole image does
+MIN_BOX_MM = 6  # a smaller box is widened, so that it can hold a cluster
 SKIN_TOLERANCE_MM = 1.5
 
 
@@ -57,7 +59,17 @@ def points_inside(points: np.ndarray, box: np.ndarray) -> np.ndarray:
     return np.flatnonzero(((points >= box[:2]) & (points <= box[2:])).all(axis=1))
 
 
-def check_point(image: Mammogram, breast: Breast, x: float, y: float) -> None:
+def region_at(image: Mammogram, breast: Breast, place: Point | Box) -> np.ndarray:
+    """The region for a point or a box in stored pixels: the 25.6 mm square round the point, or the box itself."""
+    corners = np.reshape(place, (-1, 2))
+    _check_point(image, breast, *corners.mean(axis=0).tolist())
+    corners = breast.frame.to_working(corners)
+    side_mm = REGION_MM if len(corners) == 1 else MIN_BOX_MM
+    half = np.maximum(np.ptp(corners, axis=0), side_mm / breast.spacing_mm) / 2
+    return np.hstack([corners.mean(axis=0) - half, corners.mean(axis=0) + half])
+
+
+def _check_point(image: Mammogram, breast: Breast, x: float, y: float) -> None:
     """Refuse a point, in stored pixels, round which there is no tissue to diagnose."""
     point = f"the point ({x:g}, {y:g})"
     if not (-0.5 <= x <= image.width - 0.5 and -0.5 <= y <= image.height - 0.5):

@@ -1,14 +1,21 @@
 """Detection and diagnosis with the dual-tree complex wavelet transform (Jian, Sun and Luo, 2012)."""
 
+from collections.abc import Mapping
+
 from calcspot.methods.interface import Fitted, Training
 from calcspot.methods.wavelet.detector import WaveletDetector
 from calcspot.storage.model_file import Model
 
 
 def fit(training: Training) -> Fitted:
-    from calcspot.methods.wavelet import training as stages  # detection does without its libraries
+    from calcspot.methods.wavelet.training import run  # detection does without its libraries
 
-    return stages.fit(training)
+    return run.fit(training)
+
+
+def adapts(options: Mapping[str, str], start: Model) -> bool:
+    """Training from a model keeps its first step, so no mark can change."""
+    return False
 
 
 def load(model: Model) -> WaveletDetector:

@@ -1,4 +1,4 @@
-"""One step of the diagnosis: four principal components, then a polynomial SVM."""
+"""The paper's classifier: four principal components, then a polynomial SVM."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -8,17 +8,18 @@ from typing import Any
 import numpy as np
 
 from calcspot.learning.svm import Svm, standardisation
+from calcspot.methods.settings import check_shapes
 from calcspot.storage.archive import Arrays
 
 COMPONENTS = 4
 GRID = tuple(product((2, 3), (0.1, 1.0, 10.0)))
 """The kernel degrees and values of C to choose from, simplest first."""
 
-MAX_CLASS_SIZE = 2000
+MAX_CLASS_SIZE = 2000  # an SVM's training time grows with the square of it
 
 
 @dataclass(frozen=True, eq=False)
-class Components:
+class PrincipalComponents:
     """The principal components of standardised features. `shares` are their parts of the variance."""
 
     mean: np.ndarray
@@ -26,7 +27,7 @@ class Components:
     shares: np.ndarray
 
     @classmethod
-    def fit(cls, features: np.ndarray) -> "Components":
+    def fit(cls, features: np.ndarray) -> "PrincipalComponents":
         mean, scale = standardisation(features)
         standard = (features - mean) / scale
         variances, axes = np.linalg.eigh(standard.T @ standard)
@@ -43,25 +44,25 @@ class Components:
 
 
 @dataclass(frozen=True, eq=False)
-class Step:
-    """A two-class decision on features of shape (regions, alternatives, features), of which it uses one alternative.
+class PcaSvm:
+    """A two-class decision on features of shape (regions, wavelet levels, features), of which it uses one `level`.
 
     Features are held to the `limits` of the training set, beyond which a polynomial swings wildly.
     """
 
-    alternative: int
+    level: int
     limits: np.ndarray
-    components: Components
+    components: PrincipalComponents
     svm: Svm
 
     @classmethod
     def fit(
         cls, features: np.ndarray, labels: np.ndarray, folds: np.ndarray, grid: Sequence[tuple[int, float]] = GRID
-    ) -> "Step":
-        """Choose the alternative, the degree and C by balanced accuracy over `folds`, then train on all regions."""
+    ) -> "PcaSvm":
+        """Choose the level, the degree and C by balanced accuracy over `folds`, then train on all regions."""
         kept = _thinned(labels)
         features, labels, folds = features[kept], labels[kept], folds[kept]
-        components = [Components.fit(features[:, index]) for index in range(features.shape[1])]
+        components = [PrincipalComponents.fit(features[:, index]) for index in range(features.shape[1])]
         points = [one.project(features[:, index]) for index, one in enumerate(components)]
         choices = list(product(grid, range(len(points))))
         if len(choices) > 1:
@@ -71,18 +72,25 @@ class Step:
         return cls(best, limits, components[best], polynomial_svm(points[best], labels, degree, cost))
 
     @classmethod
-    def from_arrays(cls, arrays: Mapping[str, np.ndarray], prefix: str) -> "Step":
-        components = Components(*(arrays[prefix + name] for name in ("mean", "axes", "shares")))
+    def from_arrays(cls, arrays: Mapping[str, np.ndarray], prefix: str, levels: int, features: int) -> "PcaSvm":
+        """Read it from a model's arrays, which must fit this many wavelet levels and features."""
+        count = min(COMPONENTS, features)
+        shapes = {"alternative": (), "limits": (2, features), "mean": (features,), "axes": (features, count)}
+        check_shapes(arrays, {prefix + name: shape for name, shape in shapes.items()})
+        check_shapes(arrays, Svm.array_shapes(arrays, count, f"{prefix}svm."))
+        if not 0 <= arrays[f"{prefix}alternative"] < levels:
+            raise ValueError(f"its array '{prefix}alternative' names a wavelet level that is not computed")
+        components = PrincipalComponents(*(arrays[prefix + name] for name in ("mean", "axes", "shares")))
         svm = Svm.from_arrays(arrays, f"{prefix}svm.")
         return cls(int(arrays[f"{prefix}alternative"]), arrays[f"{prefix}limits"], components, svm)
 
     def to_arrays(self, prefix: str) -> Arrays:
-        own: dict[str, Any] = {"alternative": self.alternative, "limits": self.limits, **vars(self.components)}
+        own: dict[str, Any] = {"alternative": self.level, "limits": self.limits, **vars(self.components)}
         return {prefix + name: np.asarray(value) for name, value in own.items()} | self.svm.to_arrays(f"{prefix}svm.")
 
     def scores(self, features: np.ndarray) -> np.ndarray:
         """Above zero for the positive class."""
-        return self.svm.decision(self.components.project(features[:, self.alternative].clip(*self.limits)))
+        return self.svm.decision(self.components.project(features[:, self.level].clip(*self.limits)))
 
 
 def polynomial_svm(

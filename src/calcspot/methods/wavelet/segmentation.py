@@ -1,7 +1,6 @@
 """The paper's segmentation: what both a difference image's edges and a wavelet reconstruction call bright."""
 
 import warnings
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cache
 
@@ -10,9 +9,9 @@ import numpy as np
 
 from calcspot.imaging import dtcwt
 from calcspot.imaging.filters import local_deviation
+from calcspot.methods.wavelet.settings import WaveletInputs
 
 LEVELS = 4
-NOISE_SIGMA_MM = 2.5
 
 _GREY_BINS = 24
 _TABLE_SIZE = 1 << 16
@@ -36,31 +35,21 @@ class Segmentation:
     specks: np.ndarray
 
 
-@dataclass(frozen=True)
-class Segmenter:
-    """A pixel size, a band-pass filter and the two thresholds, as multiples of the local deviation."""
-
-    spacing_mm: float
-    band_pass: Callable[[np.ndarray], np.ndarray]
-    edge_threshold: float
-    wavelet_threshold: float
-    equalises_noise: bool = False
-
-    def segment(self, pixels: np.ndarray, mask: np.ndarray) -> Segmentation:
-        """Segment the float32 `pixels` that lie in `mask`."""
-        sigma = NOISE_SIGMA_MM / self.spacing_mm
-        if self.equalises_noise:
-            pixels = equalise_noise(pixels, mask)
-        difference = cv2.filter2D(pixels, -1, _DIFFERENCE)
-        edges = kirsch(difference)
-        edges /= local_deviation(edges, mask, sigma)
-        edge_mask = filled(edges > self.edge_threshold)
-        heights = self.band_pass(pixels)
-        noise = local_deviation(heights, mask, sigma)
-        heights /= noise
-        wavelet_mask = heights > self.wavelet_threshold
-        specks = edge_mask & wavelet_mask & mask
-        return Segmentation(pixels, difference, edges, edge_mask, heights, noise, wavelet_mask, specks)
+def segment(pixels: np.ndarray, mask: np.ndarray, inputs: WaveletInputs) -> Segmentation:
+    """Segment the specks of the float32 `pixels` that lie in `mask`."""
+    refined, sigma = inputs.variant == "refined", inputs.noise_sigma_mm / inputs.spacing_mm
+    if refined:
+        pixels = equalise_noise(pixels, mask)
+    difference = cv2.filter2D(pixels, -1, _DIFFERENCE)
+    edges = kirsch(difference)
+    edges /= local_deviation(edges, mask, sigma)
+    edge_mask = fill_holes(edges > inputs.edge_threshold)
+    heights = dual_tree_band_pass(pixels) if refined else daubechies_band_pass(pixels)
+    noise = local_deviation(heights, mask, sigma)
+    heights /= noise
+    wavelet_mask = heights > inputs.wavelet_threshold
+    specks = edge_mask & wavelet_mask & mask
+    return Segmentation(pixels, difference, edges, edge_mask, heights, noise, wavelet_mask, specks)
 
 
 def stretch(regions: np.ndarray) -> np.ndarray:
@@ -107,8 +96,8 @@ def kirsch(image: np.ndarray) -> np.ndarray:
     return edges
 
 
-def filled(mask: np.ndarray) -> np.ndarray:
-    """The mask with its rings filled: a speck's edge goes round it."""
+def fill_holes(mask: np.ndarray) -> np.ndarray:
+    """The mask with its rings filled: a speck's edge goes round it. OpenCV does it many times as fast as SciPy."""
     outside = np.pad(mask, 1).view(np.uint8)
     cv2.floodFill(outside, None, (0, 0), (2,))
     return outside[1:-1, 1:-1] != 2

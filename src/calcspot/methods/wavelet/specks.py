@@ -1,5 +1,6 @@
 """The segmented specks, each with its place, its outline and a description of it and its surroundings."""
 
+from dataclasses import dataclass, replace
 from functools import cache
 
 import cv2
@@ -9,46 +10,85 @@ from calcspot.findings import Calcification
 from calcspot.imaging import dtcwt
 from calcspot.imaging.breast import Breast
 from calcspot.methods.wavelet.segmentation import LEVELS, Segmentation
-from calcspot.storage.archive import Arrays
+from calcspot.methods.wavelet.settings import WaveletInputs
 
-MAX_SPECKS = 800
-BORDER_MM = 0.8  # a detector's last rows and a film's edge are full of bright dots
+LISTED_SPECKS = 150  # enough for a FROC curve out to 50 false calcifications per image
 PATCH = 32
 
 _RAYS = np.exp(2j * np.pi * np.arange(8) / 8)
 _RAY_STEPS = 9
-_RINGS = ((2.5, 0.8), (4, 1), (6.5, 1.3), (10, 1.6))  # the radius of each, and the blur of its samples, in pixels
 _RING_SAMPLES = 16
+_CENTRE_BLURS = (0.4, 1, 1.8)  # pixels; the middle one gives a speck's own height
+_CLEARANCE_RING = 2
+_LOW_RESOLUTION_MM = (0.14, 0.2)  # between these stored pixel sizes, a feature rises to tell the SVM of the blur
 
 
-def find_specks(breast: Breast, segmentation: Segmentation) -> tuple[Arrays, np.ndarray]:
-    """The highest specks of a segmentation, highest first, and the patch round each in units of its local noise.
+@dataclass(frozen=True)
+class Specks:
+    """One row a speck, highest first. Heights are in units of the local noise, and lengths in working pixels.
 
-    The arrays are `points` (x, y), `heights`, `areas` in pixels, and `radii`: the reach at half height along 8 rays.
+    Attributes:
+        points: The (x, y) of each peak.
+        heights: In the wavelet reconstruction.
+        areas: Of the segmented regions.
+        radii: The reach at half height along 8 rays.
+        features: What the speck SVM sees. It has no columns until `describe_specks`.
+        clearances: The height above the brightest tissue on a ring round the speck. Zero until `describe_specks`.
     """
+
+    points: np.ndarray
+    heights: np.ndarray
+    areas: np.ndarray
+    radii: np.ndarray
+    features: np.ndarray
+    clearances: np.ndarray
+
+    def __getitem__(self, chosen: slice | np.ndarray) -> "Specks":
+        return Specks(**{name: column[chosen] for name, column in vars(self).items()})
+
+    def diameters_mm(self, spacing_mm: float) -> np.ndarray:
+        return 2 * self.radii.mean(axis=1) * spacing_mm
+
+    def elongations(self) -> np.ndarray:
+        """Each one's greatest width over its least."""
+        widths = np.add(*np.split(self.radii, 2, axis=1))
+        return widths.max(axis=1) / widths.min(axis=1)
+
+
+def speck_feature_count(inputs: WaveletInputs) -> int:
+    """Three at each wavelet level, two of the patch at all but the last, five of each ring, and six more."""
+    return 3 * LEVELS + 2 * (LEVELS - 1) + 5 * len(inputs.rings) + 6
+
+
+def find_specks(segmentation: Segmentation, inputs: WaveletInputs) -> tuple[Specks, np.ndarray]:
+    """The highest specks of a segmentation, and the 32 x 32 patch round each in units of its local noise."""
     heights = segmentation.heights
     _, labels, stats, _ = cv2.connectedComponentsWithStats(segmentation.specks.view(np.uint8))
     places = np.flatnonzero(segmentation.specks)
     places = places[np.argsort(-heights.flat[places], kind="stable")]
     peaks = places[np.sort(np.unique(labels.flat[places], return_index=True)[1])]
     points = np.column_stack(np.unravel_index(peaks, heights.shape))
-    border = BORDER_MM / breast.spacing_mm
-    y, x = points[((points >= border) & (points < np.array(heights.shape) - border)).all(axis=1)][:MAX_SPECKS].T
+    border = inputs.border_mm / inputs.spacing_mm
+    y, x = points[((points >= border) & (points < np.array(heights.shape) - border)).all(axis=1)][: inputs.max_specks].T
 
     padded = np.pad(segmentation.pixels, PATCH // 2, mode="reflect")
     patches = np.lib.stride_tricks.sliding_window_view(padded, (PATCH, PATCH))[y, x]
     patches = (patches - patches.mean(axis=(1, 2), keepdims=True)) / segmentation.noise[y, x, None, None]
-    specks = {
-        "points": np.column_stack([x, y]),
-        "heights": heights[y, x],
-        "areas": stats[labels[y, x], cv2.CC_STAT_AREA],
-        "radii": _half_height_radii(patches.reshape(-1, PATCH * PATCH)),
-    }
+    specks = Specks(
+        points=np.column_stack([x, y]),
+        heights=heights[y, x],
+        areas=stats[labels[y, x], cv2.CC_STAT_AREA],
+        radii=_half_height_radii(patches.reshape(-1, PATCH * PATCH)),
+        features=np.empty((len(x), 0), np.float32),
+        clearances=np.zeros(len(x)),
+    )
     return specks, patches
 
 
-def describe_specks(breast: Breast, segmentation: Segmentation, specks: Arrays, patches: np.ndarray) -> Arrays:
-    """Each speck's `features`, and its `clearances`: its height above the brightest tissue 6.5 pixels from it.
+def describe_specks(
+    breast: Breast, segmentation: Segmentation, specks: Specks, patches: np.ndarray, inputs: WaveletInputs
+) -> Specks:
+    """The same specks, with their features and clearances.
 
     All are local and relative to the noise, so that a grey curve or a crop changes them little.
     """
@@ -60,37 +100,30 @@ def describe_specks(breast: Breast, segmentation: Segmentation, specks: Arrays, 
         round_about = np.abs(bands).mean(axis=(2, 3))
         columns += [round_about.mean(axis=1), round_about.max(axis=1) / round_about.min(axis=1).clip(1e-3)]
 
-    samples = flat @ _ring_samplers()
-    centres, rings = samples[:, :3], samples[:, 3:].reshape(-1, len(_RINGS), _RING_SAMPLES)
+    samples = flat @ _ring_samplers(inputs.rings)
+    centres, rings = np.split(samples, [len(_CENTRE_BLURS)], axis=1)
+    rings = rings.reshape(-1, len(inputs.rings), _RING_SAMPLES)
     this_side, other_side = np.split(rings, 2, axis=2)
     across = (this_side + other_side) / 2
     columns += [centres[:, ::2] - centres[:, 1:2], across.std(axis=2), (this_side - other_side).std(axis=2)]
     columns += [centres[:, 1:2] - level for level in (rings.mean(axis=2), across.max(axis=2), rings.max(axis=2))]
 
-    x, y = specks["points"].T
+    x, y = specks.points.T
     edges = cv2.dilate(segmentation.edges, np.ones((5, 5), np.uint8))[y, x]
-    coarseness = np.full(len(x), np.interp(breast.stored_spacing_mm, (0.14, 0.2), (0, 2)))
-    columns += [specks["heights"], np.sqrt(specks["areas"]), edges, coarseness]
+    low_resolution = np.full(len(x), np.interp(breast.stored_spacing_mm, _LOW_RESOLUTION_MM, (0, 2)))
+    columns += [specks.heights, np.sqrt(specks.areas), edges, low_resolution]
     features = np.arcsinh(np.column_stack(columns) / 2).astype(np.float32)
-    return {"features": features, "clearances": centres[:, 1] - rings[:, 2].max(axis=1)}
+    return replace(specks, features=features, clearances=centres[:, 1] - rings[:, _CLEARANCE_RING].max(axis=1))
 
 
-def diameters_mm(radii: np.ndarray, spacing_mm: float) -> np.ndarray:
-    return 2 * radii.mean(axis=-1) * spacing_mm
-
-
-def as_calcification(specks: Arrays, index: int, score: float, marked: bool, spacing_mm: float) -> Calcification:
-    (x, y), radii = specks["points"][index].tolist(), specks["radii"][index]
-    outline = complex(x, y) + radii * _RAYS
-    return Calcification(
-        x,
-        y,
-        float(score),
-        marked,
-        diameter_mm=round(float(diameters_mm(radii, spacing_mm)), 2),
-        contrast=round(float(specks["heights"][index]), 1),
-        outline=tuple(zip(outline.real.tolist(), outline.imag.tolist(), strict=True)),
-    )
+def as_calcifications(specks: Specks, scores: np.ndarray, spacing_mm: float) -> list[Calcification]:
+    """Each speck with its outline. None is marked on its own evidence."""
+    outlines = specks.points[:, None] + specks.radii[..., None] * np.column_stack([_RAYS.real, _RAYS.imag])
+    columns = specks.points, scores, specks.diameters_mm(spacing_mm), specks.heights, outlines
+    return [
+        Calcification(x, y, score, False, round(diameter_mm, 2), round(height, 1), tuple(map(tuple, outline)))
+        for (x, y), score, diameter_mm, height, outline in zip(*(column.tolist() for column in columns), strict=True)
+    ]
 
 
 def _half_height_radii(flat_patches: np.ndarray) -> np.ndarray:
@@ -115,10 +148,10 @@ def _wavelets() -> np.ndarray:
 
 
 @cache
-def _ring_samplers() -> np.ndarray:
+def _ring_samplers(rings: tuple[tuple[float, float], ...]) -> np.ndarray:
     turns = np.exp(2j * np.pi * np.arange(_RING_SAMPLES) / _RING_SAMPLES)
-    centres = [_sampler(0, blur) for blur in (0.4, 1, 1.8)]
-    return np.column_stack(centres + [_sampler(radius * turn, blur) for radius, blur in _RINGS for turn in turns])
+    centres = [_sampler(0, blur) for blur in _CENTRE_BLURS]
+    return np.column_stack(centres + [_sampler(radius * turn, blur) for radius, blur in rings for turn in turns])
 
 
 @cache

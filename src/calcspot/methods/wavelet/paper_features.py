@@ -4,8 +4,11 @@ import numpy as np
 import pywt
 
 from calcspot.imaging import dtcwt
+from calcspot.imaging.breast import Breast
 from calcspot.imaging.glcm import FEATURES, glcm_features
-from calcspot.methods.wavelet.segmentation import Segmenter, stretch
+from calcspot.methods.diagnosis.regions import REGION_MM
+from calcspot.methods.wavelet.segmentation import segment, stretch
+from calcspot.methods.wavelet.settings import WaveletInputs
 
 WAVELETS = ("none", "haar", "db4", "dtcwt")
 LEVELS = 3  # training chooses the one whose wavelet values are used
@@ -22,18 +25,32 @@ TEXTURE = (
 )
 """T1 to T9 of the paper, which calls the first two angular second moment and inertia."""
 
+FEATURE_COUNT = 14
+
 # By the pixels of a 2 x 2 square that are set, read as four bits: its share of area (Pratt), and of Euler number.
 _QUAD_AREAS = np.array([0, 2, 2, 4, 2, 4, 6, 7, 2, 6, 4, 7, 4, 7, 7, 8]) / 8
 _QUAD_EULER = np.array([0, 1, 1, 0, 1, 0, -2, -1, 1, -2, 0, -1, 0, -1, -1, 0]) / 4
 
 
-def describe_regions(regions: np.ndarray, wavelet: str = "dtcwt", segmenter: Segmenter | None = None) -> np.ndarray:
+def cut_out(breast: Breast, regions: np.ndarray) -> np.ndarray:
+    """The paper's square at the middle of each region, of shape (n, side, side). It stays inside the working image."""
+    side = round(REGION_MM / breast.spacing_mm)
+    short = np.maximum(side - np.array(breast.pixels.shape), 0)
+    pixels = np.pad(breast.pixels, np.column_stack([short // 2, short - short // 2]), mode="symmetric")
+    corners = np.rint((regions[:, :2] + regions[:, 2:] - side + 1) / 2).astype(int)
+    x, y = corners.clip(0, np.array(pixels.shape[::-1]) - side).T
+    return np.lib.stride_tricks.sliding_window_view(pixels, (side, side))[y, x]
+
+
+def describe_regions(
+    regions: np.ndarray, wavelet: str = "dtcwt", segmented_by: WaveletInputs | None = None
+) -> np.ndarray:
     """The features of each region, once for each level of the wavelet transform.
 
     Args:
         regions: Of shape (n, height, width). They are stretched first.
         wavelet: One of `WAVELETS`.
-        segmenter: Adds the area and Euler number of what it segments.
+        segmented_by: Adds the area and Euler number of the specks that these settings give.
 
     Returns:
         An array of shape (n, levels, features): the second and fourth moments, T1 to T9, the three wavelet values,
@@ -44,9 +61,9 @@ def describe_regions(regions: np.ndarray, wavelet: str = "dtcwt", segmenter: Seg
     texture = glcm_features(np.rint(stretched).astype(np.uint8), 256).mean(axis=2)
     plain = [squares.mean(axis=(1, 2)), (squares**2).mean(axis=(1, 2)), texture[:, list(map(FEATURES.index, TEXTURE))]]
     shape = []
-    if segmenter:
+    if segmented_by:
         inside = np.ones(regions.shape[1:], bool)
-        shape = [np.reshape([area_and_euler(segmenter.segment(one, inside).specks) for one in stretched], (-1, 2))]
+        shape = [np.reshape([area_and_euler(segment(one, inside, segmented_by).specks) for one in stretched], (-1, 2))]
     return np.stack([np.column_stack([*plain, values, *shape]) for values in wavelet_values(stretched, wavelet)], 1)
 
 

@@ -1,4 +1,4 @@
-"""Training the refined method's speck SVM, from marked calcifications and from cluster boxes alone."""
+"""Training the refined variant's speck SVM, from marked calcifications and from cluster boxes alone."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -9,42 +9,42 @@ from calcspot.errors import InputError
 from calcspot.evaluation.labels import POSITIVE, label_points, true_boxes
 from calcspot.evaluation.matching import within
 from calcspot.learning.svm import Svm, standardisation
-from calcspot.methods.wavelet.cases import INNER_FOLDS, Case, case_folds
 from calcspot.methods.wavelet.classification import has_both, polynomial_svm
-from calcspot.methods.wavelet.finder import LISTED_SPECKS
-from calcspot.methods.wavelet.refined import speck_decisions, speck_scores
+from calcspot.methods.wavelet.refined import speck_decisions
+from calcspot.methods.wavelet.specks import LISTED_SPECKS
+from calcspot.methods.wavelet.training.samples import INNER_FOLDS, ImageSample, sample_folds
 
 COST = 0.2
 ROUNDS = 2
 NEGATIVES = 750  # drawn in each round from each kind of image
 MAX_POSITIVES = 2000
-MAX_DIAMETER_MM = 1.5
-MIN_BOXED_HEIGHT = 3.5
-COARSE_MM = 0.17
+MAX_DIAMETER_MM = 1.5  # larger calcifications are coarse, and no positives
+MIN_BOXED_HEIGHT = 3.5  # a fainter speck in a cluster's box is as likely to be noise
+POSITIVE_ODDS = 0.4  # the weight of all positives over that of all negatives
+
+_BOXED_SPECKS = (3, 8)  # a box is taken to hold one calcification for each 2 mm of its side, within these limits
 
 
 @dataclass(frozen=True)
-class _Specks:
-    """One image's specks. `boxes` holds the indices of those in each cluster's box, and how many to believe."""
+class _LabelledSpecks:
+    """One image's specks. `boxes` holds the indices of those in each cluster's box, and how many are positives."""
 
     features: np.ndarray
     heights: np.ndarray
     marked: np.ndarray
     boxes: list[tuple[np.ndarray, int]]
     normal: bool
-    coarse: bool
+    film: bool
 
     @classmethod
-    def of(cls, case: Case) -> "_Specks":
-        survey, spacing_mm = case.survey, case.survey["stored_spacing_mm"].item()
-        points = case.frame.to_stored(survey["points"])
-        marked = label_points(case.image, points, spacing_mm, max_diameter_mm=MAX_DIAMETER_MM) == POSITIVE
-        boxes_mm = true_boxes(case.image, spacing_mm)
-        counts = np.clip((boxes_mm[:, 2:] - boxes_mm[:, :2]).mean(axis=1) / 2, 3, 8).astype(int)
+    def of(cls, sample: ImageSample) -> "_LabelledSpecks":
+        specks, labelled, spacing_mm = sample.features.specks, sample.image.labelled, sample.image.stored_spacing_mm
+        points = sample.image.frame.to_stored(specks.points)
+        marked = label_points(labelled, points, spacing_mm, max_diameter_mm=MAX_DIAMETER_MM) == POSITIVE
+        boxes_mm = true_boxes(labelled, spacing_mm)
+        counts = np.clip((boxes_mm[:, 2:] - boxes_mm[:, :2]).mean(axis=1) / 2, *_BOXED_SPECKS).astype(int)
         boxes = list(zip(map(np.flatnonzero, within(points * spacing_mm, boxes_mm).T), counts, strict=True))
-        return cls(
-            survey["features"], survey["heights"], marked, boxes, case.image.marking == "normal", spacing_mm > COARSE_MM
-        )
+        return cls(specks.features, specks.heights, marked, boxes, labelled.marking == "normal", sample.image.is_film)
 
     def positives(self, ranks: np.ndarray) -> np.ndarray:
         """The marked specks, and the best few in each box. Those too faint to be listed would only blur the class."""
@@ -55,9 +55,9 @@ class _Specks:
         return positive & (ranks < LISTED_SPECKS)
 
 
-def fit_speck_svm(cases: Sequence[Case], seed: int) -> tuple[Svm, list[np.ndarray]]:
-    """The mean of the SVMs of a few folds, and each case's speck scores by the one that did not see its patient."""
-    images, folds = [_Specks.of(case) for case in cases], case_folds(cases, INNER_FOLDS, seed)
+def fit_speck_svm(samples: Sequence[ImageSample], seed: int) -> tuple[Svm, dict[str, Svm]]:
+    """The mean of the SVMs of a few folds, and for each patient the one that did not see her."""
+    images, folds = [_LabelledSpecks.of(sample) for sample in samples], sample_folds(samples, INNER_FOLDS, seed)
     mean, scale = standardisation(np.vstack([image.features[:LISTED_SPECKS] for image in images]))
     random = np.random.default_rng(seed)
     forms = []
@@ -72,12 +72,12 @@ def fit_speck_svm(cases: Sequence[Case], seed: int) -> tuple[Svm, list[np.ndarra
             )
         forms.append(form)
     svms = [_as_svm(form, mean, scale) for form in forms]
-    held_out = [speck_scores(svms[fold], case.survey) for case, fold in zip(cases, folds, strict=True)]
+    held_out = {sample.image.labelled.patient: svms[fold] for sample, fold in zip(samples, folds, strict=True)}
     return _as_svm(np.mean(forms, axis=0), mean, scale), held_out
 
 
 def _fit_form(
-    images: Sequence[_Specks], mean: np.ndarray, scale: np.ndarray, random: np.random.Generator
+    images: Sequence[_LabelledSpecks], mean: np.ndarray, scale: np.ndarray, random: np.random.Generator
 ) -> np.ndarray | None:
     """A quadratic SVM as the matrix of its form, or None if a class is missing.
 
@@ -87,17 +87,19 @@ def _fit_form(
         return None
     features = np.vstack([image.features for image in images])
     sizes = [len(image.heights) for image in images]
-    normal, coarse = np.repeat([(image.normal, image.coarse) for image in images], sizes, axis=0).T
+    normal, film = np.repeat([(image.normal, image.film) for image in images], sizes, axis=0).T
     scores, negative = np.hstack([image.heights for image in images]), np.zeros(len(features), bool)
     for _ in range(ROUNDS):
         ranks = [np.argsort(np.argsort(-own)) for own in np.split(scores, np.cumsum(sizes)[:-1])]
         positive = np.hstack([image.positives(own) for image, own in zip(images, ranks, strict=True)])
         positive &= _draw(positive * 1.0, MAX_POSITIVES, random)
+        # The higher a speck ranks in its normal image, the likelier it is drawn.
         hardness, weights = (np.hstack(ranks) + 5.0) ** -1.3, np.ones(len(features))
-        # Coarse and fine images get the same odds, or the SVM would learn which kind has more marks.
-        for kind in (coarse, ~coarse):
+        # Films and digital images get the same odds, or the SVM would learn which kind has more marks.
+        for kind in (film, ~film):
             negative |= _draw(hardness * (normal & kind), NEGATIVES, random)
-            weights[positive & kind] = 0.4 * ((negative & kind).sum() or NEGATIVES) / max((positive & kind).sum(), 1)
+            negatives = (negative & kind).sum() or NEGATIVES
+            weights[positive & kind] = POSITIVE_ODDS * negatives / max((positive & kind).sum(), 1)
         chosen = positive | negative
         if not has_both(positive[chosen]):
             return None

@@ -1,0 +1,1 @@
+"""Training the wavelet method. Detection imports none of this."""
