@@ -48,8 +48,8 @@ def dcmtk_faults(path):
     """By the DCMTK program for the file's kind. Its warnings count too, but for those on its own limits."""
     kind = re.match("[a-z]+", path.name)[0]
     status, output = run(
-        {"sr": "dsrdump", "tid": "dsrdump", "gsps": "dcmpschk", "sc": "dcm2pnm"}[kind],
-        *(["--no-output"] if kind == "sc" else []),
+        {"sr": "dsrdump", "tid": "dsrdump", "gsps": "dcmpschk", "sc": "dcm2pnm", "seg": "dcm2pnm"}[kind],
+        *(["--no-output"] if kind in ("sc", "seg") else []),
         path,
     )
     if kind == "gsps":

@@ -1,5 +1,7 @@
 """Results with chosen findings, for tests of what is said about them."""
 
+from pydicom import dcmread
+
 from calcspot.findings import Calcification, Findings
 from calcspot.imaging.clusters import make_cluster
 from calcspot.reading import read_header
@@ -28,7 +30,10 @@ def cluster_at(x, y, score=0.9, kind=None):
 
 def analysed(path, *clusters, spacing_mm=(0.1, 0.1), warnings=()):
     """The file with its result."""
-    findings = Findings(tuple(speck for cluster in clusters for speck in cluster.calcifications), clusters)
+    specks = tuple(speck for cluster in clusters for speck in cluster.calcifications)
+    stored = dcmread(path, stop_before_pixels=True, force=True)
+    shape = (stored.Rows, stored.Columns) if "Rows" in stored else None
+    findings = Findings(specks, clusters, MODEL.description.threshold, shape, spacing_mm)
     return path, Result(
         path.name,
         "analysed",
@@ -36,9 +41,9 @@ def analysed(path, *clusters, spacing_mm=(0.1, 0.1), warnings=()):
         spacing_mm=spacing_mm,
         header=read_header(path),
         warnings=warnings,
-        model=ModelIdentity("network", "test", "0123456789abcdef"),
+        model=ModelIdentity("network", "test", MODEL.sha256),
     )
 
 
-def refused(path, reason="the file is damaged"):
-    return path, Result(path.name, "refused", reason, header=read_header(path))
+def refused(path, reason="the file is damaged", **fields):
+    return path, Result(path.name, "refused", reason, header=read_header(path), **fields)

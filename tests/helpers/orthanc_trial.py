@@ -61,7 +61,7 @@ class Orthanc:
         """Store four views. Gives the study's UID, and the images' UIDs by Orthanc's ids."""
         study, images = uid.generate_uid(), {}
         for side, view in ("R", "CC"), ("L", "CC"), ("R", "MLO"), ("L", "MLO"):
-            image = make_dataset(plain_breast(640, 480), 0.1, side, view, StudyInstanceUID=study)
+            image = make_dataset(plain_breast(640, 480, seed=len(images)), 0.1, side, view, StudyInstanceUID=study)
             images[self.ask("POST", "/instances", content=encoded(image)).json()["ID"]] = image.SOPInstanceUID
         return study, images
 

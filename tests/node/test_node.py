@@ -1,5 +1,6 @@
 """Studies through a running node."""
 
+import itertools
 import json
 import socket
 import subprocess
@@ -7,7 +8,7 @@ import sys
 from contextlib import suppress
 
 import pytest
-from helpers.dicom_files import change, made_from, make_dataset, make_raw_dataset, save
+from helpers.dicom_files import change, made_from, make_dataset, make_raw_dataset, plain_breast, save
 from helpers.report_content import items, listed, summary, value
 from helpers.running_node import LOOPBACK, Destination, Node, wait_for
 from pydicom import dcmread, uid
@@ -48,8 +49,13 @@ def node(tmp_path_factory, destination):
         assert "Traceback" not in node.log
 
 
+_SEEDS = itertools.count(1)
+
+
 def view(study, *arguments, **attributes):
-    return make_dataset(None, 0.1, *arguments, StudyInstanceUID=study, PatientName=NAME, **attributes)
+    """An image with pixels of its own."""
+    pixels = plain_breast(seed=next(_SEEDS))
+    return make_dataset(pixels, 0.1, *arguments, StudyInstanceUID=study, **{"PatientName": NAME} | attributes)
 
 
 def uids(*datasets):
@@ -98,8 +104,8 @@ def test_a_study_is_on_disk_when_acknowledged_and_gets_one_report(node, destinat
 
 
 def test_only_a_late_mammogram_gives_a_new_report_and_it_names_the_old(node, destination, study):
-    raw = make_raw_dataset(StudyInstanceUID=study)
-    first, late = make_dataset(**made_from(raw)), view(study)
+    raw = make_raw_dataset(StudyInstanceUID=study, PatientName=NAME)
+    first, late = make_dataset(**made_from(raw), PatientName=NAME), view(study)
     node.send(first)
     before = node.settle()
     (old,) = destination.reports(study)
@@ -115,8 +121,8 @@ def test_only_a_late_mammogram_gives_a_new_report_and_it_names_the_old(node, des
 
 
 def test_one_of_each_pair_is_analysed_and_other_objects_leave_the_study_whole(node, destination, study):
-    raw, lone_raw = make_raw_dataset(StudyInstanceUID=study), make_raw_dataset(StudyInstanceUID=study)
-    shown = make_dataset(**made_from(raw))
+    raw, lone_raw = (make_raw_dataset(plain_breast(seed=n), StudyInstanceUID=study, PatientName=NAME) for n in (0, 1))
+    shown = make_dataset(**made_from(raw), PatientName=NAME)
     others = [
         view(study, SOPClassUID=uid.BreastTomosynthesisImageStorage),
         view(study, SeriesDescription="L CC C-View"),

@@ -127,12 +127,16 @@ def test_a_damaged_file_is_read_or_refused_and_nothing_else(read, start, lost, i
         assert read(EVERY_KEY.encode()[:start] + inserted + EVERY_KEY.encode()[start + lost :]).senders
 
 
-@pytest.mark.parametrize("key", ["listen.port", "storage.folder", "analysis.model"])
+@pytest.mark.parametrize("key", ["listen.port", "storage.folder", "analysis.model", "analysis.false_marks"])
 def test_a_value_that_fails_at_the_start_names_its_key(tmp_path, key):
     with socket.create_server((LOOPBACK, 0)) as taken, Spool(tmp_path / "busy").claimed():
-        value = {"listen.port": taken.getsockname()[1], "storage.folder": "busy", "analysis.model": "node.toml"}[key]
-        table, name = key.split(".")
-        done = command(write_config(tmp_path, **{table: {name: value}}))
+        keys = {
+            "listen.port": {"port": taken.getsockname()[1]},
+            "storage.folder": {"folder": "busy"},
+            "analysis.model": {"model": "node.toml"},
+            "analysis.false_marks": {"false_marks": 1, "threshold": 0.5},
+        }[key]
+        done = command(write_config(tmp_path, **{key.split(".")[0]: keys}))
     assert done.returncode == 2
     assert f"'{key}' cannot be used" in done.stderr
     assert "Traceback" not in done.stderr

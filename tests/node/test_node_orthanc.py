@@ -23,7 +23,7 @@ def test_every_acknowledged_study_gets_its_one_report_through_kills_and_an_outag
 
     done = subprocess.run(
         [*isolated, sys.executable, "-m", "helpers.orthanc_trial", tmp_path],
-        env=os.environ | {"PATH": path, "PYTHONPATH": str(TESTS)},
+        env=os.environ | {"PATH": path, "PYTHONPATH": os.pathsep.join([str(TESTS), *sys.path])},
         capture_output=True,
         text=True,
         timeout=400,

@@ -5,6 +5,7 @@ raw one and a synthetic one. 1.2.4 is open too, and holds images of two patients
 """
 
 import shutil
+from contextlib import closing
 from pathlib import Path
 
 import pytest
@@ -13,6 +14,7 @@ from helpers.running_node import Destination, Node
 from pydicom import dcmread
 
 from calcspot.node.config import read_config
+from calcspot.node.database import connect
 
 RELEASED = Path(__file__).parents[1] / "released/node"
 
@@ -37,6 +39,22 @@ def test_the_status_is_read_before_a_node_has_started_there(folder):
     assert status["reports"] == {"waiting": 2, "delivered": 1, "kept": 0}
 
 
+def test_the_upgraded_queue_has_the_tables_of_a_new_one_and_all_its_rows(folder):
+    def layout(database):
+        parts = database.execute("SELECT name, type, sql FROM sqlite_master").fetchall()
+        return {
+            name: [tuple(column) for column in database.execute(f"PRAGMA table_info({name})")]
+            if kind == "table"
+            else sql
+            for name, kind, sql in parts
+        }
+
+    before = Node(folder).status()
+    with closing(connect(folder / "spool/queue.sqlite")) as old, closing(connect(folder / "new.sqlite")) as new:
+        assert layout(old) == layout(new)
+    assert all(Node(folder).status()[table] == before[table] for table in ("studies", "images", "reports"))
+
+
 def test_waiting_reports_are_delivered_unchanged_and_open_studies_are_finished(folder):
     waiting = [dcmread(path) for path in (RELEASED / "spool/studies/1.2.2/reports").iterdir()]
     with Destination() as destination, Node(folder, destination=destination.table) as node:
@@ -44,6 +62,8 @@ def test_waiting_reports_are_delivered_unchanged_and_open_studies_are_finished(f
         status = node.settle()
 
     assert (status["problems"], status["images"]["received"]) == ([], 7)
+    each_patient = {report.PatientID: listed(report) for report in destination.reports("1.2.4")}
+    assert each_patient == {"P1": {"1.2.4.1"}, "P2": {"1.2.4.2"}}
     delivered = [report for report in destination.offered if report.StudyInstanceUID == "1.2.2"]
     assert len(delivered) == 2
     assert all(report in delivered for report in waiting)

@@ -23,6 +23,7 @@ def test_a_trial_sends_nothing_and_keeps_a_folder_that_review_and_evaluate_open(
         assert node.settle()["reports"] == {"waiting": 0, "delivered": 0, "kept": 8}
         wait_for(lambda: not list((node.spool / "studies").iterdir()))
     trial = node.spool / "trial"
+    assert {path.stat().st_mode & 0o777 for path in trial.rglob("*.*") if path.is_file()} == {0o640}
     assert listed(dcmread(trial / studies[0] / "reports/1-sr.dcm")) == {images[0].SOPInstanceUID}
 
     (table := tmp_path / "outcomes.csv").write_text(

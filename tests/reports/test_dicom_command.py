@@ -14,7 +14,7 @@ def test_detect_writes_one_set_a_study_and_says_why_a_png_has_none(tmp_path):
     write_dicom(tmp_path / "in/cut.dcm", StudyInstanceUID="1.1", PixelData=bytes(100))
     write_dicom(tmp_path / "in/other.dcm", StudyInstanceUID="1.2")
     cv2.imwrite(tmp_path / "in/scan.png", plain_breast())
-    options = ["--out", tmp_path / "out", "--spacing", "0.1", "--jobs", "1", "--format", "sr,gsps,tid1500,sc"]
+    options = ["--out", tmp_path / "out", "--spacing", "0.1", "--jobs", "1", "--format", "sr,gsps,tid1500,sc,seg"]
     done = subprocess.run(
         [sys.executable, "-m", "calcspot", "detect", tmp_path / "in", *options], capture_output=True, text=True
     )
@@ -23,4 +23,4 @@ def test_detect_writes_one_set_a_study_and_says_why_a_png_has_none(tmp_path):
     assert "scan.png: a DICOM report refers to DICOM images" in done.stdout + done.stderr
     partly, whole = sorted((tmp_path / "out").rglob("sr.dcm"))
     assert [summary(dcmread(path))[1] for path in (partly, whole)] == ["111223", "111222"]
-    assert sorted(path.stem for path in whole.parent.iterdir()) == ["gsps-1", "sc-1", "sr", "tid1500"]
+    assert sorted(path.stem for path in whole.parent.iterdir()) == ["gsps-1", "sc-1", "seg-1", "sr", "tid1500"]

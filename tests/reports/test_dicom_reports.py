@@ -7,7 +7,8 @@ import numpy as np
 import pytest
 from helpers.dicom_files import change, made_from, make_dataset, make_raw_dataset, plain_breast, save, write_dicom
 from helpers.dicom_validators import run
-from helpers.made_results import MODEL, analysed, cluster_at, refused
+from helpers.made_reports import reports_of, write_reports
+from helpers.made_results import analysed, cluster_at, refused
 from helpers.report_content import clusters, items, listed, referenced_images, summary, value
 from highdicom.sr import srread
 from pydicom import Dataset, dcmread, uid
@@ -15,7 +16,7 @@ from pydicom.data import get_charset_files
 
 from calcspot import InputError
 from calcspot.findings import NOTHING_MARKED, RESEARCH_NOTICE
-from calcspot.reports.dicom import FORMATS, study_reports, write_study_reports
+from calcspot.reports.dicom import FORMATS
 from calcspot.storage.results import Result
 
 STUDY = "1.2.3.4"
@@ -32,7 +33,7 @@ def image(tmp_path):
 @pytest.fixture
 def report(tmp_path):
     """Writes one format for these images, and reads its first file back."""
-    return lambda kind, *images: dcmread(write_study_reports(images, tmp_path / "out", [kind], MODEL)[0])
+    return lambda kind, *images: dcmread(write_reports(images, tmp_path / "out", [kind])[0])
 
 
 def uid_of(pair):
@@ -44,7 +45,7 @@ def uid_of(pair):
     [
         (["marked", "clear"], ("111242", "111222")),
         (["clear", "clear"], ("111241", "111222")),
-        (["faint", "benign"], ("111241", "111222")),
+        (["faint", "faint"], ("111241", "111222")),
         (["refused", "marked"], ("111244", "111223")),
         (["clear", "refused"], ("111243", "111223")),
         (["refused", "refused"], ("111245", "111224")),
@@ -55,7 +56,6 @@ def test_the_summary_agrees_with_the_findings_and_each_image_is_listed(image, re
         "marked": [cluster_at(30, 60)],
         "clear": [],
         "faint": [cluster_at(30, 60, 0.5)],
-        "benign": [cluster_at(30, 60, kind="arterial")],
     }
     images = [refused(image()) if state == "refused" else analysed(image(), *found[state]) for state in states]
     cad = report("sr", *images)
@@ -91,7 +91,7 @@ def test_coordinates_land_on_the_marked_pixel_of_the_right_image(image, report):
 def test_highdicom_reads_the_regions_of_the_measurement_report(image, tmp_path):
     for count in (0, 2):
         pair = analysed(image(), *[cluster_at(25, 70)] * count)
-        (path,) = write_study_reports([pair], tmp_path / "out", ["tid1500"], MODEL)
+        (path,) = write_reports([pair], tmp_path / "out", ["tid1500"])
         assert len(srread(path).content.get_planar_roi_measurement_groups()) == count
         assert listed(dcmread(path)) == {uid_of(pair)}
 
@@ -101,8 +101,8 @@ def test_a_box_past_the_edge_is_kept_within_the_image(image, report):
     assert (corners[:, 0].min(), corners[:, 1].max()) == (0, 160)
 
 
-def test_looser_operating_points_add_optional_clusters_and_never_benign_ones(image, report):
-    found = [cluster_at(20, 40, 0.95, "coarse"), *(cluster_at(30, 60, score) for score in (0.6, 0.4, 0.39, 0.19))]
+def test_looser_operating_points_add_optional_clusters(image, report):
+    found = [cluster_at(30, 60, score) for score in (0.6, 0.4, 0.39, 0.19)]
     pair = analysed(image(), *found)
     cad = report("sr", pair)
 
@@ -121,30 +121,33 @@ def test_looser_operating_points_add_optional_clusters_and_never_benign_ones(ima
 def test_a_pair_counts_once_and_other_objects_are_set_aside(image, report, tmp_path):
     raw = make_raw_dataset(StudyInstanceUID=STUDY)
     shown = analysed(write_dicom(tmp_path / "shown.dcm", **made_from(raw)))
-    synthetic = refused(image(ImageType=["DERIVED", "PRIMARY", "TOMOSYNTHESIS", "GENERATED_2D"]))
-    form = refused(image(SOPClassUID=uid.SecondaryCaptureImageStorage, ConversionType="SD", ImagerPixelSpacing=None))
-    cad = report("sr", analysed(save(raw, tmp_path / "raw.dcm")), shown, shown, synthetic, form)
+    synthetic = refused(image(ImageType=["DERIVED", "PRIMARY", "TOMOSYNTHESIS", "GENERATED_2D"]), unsupported=True)
+    form = refused(
+        image(SOPClassUID=uid.SecondaryCaptureImageStorage, ConversionType="SD", ImagerPixelSpacing=None),
+        unsupported=True,
+    )
+    cad = report("sr", analysed(save(raw, tmp_path / "raw.dcm")), shown, synthetic, form)
 
     assert (summary(cad), listed(cad)) == (("111241", "111222"), {uid_of(shown)})
-    assert write_study_reports([synthetic], tmp_path / "none", FORMATS, MODEL) == []
+    assert write_reports([synthetic], tmp_path / "none", FORMATS) == []
 
 
 def test_a_new_document_names_the_one_of_its_class_that_it_replaces(image, tmp_path):
     images = [analysed(image())]
-    first = {name: reference for name, (reference, _) in study_reports(images, FORMATS, MODEL).items()}
-    second = study_reports(images, FORMATS, MODEL, list(first.values()))
+    first = {file.name: file.reference for file in reports_of(images, FORMATS)}
+    second = {file.name: file.content for file in reports_of(images, FORMATS, replaces=list(first.values()))}
     for name in ("sr.dcm", "tid1500.dcm"):
-        (tmp_path / name).write_bytes(second[name][1])
+        (tmp_path / name).write_bytes(second[name])
         assert listed(dcmread(tmp_path / name), "PredecessorDocumentsSequence") == {first[name].instance}
 
 
-@pytest.mark.parametrize("kind", FORMATS)
+@pytest.mark.parametrize("kind", ["sr", "tid1500", "gsps", "sc"])
 def test_each_format_carries_the_notice_once_and_tells_failure_from_no_findings(image, tmp_path, kind):
     for pair, said, unsaid in (
         (analysed(image()), NOTHING_MARKED, "Not analysed"),
         (refused(image(), "cut short\\" * 300), "Not analysed: cut short", NOTHING_MARKED),
     ):
-        (path,) = write_study_reports([pair], tmp_path / "out", [kind], MODEL)
+        (path,) = write_reports([pair], tmp_path / "out", [kind])
         content = path.read_bytes()
         assert content.count(RESEARCH_NOTICE.encode()) == 1
         assert said.encode() in content
@@ -157,29 +160,29 @@ def test_names_in_any_character_set_survive_and_are_not_warned_of(image, tmp_pat
     path = image(SpecificCharacterSet=original.SpecificCharacterSet, PatientName=original.PatientName)
     assert not str(dcmread(path).PatientName).isascii()
     with warnings.catch_warnings(action="error"):
-        paths = write_study_reports([analysed(path)], tmp_path / "out", FORMATS, MODEL)
-    assert [str(dcmread(path).PatientName) for path in paths] == [str(original.PatientName)] * 4
+        paths = write_reports([analysed(path)], tmp_path / "out", FORMATS)
+    assert [str(dcmread(path).PatientName) for path in paths] == [str(original.PatientName)] * len(FORMATS)
 
 
 @pytest.mark.filterwarnings("ignore")
 def test_invalid_dates_are_blanked_and_ids_are_kept(image, tmp_path):
     odd = {"PatientBirthDate": "00000000", "StudyTime": "25:61", "PatientSex": "U", "AccessionNumber": "A" * 20}
     path = image(**odd, StudyID=None, PatientName=None)
-    for written in write_study_reports([analysed(path)], tmp_path / "out", FORMATS, MODEL):
+    for written in write_reports([analysed(path)], tmp_path / "out", FORMATS):
         assert [dcmread(written)[keyword].value or "" for keyword in odd] == ["", "", "", "A" * 20]
 
 
 def test_other_inputs_get_a_message_with_the_remedy(image, tmp_path):
     cv2.imwrite(tmp_path / "scan.png", plain_breast())
     with pytest.raises(InputError, match=r"scan\.png: .* PNG file; give the study's DICOM files"):
-        write_study_reports([(tmp_path / "scan.png", Result("scan.png", "analysed"))], tmp_path, ["sr"], MODEL)
+        write_reports([(tmp_path / "scan.png", Result("scan.png", "analysed"))], tmp_path, ["sr"])
     with pytest.raises(InputError, match="no SeriesInstanceUID"):
-        write_study_reports([analysed(image(SeriesInstanceUID=None))], tmp_path, ["sr"], MODEL)
+        write_reports([analysed(image(SeriesInstanceUID=None))], tmp_path, ["sr"])
 
 
 def test_writing_again_leaves_no_report_of_an_image_that_has_gone(image, tmp_path):
-    write_study_reports([analysed(image()), analysed(image())], tmp_path / "out", ["gsps", "sr"], MODEL)
-    write_study_reports([analysed(image())], tmp_path / "out", ["gsps", "json"], MODEL)
+    write_reports([analysed(image()), analysed(image())], tmp_path / "out", ["gsps", "sr"])
+    write_reports([analysed(image())], tmp_path / "out", ["gsps", "json"])
     assert sorted(path.name for path in (tmp_path / "out").iterdir()) == ["gsps-1.dcm", "sr.dcm"]
 
 
@@ -203,7 +206,7 @@ def test_a_presentation_state_shows_the_image_as_it_shows_alone(image, tmp_path,
     path = image(
         **attributes, PresentationLUTShape=None, syntax=syntax, SOPClassUID=uid.ComputedRadiographyImageStorage
     )
-    (state,) = write_study_reports([analysed(path)], tmp_path / "out", ["gsps"], MODEL)
+    (state,) = write_reports([analysed(path)], tmp_path / "out", ["gsps"])
     assert run("dcm2pnm", voi_option, 1, path, tmp_path / "alone.pgm")[0] == 0
     assert run("dcmp2pgm", "-p", state, path, tmp_path / "with.pgm")[0] == 0
     alone, with_state = (cv2.imread(tmp_path / name, 0).astype(int) for name in ("alone.pgm", "with.pgm"))
@@ -222,7 +225,7 @@ def test_a_presentation_state_keeps_a_sigmoid_and_the_shape_of_pixels(image, rep
 def test_a_series_holds_one_side(image, tmp_path):
     images = [analysed(image(laterality=side)) for side in "LRL"]
     for kind in ("gsps", "sc"):
-        left, right, other = map(dcmread, write_study_reports(images, tmp_path / "out", [kind], MODEL))
+        left, right, other = map(dcmread, write_reports(images, tmp_path / "out", [kind]))
         assert (left.Laterality, right.Laterality) == ("L", "R")
         assert left.SeriesInstanceUID == other.SeriesInstanceUID != right.SeriesInstanceUID
 

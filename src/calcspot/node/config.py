@@ -95,6 +95,8 @@ class Destination(_Table):
 class Analysis(_Table):
     method: str | None = None
     model: Place | None = None
+    threshold: float | None = None
+    false_marks: float | None = Field(default=None, ge=0)
     formats: list[DicomFormat] = Field(default=["sr"], min_length=1)
     quiet_seconds: Seconds = 60
     timeout_seconds: Seconds = 300

@@ -8,25 +8,24 @@ import ssl
 import tempfile
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-from pydicom import Dataset, dcmread, uid
+from pydicom import Dataset, uid
 from pynetdicom import AE, _config, evt
 from pynetdicom.sop_class import Verification  # type: ignore[attr-defined]
 from pynetdicom.transport import ThreadedAssociationServer
 
+from calcspot.node.arrivals import OUT_OF_RESOURCES, STORED, RefusedObjectError, read_arrival
 from calcspot.node.config import Config, SettingError
-from calcspot.node.queue import Kind, Queue
-from calcspot.node.spool import Spool, is_uid
+from calcspot.node.queue import Queue
+from calcspot.node.spool import Spool
 from calcspot.node.tls import listening_context
-from calcspot.reading.dicom_header import header_of, text
-from calcspot.reading.refusals import is_own_report
-from calcspot.reports.dicom.study import is_mammogram, item
+from calcspot.node.transfers import Transfers
+from calcspot.reports.dicom.objects import item
 from calcspot.storage.atomic import sync
 
-STORED, OUT_OF_RESOURCES, WRONG_CLASS, UNREADABLE = 0x0000, 0xA700, 0xA900, 0xC000
 PDU_BYTES = 2**20
 
 _LOSSLESS = {
@@ -46,7 +45,7 @@ log = logging.getLogger(__name__)
 
 
 @contextmanager
-def receiving(config: Config, spool: Spool, queue: Queue) -> Iterator[int]:
+def receiving(config: Config, spool: Spool, queue: Queue, transfers: Transfers) -> Iterator[int]:
     """Listen while the block runs, and give the port. The settings that pynetdicom keeps are the whole process's."""
     _config.UNRESTRICTED_STORAGE_SERVICE = True  # private classes too: one that is refused stalls a sender's queue
     _config.STORE_RECV_CHUNKED_DATASET = True
@@ -64,6 +63,8 @@ def receiving(config: Config, spool: Spool, queue: Queue) -> Iterator[int]:
         (evt.EVT_REQUESTED, receiver.negotiate),
         (evt.EVT_REJECTED, _log_rejection),
         (evt.EVT_C_STORE, receiver.store),
+        (evt.EVT_PDU_RECV, transfers.on_pdu),
+        (evt.EVT_DIMSE_SENT, transfers.on_response),
     ]
     try:
         server = entity.make_server(
@@ -140,38 +141,29 @@ class _Receiver:
     def store(self, event: evt.Event) -> int | Dataset:
         """Success is answered only when the file and its row are on the disk."""
         try:
-            status, cause = self._store(event.dataset_path, event.request.AffectedSOPClassUID)
-        except (OSError, sqlite3.Error) as error:
-            log.error("cannot write to the node's folder: %s", error)
-            status, cause = OUT_OF_RESOURCES, "the disk cannot be written"
-        if status == STORED:
-            return status
-        log.warning("refused an object from %s: %s", event.assoc.requestor.ae_title, cause)
-        return item(Status=status, ErrorComment=cause)
+            self._store(event.dataset_path)
+        except RefusedObjectError as refusal:
+            log.warning("refused an object from %s: %s", event.assoc.requestor.ae_title, refusal)
+            return item(Status=refusal.status, ErrorComment=str(refusal))
+        return STORED
 
-    def _store(self, received: Path, announced_class: str | None) -> tuple[int, str]:
-        if self._spool.free_gb < self._config.storage.min_free_gb:
-            return OUT_OF_RESOURCES, "the disk is low (storage.min_free_gb)"
+    def _store(self, received: Path) -> None:
         try:
-            attributes = dcmread(received, stop_before_pixels=True, defer_size="1 MB")
-            header, series = header_of(attributes), text(attributes, "SeriesInstanceUID")
-            kind: Kind = "aside" if not is_mammogram(attributes) else "raw" if header.raw else "presentation"
-            stated_class, ours = text(attributes, "SOPClassUID"), is_own_report(attributes)
-        except Exception:  # damage raises every kind, and the message may quote a name
-            return UNREADABLE, "its header cannot be read"
-        study, image = header.study_uid or "", header.image_uid or ""
-        if not (is_uid(study) and is_uid(image) and (series or kind == "aside")):
-            return UNREADABLE, "its study, series or instance UID is missing or invalid"
-        if stated_class != announced_class:
-            return WRONG_CLASS, "its SOP class is not the one announced"
-        if ours:
-            log.info("study %s: ignored our own report %s", study, image)
-            return STORED, ""
-        sync(received)
-        new = self._queue.admit(received, study, image, kind, header.source_uid)
-        verb = "ignored the duplicate" if not new else "set aside" if kind == "aside" else "received"
-        log.info("study %s: %s %s", study, verb, image)
-        return STORED, ""
+            if self._spool.free_gb < self._config.storage.min_free_gb:
+                raise RefusedObjectError(OUT_OF_RESOURCES, "the disk is low (storage.min_free_gb)")
+            if (arrival := read_arrival(received)) is None:
+                log.info("ignored one of our own reports")
+                return
+            sync(received)
+            kept = self._queue.admit(received, arrival)
+            self._spool.store_failure.unlink(missing_ok=True)
+        except (OSError, sqlite3.Error) as error:
+            cause = f"the {'disk' if isinstance(error, OSError) else 'queue'} cannot be written"
+            log.error("%s: %s", cause, error)
+            with suppress(OSError):
+                self._spool.store_failure.write_text(f"{cause} ({error})")
+            raise RefusedObjectError(OUT_OF_RESOURCES, cause) from None
+        log.info("study %s: %s %s", kept.study, "ignored the duplicate" if kept.duplicate else "received", kept.image)
 
 
 def _log_rejection(event: evt.Event) -> None:

@@ -1,37 +1,53 @@
--- Times are seconds since 1970. No column holds a name or a patient id.
+-- No column holds a patient's name or id.
+-- `closed` and `since` are seconds since 1970. `last_arrival` and `next_try` are readings of the monotonic clock, which
+-- nobody can set; they mean nothing after a reboot, and each start resets them.
 BEGIN;
 
 CREATE TABLE studies (
-    uid TEXT PRIMARY KEY,
+    name TEXT PRIMARY KEY,                -- its folder: the UID, then -2, -3... for further patients under that UID
     last_arrival REAL NOT NULL,
     closed REAL,                          -- NULL while it gathers images or awaits its report
     revision INTEGER NOT NULL DEFAULT 0,  -- how many sets of reports it has had
     held INTEGER NOT NULL DEFAULT 1,      -- whether it has files on the disk
     attempts INTEGER NOT NULL DEFAULT 0,
     next_try REAL NOT NULL DEFAULT 0,
-    error TEXT
+    error TEXT,                           -- why it is held up
+    uid TEXT,
+    case_id TEXT,                         -- a hash of the patient and the study; see upgrade.py for format 1's
+    missing_reports TEXT                  -- which of its latest reports could not be made, and why
 );
 CREATE INDEX open_studies ON studies (last_arrival) WHERE closed IS NULL;
 CREATE INDEX held_studies ON studies (closed) WHERE held;
+CREATE UNIQUE INDEX study_cases ON studies (case_id);
 
 -- A row outlives its file, so that an image sent again is still known.
 CREATE TABLE images (
     study TEXT NOT NULL REFERENCES studies,
-    uid TEXT NOT NULL,
+    name TEXT NOT NULL,                   -- its file: the UID, then -2, -3... for other content under that UID
     kind TEXT NOT NULL CHECK (kind IN ('presentation', 'raw', 'aside')),
-    source TEXT,                          -- the raw image that it was made from
+    source TEXT,                          -- the UID of the raw image that it was made from
     status TEXT,                          -- its result's; NULL until it has one
-    reported INTEGER NOT NULL DEFAULT 0,
+    reported INTEGER NOT NULL DEFAULT 0,  -- whether reports have been made since it arrived
     held INTEGER NOT NULL DEFAULT 1,
-    PRIMARY KEY (study, uid)
+    uid TEXT,
+    sha256 TEXT,                          -- of its file; it may be NULL until it has a result
+    side_and_view TEXT,
+    fingerprint TEXT,                     -- a hash of what a report said of it; NULL if none counted it
+    PRIMARY KEY (study, name)
 );
 
--- What a study's next report covers: one image of each raw and presentation pair.
+-- The images to analyse: all but a raw one whose presentation image has been analysed, or may yet be. This only saves
+-- work where the pair is beyond doubt; of the images that have results, reports.studies decides which count.
 CREATE VIEW wanted AS
 SELECT rowid AS position, * FROM images AS image
-WHERE held AND (kind = 'presentation' OR kind = 'raw' AND NOT EXISTS (
-    SELECT 1 FROM images WHERE study = image.study AND kind = 'presentation' AND source = image.uid
-));
+WHERE held AND NOT (
+    kind = 'raw' AND status IS NULL
+    AND (SELECT count(*) FROM images WHERE study = image.study AND uid = image.uid) = 1
+    AND EXISTS (
+        SELECT 1 FROM images WHERE study = image.study AND source = image.uid AND side_and_view IS image.side_and_view
+        AND (status = 'analysed' OR status IS NULL AND held)
+    )
+);
 
 CREATE TABLE reports (
     uid TEXT PRIMARY KEY,
@@ -49,5 +65,5 @@ CREATE TABLE reports (
 CREATE INDEX study_reports ON reports (study);
 CREATE INDEX waiting_reports ON reports (since) WHERE state = 'waiting';
 
-PRAGMA user_version = 1;
+PRAGMA user_version = 2;
 COMMIT;

@@ -1,6 +1,7 @@
 """The running node: its parts, their threads, and a clean stop."""
 
 import logging
+import os
 import signal
 import threading
 import warnings
@@ -9,25 +10,28 @@ from contextlib import ExitStack, closing, suppress
 
 from pynetdicom import _config
 
-from calcspot.node.analyst import Analyst, safe_cause
 from calcspot.node.config import Config
-from calcspot.node.courier import Courier
+from calcspot.node.processor import StudyProcessor, safe_cause
 from calcspot.node.queue import Queue
 from calcspot.node.receiver import receiving
-from calcspot.node.spool import Spool
+from calcspot.node.spool import FOLDER_MODE, Spool
+from calcspot.node.storage_sender import StorageSender
+from calcspot.node.transfers import Transfers
+from calcspot.node.upgrade import identify_older_studies
 from calcspot.workflows.workers import open_pool
 
 _POLL_S = 0.1
-_TIDY_S = 2
+_CLEAN_UP_S = 2
 _STOP_S = 3
 
 log = logging.getLogger(__name__)
 
 
 def serve(config: Config) -> None:
-    """Run until SIGTERM or Ctrl-C. It takes over the process's signals and logging, so call it from the main thread."""
+    """Run until SIGTERM or Ctrl-C. It takes over the process's signals, logging and umask."""
     _log_to_stderr()
-    stop, spool = threading.Event(), Spool(config.storage.folder)
+    os.umask(0o777 & ~FOLDER_MODE)
+    stop, spool, transfers = threading.Event(), Spool(config.storage.folder), Transfers()
     for number in (signal.SIGTERM, signal.SIGINT):
         signal.signal(number, signal.default_int_handler)
 
@@ -39,26 +43,28 @@ def serve(config: Config) -> None:
     with ExitStack() as stack:  # unwound in reverse: no more work, then no more images, workers, threads and queue
         stack.enter_context(suppress(KeyboardInterrupt))
         stack.enter_context(spool.claimed())
-        queue = stack.enter_context(closing(Queue(spool)))
+        queue = stack.enter_context(closing(Queue(spool, config.analysis.quiet_seconds, transfers.may_belong_to)))
         threads = stack.enter_context(ExitStack())
-        courier = config.destination and Courier(config.listen.ae_title, config.destination, queue)
-        analyst = Analyst(config, spool, queue, stack.enter_context(open_pool(config.analysis.jobs)), stop.is_set)
+        sender = config.destination and StorageSender(config.listen.ae_title, config.destination, queue)
+        pool = stack.enter_context(open_pool(config.analysis.jobs))
+        processor = StudyProcessor(config, spool, queue, pool, stop.is_set)
+        identify_older_studies(queue, spool)
         queue.recover()
-        port = stack.enter_context(receiving(config, spool, queue))
+        port = stack.enter_context(receiving(config, spool, queue, transfers))
         stack.callback(stop.set)
 
         for _ in range(config.analysis.jobs):
-            start(analyst.step, _POLL_S)
-        if courier:
-            start(courier.step, _POLL_S)
-        start(lambda: _tidy(config, spool, queue), _TIDY_S)
+            start(processor.step, _POLL_S)
+        if sender:
+            start(sender.step, _POLL_S)
+        start(lambda: _clean_up(config, spool, queue), _CLEAN_UP_S)
         target = config.destination
         log.info(
             "%s is listening on %s:%d with model %s; %s",
             config.listen.ae_title,
             config.listen.host,
             port,
-            analyst.model.description.name,
+            processor.model.description.name,
             f"reports go to {target.ae_title}" if target else f"silent trial, kept in {spool.trial}",
         )
         while not stop.wait(_POLL_S):  # an endless wait would sleep through a signal that came just before it
@@ -78,7 +84,7 @@ def _repeat(step: Callable[[], bool], rest_s: float, stop: threading.Event) -> N
                 stop.wait(5)
 
 
-def _tidy(config: Config, spool: Spool, queue: Queue) -> bool:
+def _clean_up(config: Config, spool: Spool, queue: Queue) -> bool:
     spool.sweep_incoming(older_than_s=2 * config.listen.timeout_seconds)
     if study := queue.delete_one_expired(3600 * config.storage.keep_hours):
         log.info("study %s: deleted its files", study)

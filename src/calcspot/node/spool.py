@@ -13,6 +13,8 @@ from pathlib import Path
 from calcspot.node.config import SettingError
 from calcspot.storage.atomic import sync, write_atomically
 
+FILE_MODE, FOLDER_MODE = 0o640, 0o750  # the node's group may read; other users may not
+
 
 def is_uid(text: str) -> bool:
     """Whether it is digits and dots, and so safe as a name. Leading zeros are forbidden, but scanners write them."""
@@ -42,6 +44,11 @@ class Spool:
         return self.folder / "trial"
 
     @property
+    def store_failure(self) -> Path:
+        """While this file exists, it says why the last object could not be stored. The queue may be the cause."""
+        return self.folder / "store-failure.txt"
+
+    @property
     def free_gb(self) -> float:
         return shutil.disk_usage(self.folder).free / 1e9
 
@@ -58,6 +65,7 @@ class Spool:
         """Give a received file, which is on the disk already, its lasting name."""
         path = self.image(study, image)
         path.parent.mkdir(exist_ok=True)
+        received.chmod(FILE_MODE)
         received.replace(path)
         sync(path.parent)
         sync(self.studies)
@@ -84,11 +92,11 @@ class Spool:
         with suppress(FileNotFoundError):
             shutil.rmtree(self.studies / study)
 
-    def sweep_incoming(self, older_than_s: float) -> None:
-        """Delete what broken transfers left: pynetdicom does not."""
+    def sweep_incoming(self, older_than_s: float | None) -> None:
+        """Delete what broken transfers left, which pynetdicom does not. With None, delete all."""
         for path in self.incoming.glob("*.dcm"):
             with suppress(FileNotFoundError):
-                if path.stat().st_mtime <= time.time() - older_than_s:
+                if older_than_s is None or path.stat().st_mtime <= time.time() - older_than_s:
                     path.unlink()
 
     @contextmanager
@@ -96,7 +104,7 @@ class Spool:
         """Make the folder, closed to other users, and hold it against a second node."""
         try:
             for folder in (self.folder, self.incoming, self.studies):
-                folder.mkdir(0o750, parents=True, exist_ok=True)
+                folder.mkdir(FOLDER_MODE, parents=True, exist_ok=True)
             lock = (self.folder / "lock").open("a")
         except OSError as error:
             raise SettingError("storage.folder", f"{error}; give a folder that this user may write") from None

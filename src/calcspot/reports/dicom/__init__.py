@@ -1,6 +1,23 @@
-"""A study's findings as DICOM objects: a CAD report, presentation states, a TID 1500 report and pictures."""
+"""A study's findings as DICOM objects: CAD and TID 1500 reports, presentation states, pictures and segmentations."""
 
-from calcspot.reports.dicom.files import FORMATS, study_reports, write_study_reports
-from calcspot.reports.dicom.study import Reference
+from calcspot.reports.dicom.files import (
+    FORMATS,
+    ReportFile,
+    ReportSet,
+    SavedReports,
+    make_reports,
+    save_reports,
+    write_study_reports,
+)
+from calcspot.reports.dicom.objects import Reference
 
-__all__ = ["FORMATS", "Reference", "study_reports", "write_study_reports"]
+__all__ = [
+    "FORMATS",
+    "Reference",
+    "ReportFile",
+    "ReportSet",
+    "SavedReports",
+    "make_reports",
+    "save_reports",
+    "write_study_reports",
+]

@@ -1,20 +1,18 @@
-"""The Mammography CAD Structured Report: TID 4000 of PS3.16, whose rows must come in the order written here.
+"""The Mammography CAD Structured Report: TID 4000 of PS3.16, whose rows must come in the order written here."""
 
-highdicom has no class for it, and its content sequences reject references to other items. So the items are
-highdicom's, and are nested as plain datasets.
-"""
-
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from functools import cache
 
 import numpy as np
 from highdicom import SOPClass
 from highdicom.sr import (
     CodeContentItem,
     ContainerContentItem,
-    ImageContentItem,
     NumContentItem,
     ScoordContentItem,
     TextContentItem,
+    UIDRefContentItem,
 )
 from pydicom import Dataset
 from pydicom.sr.codedict import codes
@@ -22,203 +20,229 @@ from pydicom.sr.coding import Code
 from pydicom.uid import MammographyCADSRStorage
 
 from calcspot.findings import RESEARCH_NOTICE, Cluster
-from calcspot.reading.dicom_header import VIEW_CODES
+from calcspot.lesions import Lesion
 from calcspot.reports.dicom import geometry
-from calcspot.reports.dicom.study import Reference, Source, Study, item, marked_sentence, new_object
-
-CLUSTER = Code("129769006", "SCT", "Calcification Cluster")
-CALCIFICATION = Code("129770007", "SCT", "Individual Calcification")
-CALCIFICATION_COUNT = Code("111038", "DCM", "Number of calcifications")
-NO_UNITS = Code("1", "UCUM", "no units")
-ENGLISH = Code("en", "RFC5646", "English")
+from calcspot.reports.dicom.content_items import (
+    CONTAINS,
+    INFERRED_FROM,
+    MODIFIER,
+    OBSERVATION_CONTEXT,
+    PROPERTY,
+    SELECTED_FROM,
+    nest,
+)
+from calcspot.reports.dicom.image_library import image_library, library_reference
+from calcspot.reports.dicom.objects import Reference, new_object
+from calcspot.reports.dicom.study import Algorithm, ReportedImage, ReportedStudy, lesion_name, lesion_sentence
+from calcspot.reports.dicom.vocabulary import (
+    CALCIFICATION,
+    CALCIFICATION_COUNT,
+    CLUSTER,
+    ENGLISH,
+    NO_UNITS,
+    descriptor_codes,
+)
 
 _DCM = codes.DCM
-_CONTAINS, _MODIFIER, _CONTEXT = "CONTAINS", "HAS CONCEPT MOD", "HAS ACQ CONTEXT"
-_PROPERTY, _INFERRED, _SELECTED = "HAS PROPERTIES", "INFERRED FROM", "SELECTED FROM"
-_REQUIRED = Code("111150", "DCM", "Presentation Required: Rendering device is expected to present")
-_OPTIONAL = Code("111151", "DCM", "Presentation Optional: Rendering device may present")
 _IMPRESSION = Code("111034", "DCM", "Individual Impression/Recommendation")  # pydicom puts a zero-width space in it
-_SIDES = {
-    "L": Code("80248007", "SCT", "Left breast"),
-    "R": Code("73056007", "SCT", "Right breast"),
-    "B": Code("63762007", "SCT", "Both breasts"),
-}
-_VIEWS = {code.value: code for code in codes.CID4014.concepts.values()}
-_LIBRARY_POSITION = [1, 2]  # the root's second child
+_ARBITRARY_UNIT = Code("[arb'U]", "UCUM", "arbitrary unit")
+
+# Items that are alike everywhere are made once: a breast may hold thousands of calcifications.
+_REQUIRED, _OPTIONAL = (
+    CodeContentItem(_DCM.RenderingIntent, Code(value, "DCM", meaning), MODIFIER)
+    for value, meaning in (
+        ("111150", "Presentation Required: Rendering device is expected to present"),
+        ("111151", "Presentation Optional: Rendering device may present"),
+    )
+)
+_MEMBER = CodeContentItem(_DCM.SingleImageFinding, CALCIFICATION, INFERRED_FROM)
 
 
-def cad_report(study: Study) -> Dataset:
+def cad_report(study: ReportedStudy) -> Dataset:
     """The study's CAD report."""
-    patient = study.sources[0].identity
     report = SOPClass(
-        study_instance_uid=patient.StudyInstanceUID,
+        study_instance_uid=study.patient.StudyInstanceUID,
         sop_class_uid=MammographyCADSRStorage,
         modality="SR",
         **new_object(9001, "CAD report"),
     )
-    report.copy_patient_and_study_information(patient)
+    report.copy_patient_and_study_information(study.patient)
     report.CompletionFlag, report.VerificationFlag = "COMPLETE", "UNVERIFIED"
     report.PerformedProcedureCodeSequence, report.ReferencedPerformedProcedureStepSequence = [], []
     report.CurrentRequestedProcedureEvidenceSequence = study.hierarchy(
-        Reference.to(source.identity) for source in study.sources
+        Reference.to(image.identity) for image in study.images
     )
     study.name_predecessor(report)
-    report.update(_Content(study).root())
+    root = nest(
+        ContainerContentItem(_DCM.MammographyCADReport, False, template_id="4000"),
+        CodeContentItem(_DCM.LanguageOfContentItemAndDescendants, ENGLISH, MODIFIER),
+        image_library(study.images),
+        _findings_summary(study),
+        _detections_summary(study),
+        CodeContentItem(_DCM.SummaryOfAnalyses, _DCM.NotAttempted, CONTAINS),
+    )
+    report.update(root)
     return report
 
 
-class _Content:
-    """The content tree. Items that are alike everywhere are made once: a breast may hold thousands of specks."""
-
-    def __init__(self, study: Study) -> None:
-        self._sources = study.sources
-        self._marked_count = sum(len(source.marked) for source in study.sources)
-        # A report of no findings holds no mark at any operating point, so that its summary is true in every viewer.
-        looser = {point.threshold for point in study.model.operating_points if point.threshold < study.model.threshold}
-        self._looser_thresholds = sorted(looser, reverse=True) if self._marked_count else []
-        name, version = study.algorithm
-        self._algorithm = [
-            TextContentItem(_DCM.AlgorithmName, name, _PROPERTY),
-            TextContentItem(_DCM.AlgorithmVersion, version, _PROPERTY),
-        ]
-        self._calcification = CodeContentItem(_DCM.SingleImageFinding, CALCIFICATION, _INFERRED)
-        self._optional = _intent(_OPTIONAL)
-
-    def root(self) -> Dataset:
-        library = _nest(
-            ContainerContentItem(_DCM.ImageLibrary, False, relationship_type=_CONTAINS),
-            *map(_library_entry, self._sources),
+def _findings_summary(study: ReportedStudy) -> Dataset:
+    """TID 4001: an impression for each lesion, then one for each cluster that only a looser threshold marks."""
+    analysed = [image for image in study.images if image.analysed]
+    if study.complete:
+        without, with_findings = _DCM.AllAlgorithmsSucceededWithoutFindings, _DCM.AllAlgorithmsSucceededWithFindings
+    elif analysed:
+        without, with_findings = (
+            _DCM.NotAllAlgorithmsSucceededWithoutFindings,
+            _DCM.NotAllAlgorithmsSucceededWithFindings,
         )
-        return _nest(
-            ContainerContentItem(_DCM.MammographyCADReport, False, template_id="4000"),
-            CodeContentItem(_DCM.LanguageOfContentItemAndDescendants, ENGLISH, _MODIFIER),
-            library,
-            self._findings(),
-            self._detections(),
-            CodeContentItem(_DCM.SummaryOfAnalyses, _DCM.NotAttempted, _CONTAINS),
-        )
-
-    def _findings(self) -> Dataset:
-        analysed = [source.analysed for source in self._sources]
-        if all(analysed):
-            summaries = _DCM.AllAlgorithmsSucceededWithoutFindings, _DCM.AllAlgorithmsSucceededWithFindings
-        elif any(analysed):
-            summaries = _DCM.NotAllAlgorithmsSucceededWithoutFindings, _DCM.NotAllAlgorithmsSucceededWithFindings
-        else:
-            summaries = (_DCM.NoAlgorithmsSucceededWithoutFindings,) * 2
-        return _nest(
-            CodeContentItem(_DCM.CADProcessingAndFindingsSummary, summaries[self._marked_count > 0], _CONTAINS),
-            TextContentItem(_DCM.ImpressionDescription, " ".join(self._sentences()), _PROPERTY),
-            *self._algorithm,
-            *(
-                self._impression(cluster, point, position)
-                for position, source in enumerate(self._sources)
-                for cluster, point in self._operating_points(source)
-            ),
-        )
-
-    def _sentences(self) -> Iterator[str]:
-        analysed = sum(source.analysed for source in self._sources)
-        yield f"Images analysed: {analysed} of {len(self._sources)}."
-        for source in self._sources:
-            yield from (
-                f"{source.label}: {note}" for note in (source.warnings if source.analysed else [source.outcome])
-            )
-        if analysed:
-            yield marked_sentence(self._marked_count)
-        yield RESEARCH_NOTICE
-
-    def _operating_points(self, source: Source) -> Iterator[tuple[Cluster, int]]:
-        """Each cluster with the first point that shows it: 0 for the marked ones, then 1 to n."""
-        for cluster in source.result.findings.all_clusters if source.result.findings else ():
-            missed = sum(cluster.score < threshold for threshold in self._looser_thresholds)
-            if cluster.type is None and (cluster.marked or missed < len(self._looser_thresholds)):
-                yield cluster, 0 if cluster.marked else missed + 1
-
-    def _impression(self, cluster: Cluster, point: int, position: int) -> Dataset:
-        source, image = self._sources[position], _image_reference(position, _SELECTED)
-        intent = _intent(_OPTIONAL if point else _REQUIRED)
-        centres = geometry.points([(speck.x, speck.y) for speck in cluster.calcifications], source)
-        finding = _nest(
-            CodeContentItem(_DCM.SingleImageFinding, CLUSTER, _CONTAINS),
-            _nest(intent, self._point_item(_DCM.CADOperatingPoint, point, first=1)) if point else intent,
-            *self._algorithm,
-            _place(_DCM.Center, geometry.centre(cluster, source), image),
-            _place(_DCM.Outline, geometry.outline(cluster, source), image),
-            *([_number(CALCIFICATION_COUNT, len(centres), NO_UNITS)] if len(centres) else []),
-            *(
-                _nest(self._calcification, self._optional, *self._algorithm, _place(_DCM.Center, centre, image))
-                for centre in centres[:, np.newaxis]
-            ),
-        )
-        container = ContainerContentItem(_IMPRESSION, False, relationship_type=_INFERRED)
-        return _nest(container, intent, finding)
-
-    def _detections(self) -> Dataset:
-        succeeded = [position for position, source in enumerate(self._sources) if source.analysed]
-        failed = [position for position, source in enumerate(self._sources) if not source.analysed]
-        summary = _DCM.PartiallySucceeded if succeeded and failed else _DCM.Failed if failed else _DCM.Succeeded
-        return _nest(
-            CodeContentItem(_DCM.SummaryOfDetections, summary, _CONTAINS),
-            *(
-                _nest(ContainerContentItem(name, False, relationship_type=_INFERRED), self._detection(positions))
-                for name, positions in ((_DCM.SuccessfulDetections, succeeded), (_DCM.FailedDetections, failed))
-                if positions
-            ),
-        )
-
-    def _detection(self, positions: list[int]) -> Dataset:
-        children = [*self._algorithm, *(_image_reference(position, _PROPERTY) for position in positions)]
-        if last := len(self._looser_thresholds):
-            children += [
-                _number(_DCM.MaximumCADOperatingPoint, last, Code("[arb'U]", "UCUM", "arbitrary unit")),
-                self._point_item(_DCM.RecommendedCADOperatingPoint, 0, first=0),
-            ]
-        return _nest(CodeContentItem(_DCM.DetectionPerformed, CLUSTER, _CONTAINS), *children)
-
-    def _point_item(self, name: Code, point: int, first: int) -> Dataset:
-        span = f"{first}:{len(self._looser_thresholds)}"
-        return _number(name, point, Code(f"{{{span}}}", "UCUM", f"range: {span}"))
-
-
-def _library_entry(source: Source) -> Dataset:
-    header, facts = source.result.header, list[Dataset]()
-    if header.laterality:
-        facts.append(CodeContentItem(_DCM.ImageLaterality, _SIDES[header.laterality], _CONTEXT))
-    if header.view in VIEW_CODES:
-        facts.append(CodeContentItem(_DCM.ImageView, _VIEWS[VIEW_CODES[header.view][0]], _CONTEXT))
-    names = _DCM.PatientOrientationRow, _DCM.PatientOrientationColumn
-    facts += [TextContentItem(*pair, _CONTEXT) for pair in zip(names, header.orientation or (), strict=False)]
-    names = _DCM.HorizontalPixelSpacing, _DCM.VerticalPixelSpacing
-    for name, spacing_mm in zip(names, source.result.spacing_mm or (), strict=False):
-        facts.append(_number(name, round(1000 * spacing_mm, 3), Code("um", "UCUM", "micrometer"), _CONTEXT))
-    entry = ImageContentItem(
-        _DCM.ImageLibrary, source.identity.SOPClassUID, source.identity.SOPInstanceUID, relationship_type=_CONTAINS
+    else:
+        without = with_findings = _DCM.NoAlgorithmsSucceededWithoutFindings
+    return nest(
+        CodeContentItem(_DCM.CADProcessingAndFindingsSummary, with_findings if study.lesions else without, CONTAINS),
+        TextContentItem(_DCM.ImpressionDescription, " ".join(filter(None, _sentences(study))), PROPERTY),
+        *_identification((analysed or study.images)[0].algorithm),
+        *(_lesion_impression(lesion, study) for lesion in study.lesions),
+        *(_impression(_OPTIONAL, _finding(cluster, image, study)) for image, cluster in _optional_clusters(study)),
     )
-    del entry.ConceptNameCodeSequence  # highdicom demands a name; TID 4020 gives none
-    return _nest(entry, *facts)
 
 
-def _intent(intent: Code) -> Dataset:
-    return CodeContentItem(_DCM.RenderingIntent, intent, _MODIFIER)
+def _sentences(study: ReportedStudy) -> Iterator[str]:
+    yield study.headline
+    yield from study.gaps
+    yield from map(lesion_sentence, study.lesions)
+    yield f"Images analysed: {sum(image.analysed for image in study.images)} of {len(study.images)}."
+    for image in study.images:
+        yield from (f"{image.label}: {note}" for note in (image.warnings if image.analysed else [image.outcome]))
+    yield RESEARCH_NOTICE
 
 
-def _number(name: Code, value: float, unit: Code, relationship: str = _PROPERTY) -> Dataset:
-    return NumContentItem(name, value, unit, relationship_type=relationship)
+def _optional_clusters(study: ReportedStudy) -> Iterator[tuple[ReportedImage, Cluster]]:
+    in_lesions = {(mark.image, mark.position) for lesion in study.lesions for mark in study.marks_of(lesion)}
+    for image in study.images:
+        for position, cluster in enumerate(image.result.findings.all_clusters if image.result.findings else ()):
+            if (image, position) not in in_lesions and _operating_point(cluster, image.algorithm):
+                yield image, cluster
 
 
-def _place(name: Code, points: np.ndarray, image: Dataset) -> Dataset:
+def _operating_point(cluster: Cluster, algorithm: Algorithm) -> int | None:
+    """The first point that shows a cluster: 0 if it is marked, then 1 to n; None if none does."""
+    if cluster.marked:
+        return 0
+    thresholds = enumerate(algorithm.looser_thresholds, 1)
+    return next((point for point, threshold in thresholds if cluster.score >= threshold), None)
+
+
+def _impression(*children: Dataset) -> Dataset:
+    return nest(ContainerContentItem(_IMPRESSION, False, relationship_type=INFERRED_FROM), *children)
+
+
+def _lesion_impression(lesion: Lesion, study: ReportedStudy) -> Dataset:
+    """TID 4003. A lesion that several images show is a composite feature (TID 4004), which needs two findings.
+
+    Its place is in the summary's text, under its tracking identifier: DCMTK cannot read a file that describes it here.
+    """
+    marks = study.marks_of(lesion)
+    tracking = (
+        TextContentItem(_DCM.TrackingIdentifier, lesion_name(lesion), OBSERVATION_CONTEXT),
+        UIDRefContentItem(_DCM.TrackingUniqueIdentifier, study.tracking_uid(lesion), OBSERVATION_CONTEXT),
+    )
+    if len(marks) == 1:
+        feature = _finding(marks[0].cluster, marks[0].image, study, tracking=tracking)
+    else:
+        feature = nest(
+            CodeContentItem(_DCM.CompositeFeature, CLUSTER, CONTAINS),
+            _REQUIRED,
+            *tracking,
+            CodeContentItem(_DCM.CompositeType, _DCM.TargetContentItemsAreRelatedSpatially, PROPERTY),
+            CodeContentItem(_DCM.ScopeOfFeature, _DCM.FeatureDetectedOnMultipleImages, PROPERTY),
+            *_identification(marks[0].image.algorithm),
+            *(_finding(mark.cluster, mark.image, study, INFERRED_FROM) for mark in marks),
+        )
+    return _impression(_REQUIRED, feature)
+
+
+def _finding(
+    cluster: Cluster,
+    image: ReportedImage,
+    study: ReportedStudy,
+    relationship: str = CONTAINS,
+    tracking: Sequence[Dataset] = (),
+) -> Dataset:
+    """TID 4006: a cluster in one image, with its calcifications."""
+    algorithm, reference = _identification(image.algorithm), library_reference(study.images.index(image), SELECTED_FROM)
+    intent = _REQUIRED if cluster.marked else _OPTIONAL
+    if point := _operating_point(cluster, image.algorithm):
+        intent = nest(intent, _point_item(_DCM.CADOperatingPoint, point, 1, image.algorithm))
+    measured = cluster.measurements
+    words = descriptor_codes(measured.morphology, measured.distribution) if measured else []
+    centres = geometry.points([(speck.x, speck.y) for speck in cluster.calcifications], image)
+    return nest(
+        CodeContentItem(_DCM.SingleImageFinding, CLUSTER, relationship),
+        intent,
+        *tracking,
+        *algorithm,
+        _place(_DCM.Center, geometry.centre(cluster, image), reference),
+        _place(_DCM.Outline, geometry.outline(cluster, image), reference),
+        *(CodeContentItem(concept, value, PROPERTY) for concept, value in words),
+        *([_number(CALCIFICATION_COUNT, len(centres), NO_UNITS)] if len(centres) else []),
+        *(
+            nest(_MEMBER, _OPTIONAL, *algorithm, _place(_DCM.Center, centre, reference))
+            for centre in centres[:, np.newaxis]
+        ),
+    )
+
+
+def _detections_summary(study: ReportedStudy) -> Dataset:
+    """TID 4015."""
+    succeeded = [image for image in study.images if image.analysed]
+    failed = [image for image in study.images if not image.analysed]
+    summary = _DCM.PartiallySucceeded if succeeded and failed else _DCM.Failed if failed else _DCM.Succeeded
+    return nest(
+        CodeContentItem(_DCM.SummaryOfDetections, summary, CONTAINS),
+        *(
+            nest(ContainerContentItem(name, False, relationship_type=INFERRED_FROM), *_detections(images, study))
+            for name, images in ((_DCM.SuccessfulDetections, succeeded), (_DCM.FailedDetections, failed))
+            if images
+        ),
+    )
+
+
+def _detections(images: Sequence[ReportedImage], study: ReportedStudy) -> Iterator[Dataset]:
+    """TID 4017: an item for each model and threshold, with the images that it ran on."""
+    references = defaultdict(list)
+    for image in images:
+        references[image.algorithm].append(library_reference(study.images.index(image), PROPERTY))
+    for algorithm, its_images in references.items():
+        children = list(_identification(algorithm))
+        if algorithm.threshold is not None:
+            children.append(TextContentItem(_DCM.AlgorithmParameters, f"threshold={algorithm.threshold:g}", PROPERTY))
+        children += its_images
+        if algorithm.looser_thresholds:
+            children += [
+                _number(_DCM.MaximumCADOperatingPoint, len(algorithm.looser_thresholds), _ARBITRARY_UNIT),
+                _point_item(_DCM.RecommendedCADOperatingPoint, 0, 0, algorithm),
+            ]
+        yield nest(CodeContentItem(_DCM.DetectionPerformed, CLUSTER, CONTAINS), *children)
+
+
+@cache
+def _identification(algorithm: Algorithm) -> tuple[Dataset, Dataset]:
+    """TID 4019."""
+    return (
+        TextContentItem(_DCM.AlgorithmName, algorithm.name, PROPERTY),
+        TextContentItem(_DCM.AlgorithmVersion, algorithm.version, PROPERTY),
+    )
+
+
+def _point_item(name: Code, point: int, first: int, algorithm: Algorithm) -> Dataset:
+    span = f"{first}:{len(algorithm.looser_thresholds)}"
+    return _number(name, point, Code(f"{{{span}}}", "UCUM", f"range: {span}"))
+
+
+def _number(name: Code, value: float, unit: Code) -> Dataset:
+    return NumContentItem(name, value, unit, relationship_type=PROPERTY)
+
+
+def _place(name: Code, points: np.ndarray, image_reference: Dataset) -> Dataset:
     shape = "POINT" if len(points) == 1 else "POLYLINE"
-    return _nest(ScoordContentItem(name, shape, points, relationship_type=_PROPERTY), image)
-
-
-def _image_reference(position: int, relationship: str) -> Dataset:
-    return item(RelationshipType=relationship, ReferencedContentItemIdentifier=[*_LIBRARY_POSITION, position + 1])
-
-
-def _nest(parent: Dataset, *children: Dataset) -> Dataset:
-    """A plain copy of a content item, with these children."""
-    nested = Dataset(dict(parent.items()))
-    if children:
-        nested.ContentSequence = list(children)
-    return nested
+    return nest(ScoordContentItem(name, shape, points, relationship_type=PROPERTY), image_reference)

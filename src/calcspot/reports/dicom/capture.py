@@ -1,7 +1,7 @@
-"""Secondary captures, which any viewer shows: each image's sheet, blank outside the breast."""
+"""Secondary captures, which any viewer shows: each image's sheet, blank outside the breast, over its lesions' words."""
 
 import textwrap
-from collections import defaultdict
+from collections.abc import Sequence
 
 import numpy as np
 from highdicom.sc import SCImage
@@ -9,44 +9,60 @@ from pydicom import Dataset
 
 from calcspot.findings import RESEARCH_NOTICE
 from calcspot.reading import read
-from calcspot.reports.dicom.study import Source, Study, item, new_object, new_uid
-from calcspot.reports.picture import write
-from calcspot.reports.sheet import sheet
+from calcspot.reports.dicom.objects import item, new_object
+from calcspot.reports.dicom.study import ReportedImage, ReportedStudy, lesion_sentence
+from calcspot.reports.lettering import write
+from calcspot.reports.sheet import MAX_INSETS, sheet
+
+_EMPTY_PAGE_WIDTH_PX = 900
+_TEXT_PX = 18
+_LINE_PX = 27
+_MARGIN_PX = 22
+_LETTER_WIDTH_PX = 10  # a little over the mean at this size
 
 
-def captures(study: Study) -> list[Dataset]:
-    """A picture for each image, in one series a side."""
-    series = defaultdict[str | None, str](new_uid)
-    return [_capture(source, number, series[source.side]) for number, source in enumerate(study.sources, 1)]
-
-
-def _capture(source: Source, number: int, series: str) -> Dataset:
-    image = source.identity
-    capture = SCImage(
-        _picture(source),
+def capture(image: ReportedImage, number: int, study: ReportedStudy) -> Dataset:
+    """The image's picture. One that was not analysed gets a page that says so."""
+    identity = image.identity
+    picture = SCImage(
+        _picture(image, study),
         "RGB",
         bits_allocated=8,
         coordinate_system="PATIENT",
-        study_instance_uid=image.StudyInstanceUID,
+        study_instance_uid=identity.StudyInstanceUID,
         patient_orientation=("A", "F"),
-        **new_object(9004, "pictures", number, series),
+        **new_object(9004, "pictures", number, study.series_uid("sc", image)),
     )
-    capture.copy_patient_and_study_information(image)
-    capture.PatientOrientation = []  # highdicom demands one, but a sheet of several panels has none
-    capture.Laterality = source.side or ""
-    capture.ConversionType = "WSD"
-    capture.BurnedInAnnotation = "NO"  # which is to say, none that identifies the patient
-    capture.ImageComments = f"{source.label}: {source.outcome} {RESEARCH_NOTICE}"
-    capture.SourceImageSequence = [
-        item(ReferencedSOPClassUID=image.SOPClassUID, ReferencedSOPInstanceUID=image.SOPInstanceUID)
+    picture.copy_patient_and_study_information(identity)
+    picture.PatientOrientation = []  # highdicom demands one, but a sheet of several panels has none
+    picture.Laterality = image.side or ""
+    picture.ConversionType = "WSD"
+    picture.BurnedInAnnotation = "NO"  # which is to say, none that identifies the patient
+    picture.ImageComments = " ".join([f"{image.label}:", *study.notes_on(image), RESEARCH_NOTICE])
+    picture.SourceImageSequence = [
+        item(ReferencedSOPClassUID=identity.SOPClassUID, ReferencedSOPInstanceUID=identity.SOPInstanceUID)
     ]
-    return capture
+    return picture
 
 
-def _picture(source: Source) -> np.ndarray:
-    if source.analysed:
-        return sheet(read(source.path, force_spacing_mm=source.result.spacing_mm), source.result)
-    page = np.zeros((400, 900, 3), np.uint8)
-    for row, line in enumerate([source.label, *textwrap.wrap(source.outcome, 76), "", RESEARCH_NOTICE]):
-        write(page, line, 24, 24 + 34 * row, 22)
-    return page
+def _picture(image: ReportedImage, study: ReportedStudy) -> np.ndarray:
+    findings = image.result.findings
+    if findings is None:
+        return _text_panel([image.label, *study.notes_on(image), RESEARCH_NOTICE], _EMPTY_PAGE_WIDTH_PX)
+    page = sheet(read(image.path, force_spacing_mm=image.result.spacing_mm), image.result)
+    marked = [position for position, cluster in enumerate(findings.all_clusters) if cluster.marked]
+    lesions = [
+        f"{lesion_sentence(mark.lesion)} It is cluster {marked.index(mark.position) + 1} here."
+        for mark in study.marks_in(image)[:MAX_INSETS]
+    ]
+    sentences = [*study.gaps, *lesions]
+    return np.vstack([page, _text_panel(sentences, page.shape[1])]) if sentences else page
+
+
+def _text_panel(sentences: Sequence[str], width_px: int) -> np.ndarray:
+    letters = (width_px - 2 * _MARGIN_PX) // _LETTER_WIDTH_PX
+    lines = [line for sentence in sentences for line in textwrap.wrap(sentence, letters)]
+    panel = np.zeros((2 * _MARGIN_PX + _LINE_PX * len(lines), width_px, 3), np.uint8)
+    for row, line in enumerate(lines):
+        write(panel, line, _MARGIN_PX, _MARGIN_PX + _LINE_PX * row, _TEXT_PX)
+    return panel

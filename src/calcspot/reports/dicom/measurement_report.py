@@ -1,4 +1,4 @@
-"""The TID 1500 measurement report, for research viewers: a group for each marked cluster, a comment on each image."""
+"""The TID 1500 measurement report, for research viewers: a group for each marked cluster, tracked by its lesion."""
 
 from collections.abc import Iterator, Sequence
 
@@ -7,47 +7,50 @@ from pydicom import Dataset
 from pydicom.sr.codedict import codes
 from pydicom.sr.coding import Code
 
-from calcspot.findings import RESEARCH_NOTICE, Cluster
+from calcspot.findings import RESEARCH_NOTICE
+from calcspot.lesions import Lesion
 from calcspot.reading.refusals import MANUFACTURER
-from calcspot.reports.dicom import geometry
-from calcspot.reports.dicom.cad_report import CALCIFICATION_COUNT, CLUSTER, ENGLISH, NO_UNITS
-from calcspot.reports.dicom.study import Source, Study, new_object, new_uid
+from calcspot.reports.dicom import geometry, vocabulary
+from calcspot.reports.dicom.objects import new_object
+from calcspot.reports.dicom.study import LesionMark, ReportedStudy, lesion_name, lesion_sentence
 
 _DEVICE_UID = "2.25.119351376214664821290578734001027090988"
 _PROCEDURE = Code("363679005", "SCT", "Imaging procedure")  # PixelMed rejects Mammography here
 _EVALUATIONS = Code("C0034375", "UMLS", "Qualitative Evaluations")
 _LONG_AXIS = Code("103339001", "SCT", "Long axis")
-_BREAST = Code("76752008", "SCT", "Breast")
-_SIDES = {"L": codes.SCT.Left, "R": codes.SCT.Right}
 # The standard's "Certainty of Finding" would claim a probability.
 _SCORE = Code("RANKING", "99CALCSPOT", "Ranking score")
 
 
-def measurement_report(study: Study) -> Dataset:
+def measurement_report(study: ReportedStudy) -> Dataset:
     """The study's measurement report."""
     # highdicom's MeasurementReport demands a measurement, which a study without findings does not have.
     device = sr.DeviceObserverIdentifyingAttributes(_DEVICE_UID, manufacturer_name=MANUFACTURER)
-    outcomes = [" ".join([f"{source.label}:", source.outcome, *source.warnings]) for source in study.sources]
+    marks = [mark for lesion in study.lesions for mark in study.marks_of(lesion) if mark.cluster.marked]
     sections: dict[Code, list[sr.ContentItem]] = {
-        codes.DCM.ImagingMeasurements: [group for source in study.sources for group in _groups(source, study)],
-        _EVALUATIONS: [
-            sr.TextContentItem(codes.DCM.Comment, text, "CONTAINS") for text in (*outcomes, RESEARCH_NOTICE)
-        ],
+        codes.DCM.ImagingMeasurements: [_group(mark, study) for mark in marks],
+        _EVALUATIONS: [sr.TextContentItem(codes.DCM.Comment, text, "CONTAINS") for text in _comments(study)],
     }
     content = sr.ContainerContentItem(codes.DCM.ImagingMeasurementReport, template_id="1500")
     content.ContentSequence = sr.ContentSequence(
         [
-            *sr.LanguageOfContentItemAndDescendants(sr.CodedConcept.from_code(ENGLISH)),
+            *sr.LanguageOfContentItemAndDescendants(sr.CodedConcept.from_code(vocabulary.ENGLISH)),
             *sr.ObserverContext(codes.DCM.Device, device),
             sr.CodeContentItem(codes.DCM.ProcedureReported, _PROCEDURE, "HAS CONCEPT MOD"),
             *(_section(name, items) for name, items in sections.items() if items),
         ]
     )
-    report = sr.ComprehensiveSR(
-        [source.identity for source in study.sources], content, is_complete=True, **new_object(9002, "measurements")
-    )
+    evidence = [image.identity for image in study.images]
+    report = sr.ComprehensiveSR(evidence, content, is_complete=True, **new_object(9002, "measurements"))
     study.name_predecessor(report)
     return report
+
+
+def _comments(study: ReportedStudy) -> Iterator[str]:
+    yield from map(lesion_sentence, study.lesions)
+    yield from study.gaps
+    yield from (" ".join([f"{image.label}:", image.outcome, *image.warnings]) for image in study.images)
+    yield RESEARCH_NOTICE
 
 
 def _section(name: Code, items: Sequence[sr.ContentItem]) -> sr.ContainerContentItem:
@@ -56,25 +59,37 @@ def _section(name: Code, items: Sequence[sr.ContentItem]) -> sr.ContainerContent
     return section
 
 
-def _groups(source: Source, study: Study) -> Iterator[sr.ContentItem]:
-    image = source.identity
-    for number, cluster in enumerate(source.marked, 1):
-        yield from sr.PlanarROIMeasurementsAndQualitativeEvaluations(
-            sr.TrackingIdentifier(new_uid(), f"{source.label} cluster {number}"),
-            referenced_region=sr.ImageRegion(
-                "POLYLINE",
-                geometry.outline(cluster, source),
-                sr.SourceImageForRegion(image.SOPClassUID, image.SOPInstanceUID),
-            ),
-            finding_type=CLUSTER,
-            finding_sites=[sr.FindingSite(_BREAST, _SIDES.get(source.side or ""))],
-            algorithm_id=sr.AlgorithmIdentification(*study.algorithm),
-            measurements=list(_measurements(cluster)),
-        )
+def _group(mark: LesionMark, study: ReportedStudy) -> sr.ContentItem:
+    image, identity = mark.image, mark.image.identity
+    region = sr.SourceImageForRegion(identity.SOPClassUID, identity.SOPInstanceUID)
+    (group,) = sr.PlanarROIMeasurementsAndQualitativeEvaluations(
+        sr.TrackingIdentifier(study.tracking_uid(mark.lesion), lesion_name(mark.lesion)),
+        referenced_region=sr.ImageRegion("POLYLINE", geometry.outline(mark.cluster, image), region),
+        finding_type=vocabulary.CLUSTER,
+        finding_sites=[sr.FindingSite(vocabulary.BREAST, vocabulary.SIDES.get(image.side or ""))],
+        algorithm_id=sr.AlgorithmIdentification(image.algorithm.name, image.algorithm.version),
+        measurements=list(_measurements(mark)),
+        qualitative_evaluations=[sr.QualitativeEvaluation(*pair) for pair in _descriptions(mark.lesion)],
+    )
+    return group
 
 
-def _measurements(cluster: Cluster) -> Iterator[sr.Measurement]:
-    yield sr.Measurement(_SCORE, round(cluster.score, 4), NO_UNITS)
-    yield sr.Measurement(CALCIFICATION_COUNT, len(cluster.calcifications), NO_UNITS)
+def _measurements(mark: LesionMark) -> Iterator[sr.Measurement]:
+    cluster, millimetre = mark.cluster, codes.UCUM.Millimeter
+    yield sr.Measurement(_SCORE, round(cluster.score, 4), vocabulary.NO_UNITS)
+    yield sr.Measurement(vocabulary.CALCIFICATION_COUNT, len(cluster.calcifications), vocabulary.NO_UNITS)
     if cluster.measurements:
-        yield sr.Measurement(_LONG_AXIS, cluster.measurements.extent_mm, codes.UCUM.Millimeter)
+        yield sr.Measurement(_LONG_AXIS, round(cluster.measurements.extent_mm, 1), millimetre)
+    if mark.lesion.nipple_distance_mm is not None:
+        yield sr.Measurement(codes.DCM.DistanceFromNipple, round(mark.lesion.nipple_distance_mm, 1), millimetre)
+
+
+def _descriptions(lesion: Lesion) -> Iterator[tuple[Code, Code]]:
+    """Its place and its BI-RADS words, as pairs of concept and value."""
+    if lesion.quadrant:
+        yield codes.DCM.QuadrantLocation, vocabulary.QUADRANTS[lesion.quadrant]
+    if lesion.clock:
+        yield codes.DCM.ClockfaceOrRegion, vocabulary.CLOCK_POSITIONS[lesion.clock]
+    if lesion.depth:
+        yield codes.DCM.Depth, vocabulary.DEPTHS[lesion.depth]
+    yield from vocabulary.descriptor_codes(lesion.morphology, lesion.distribution)

@@ -1,8 +1,7 @@
 """Grayscale Softcopy Presentation States, for viewers that show no CAD report. One an image: each has its own VOI."""
 
 import textwrap
-from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from fractions import Fraction
 
 from highdicom import PresentationLUTTransformation
@@ -11,58 +10,67 @@ from highdicom.pr import GraphicAnnotation, GraphicLayer, GraphicObject, Graysca
 from pydicom import Dataset
 from pydicom.valuerep import format_number_as_ds
 
+from calcspot.errors import InputError
 from calcspot.findings import RESEARCH_NOTICE
 from calcspot.reading.dicom_header import number, numbers, text, values
 from calcspot.reports.dicom import geometry
-from calcspot.reports.dicom.study import Source, Study, item, new_object, new_uid
+from calcspot.reports.dicom.objects import item, new_object
+from calcspot.reports.dicom.study import ReportedImage, ReportedStudy, lesion_name
 from calcspot.reports.picture import CLUSTER_COLOUR
 
-_CAPTION_BOX = (0.02, 0.94, 0.98, 0.995)  # fractions of the displayed area
-_MAX_TEXT = 1024
+# Fractions of the displayed area.
+_CAPTION_LEFT, _CAPTION_RIGHT, _CAPTION_BOTTOM, _LINE_HEIGHT = 0.02, 0.98, 0.995, 0.025
+_MAX_TEXT = 1024  # characters in one text object
 
 
-def presentation_states(study: Study) -> list[Dataset]:
-    """A state for each image whose size is known, in one series a side."""
-    series = defaultdict[str | None, str](new_uid)
-    return [
-        _state(source, number, series[source.side])
-        for number, source in enumerate(study.sources, 1)
-        if source.identity.Rows and source.identity.Columns
-    ]
-
-
-def _state(source: Source, number: int, series: str) -> Dataset:
+def presentation_state(image: ReportedImage, instance_number: int, study: ReportedStudy) -> Dataset:
+    """The image's state: a frame round each marked cluster with its lesion's number, and a caption."""
+    if not (image.identity.Rows and image.identity.Columns):
+        raise InputError("the image's header does not state its size")
     layer = GraphicLayer("CALCIFICATIONS", 1, "Calcification clusters", CIELabColor.from_rgb(*CLUSTER_COLOUR))
-    caption = textwrap.shorten(" ".join([source.outcome, *source.warnings]), _MAX_TEXT - len(RESEARCH_NOTICE) - 1)
+    frames = [(lesion_name(mark.lesion), geometry.outline(mark.cluster, image)) for mark in study.marks_in(image)]
     annotation = GraphicAnnotation(
-        [source.identity],
+        [image.identity],
         layer,
-        graphic_objects=[
-            GraphicObject("POLYLINE", geometry.outline(cluster, source), "PIXEL") for cluster in source.marked
+        graphic_objects=[GraphicObject("POLYLINE", corners, "PIXEL") for _, corners in frames],
+        text_objects=[
+            *_caption([*study.notes_on(image), RESEARCH_NOTICE]),
+            *(
+                TextObject(name, "PIXEL", anchor_point=tuple(corners.max(axis=0)), anchor_point_visible=False)
+                for name, corners in frames
+            ),
         ],
-        # highdicom rejects a backslash here, which a reason may quote.
-        text_objects=[TextObject(f"{caption} {RESEARCH_NOTICE}".replace("\\", "/"), "DISPLAY", _CAPTION_BOX)],
     )
     # A state replaces the image's whole grey pipeline, so it must restate the polarity too.
-    inverse = text(source.attributes, "PhotometricInterpretation") == "MONOCHROME1"
+    inverse = text(image.attributes, "PhotometricInterpretation") == "MONOCHROME1"
     state = GrayscaleSoftcopyPresentationState(
-        [source.identity],
+        [image.identity],
         content_label="CALCSPOT",
         content_description="Calcification clusters",
         graphic_annotations=[annotation],
         graphic_layers=[layer],
         presentation_lut_transformation=PresentationLUTTransformation("INVERSE" if inverse else "IDENTITY"),
-        **new_object(9003, "marks", number, series),
+        **new_object(9003, "marks", instance_number, study.series_uid("gsps", image)),
     )
-    state.Laterality = source.side
-    state.update(_modality_transform(source.attributes))
-    if (voi := next(_vois(source.attributes), None)) is not None:
+    state.Laterality = image.side
+    state.PatientName = state.PatientName or "^"  # which means no name too, and DCMTK rejects an empty one
+    state.update(_modality_transform(image.attributes))
+    if (voi := next(_vois(image.attributes), None)) is not None:
         state.SoftcopyVOILUTSequence = [voi]
-    if source.result.spacing_mm:
-        x_mm, y_mm = source.result.spacing_mm
+    if image.result.spacing_mm:
+        x_mm, y_mm = image.result.spacing_mm
         ratio = Fraction(y_mm / x_mm).limit_denominator(1000)
         state.DisplayedAreaSelectionSequence[0].PresentationPixelAspectRatio = list(ratio.as_integer_ratio())
     return state
+
+
+def _caption(sentences: Sequence[str]) -> Iterator[TextObject]:
+    """A line for each sentence, at the foot of the display."""
+    height = min(_LINE_HEIGHT, _CAPTION_BOTTOM / (len(sentences) + 1))
+    for lines_left, sentence in zip(range(len(sentences), 0, -1), sentences, strict=True):
+        top = _CAPTION_BOTTOM - height * lines_left
+        line = textwrap.shorten(sentence, _MAX_TEXT).replace("\\", "/")  # highdicom rejects a backslash here
+        yield TextObject(line, "DISPLAY", (_CAPTION_LEFT, top, _CAPTION_RIGHT, top + height))
 
 
 def _modality_transform(image: Dataset) -> Dataset:

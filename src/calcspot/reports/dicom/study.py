@@ -1,81 +1,82 @@
-"""What all four formats say alike: which images, whose they are, what became of them, and who reports it."""
+"""What all the formats say alike: which images, what became of them, which lesions they show, and who found those."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
-from contextlib import suppress
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any, NamedTuple, Self
+from typing import NamedTuple, Self
 
 from pydicom import Dataset
-from pydicom.uid import ExplicitVRLittleEndian, generate_uid
-from pydicom.valuerep import DA, TM
 
 from calcspot import __version__
-from calcspot.errors import InputError, NotAnImageError
+from calcspot.errors import InputError
 from calcspot.findings import NOTHING_MARKED, Cluster
-from calcspot.reading.dicom import read_attributes
-from calcspot.reading.dicom_header import header_of, number, sop_class, stated_spacing, text, values
-from calcspot.reading.files import opened
-from calcspot.reading.refusals import CAPTURE_CLASSES, MANUFACTURER, UnsupportedImageError, check_supported
-from calcspot.reports.cases import counted_once
+from calcspot.imaging.film import image_kind
+from calcspot.lesions import Lesion, describe
+from calcspot.reading.dicom import attributes_of
+from calcspot.reading.dicom_header import sop_class, text
+from calcspot.reading.files import errors_naming, kind_of, open_binary
+from calcspot.reading.refusals import MANUFACTURER
+from calcspot.reports.dicom.identity import UID_KEYWORDS, identity_of
+from calcspot.reports.dicom.objects import Reference, item, new_uid
+from calcspot.reports.studies import Study
 from calcspot.reports.wording import counted, view_label
-from calcspot.storage.model_file import Description
-from calcspot.storage.results import Result
+from calcspot.storage.model_file import Model
+from calcspot.storage.results import ModelIdentity, Result
 
-_UIDS = ("StudyInstanceUID", "SeriesInstanceUID", "SOPInstanceUID")
-_ALWAYS_COPIED = ("PatientName", "PatientID", "AccessionNumber", "StudyID", "ReferringPhysicianName", *_UIDS)
-_COPIED_IF_STATED = ("IssuerOfPatientID", "StudyDescription")
-_ISSUERS = ("IssuerOfPatientIDQualifiersSequence", "IssuerOfAccessionNumberSequence")
+_MAX_REASON = 300  # characters; a presentation state's caption holds 1,024
+_HASH_DIGITS = 12
 
 
-class Reference(NamedTuple):
-    """The UIDs that find an object within its study."""
+class Algorithm(NamedTuple):
+    """The model that analysed an image, and how it marked.
 
-    sop_class: str
-    series: str
-    instance: str
+    Attributes:
+        version: Of calcspot, then the model's name, which is free text, and the start of its hash.
+        looser_thresholds: The model's measured thresholds below `threshold`, highest first.
+    """
+
+    name: str
+    version: str
+    threshold: float | None
+    looser_thresholds: tuple[float, ...]
 
     @classmethod
-    def to(cls, dataset: Dataset) -> Self:
-        return cls(str(dataset.SOPClassUID), str(dataset.SeriesInstanceUID), str(dataset.SOPInstanceUID))
+    def of(cls, result: Result, model: Model) -> Self:
+        """After a restart of the node a result may be another model's, whose other thresholds are unknown."""
+        description = model.description
+        maker = result.model or ModelIdentity(description.method, description.name, model.sha256)
+        threshold = result.findings.threshold if result.findings else None
+        looser: set[float] = set()
+        if result.findings and maker.sha256 == model.sha256:
+            threshold = description.threshold if threshold is None else threshold
+            kind = image_kind(max(result.spacing_mm or (0,)))
+            points = [point for point in description.operating_points if point.kind == kind]
+            looser = {
+                point.threshold for point in points or description.operating_points if point.threshold < threshold
+            }
+        release = result.options.release if result.options else __version__
+        version = f"{release} {maker.name} {maker.sha256[:_HASH_DIGITS]}".strip()
+        return cls(f"{MANUFACTURER} {maker.method}", version, threshold, tuple(sorted(looser, reverse=True)))
 
 
-@dataclass(frozen=True)
-class Source:
-    """A mammogram that a report speaks of. `attributes` is its file's header as it stands."""
+@dataclass(frozen=True, eq=False)
+class ReportedImage:
+    """An image that a report refers to. `attributes` is its file's header as it stands."""
 
     path: Path
     result: Result
     attributes: Dataset
+    algorithm: Algorithm
 
     @cached_property
     def identity(self) -> Dataset:
-        """What a report copies from the image, as Unicode. Invalid dates and codes are blanked; names and ids never."""
-        image, copy = self.attributes, Dataset()
-        copy.SOPClassUID = sop_class(image)
-        for keyword in _ALWAYS_COPIED + tuple(filter(image.__contains__, _COPIED_IF_STATED)):
-            setattr(copy, keyword, text(image, keyword))
-        for keyword in _ISSUERS:
-            for issuer in values(image, keyword)[:1]:
-                issuer.decode()
-                setattr(copy, keyword, [issuer])
-        for keyword, kind in (("PatientBirthDate", DA), ("StudyDate", DA), ("StudyTime", TM)):
-            setattr(copy, keyword, _valid(kind, text(image, keyword)))
-        copy.PatientSex = sex if (sex := text(image, "PatientSex")) in ("F", "M", "O") else ""
-        copy.Rows, copy.Columns, copy.SamplesPerPixel = int(number(image, "Rows")), int(number(image, "Columns")), 1
-        return copy
+        return identity_of(self.attributes)
 
     @property
     def analysed(self) -> bool:
         return self.result.findings is not None
-
-    @property
-    def marked(self) -> list[Cluster]:
-        """The clusters that a viewer must show."""
-        clusters = self.result.findings.clusters if self.result.findings else []
-        return [cluster for cluster in clusters if cluster.type is None]
 
     @property
     def side(self) -> str | None:
@@ -89,114 +90,151 @@ class Source:
     @property
     def outcome(self) -> str:
         """What became of the image, in a sentence."""
-        if not self.analysed:
-            return f"Not analysed: {(self.result.reason or 'no cause was recorded')[:300]}."
-        return marked_sentence(len(self.marked))
+        if self.result.findings is None:
+            return f"Not analysed: {(self.result.reason or 'no cause was recorded')[:_MAX_REASON]}."
+        count = len(self.result.findings.clusters)
+        return f"{counted(count, 'calcification cluster')} marked." if count else f"{NOTHING_MARKED}."
 
     @property
     def warnings(self) -> list[str]:
         return [f"Warning: {warning}." for warning in self.result.warnings]
 
 
-@dataclass(frozen=True)
-class Study:
-    """What one set of reports is made from."""
+class LesionMark(NamedTuple):
+    """A lesion's cluster in one image. `position` is its index in that image's `all_clusters`."""
 
-    sources: Sequence[Source]
-    model: Description
-    replaces: Sequence[Reference] = ()
+    lesion: Lesion
+    image: ReportedImage
+    position: int
+    cluster: Cluster
+
+
+class ReportedStudy:
+    """What one set of reports is made from.
+
+    Attributes:
+        images: The study's mammograms, each exposure once; then the set-aside views of a breast that has no others.
+        mammograms: The first of those groups.
+        lesions: Most suspicious first.
+        gaps: Sentences on what was not examined.
+        complete: Whether all that was imaged was analysed.
+
+    Raises:
+        InputError: A file is not DICOM, or lacks the UIDs by which a report refers to it. One that was not analysed
+            either is only counted, if the study has others.
+    """
+
+    def __init__(self, study: Study, paths: Mapping[str, Path], model: Model, replaces: Sequence[Reference]) -> None:
+        only_views = [result for result in study.set_aside if result.header.laterality in study.not_examined]
+        self.images = _referable([*study.views, *only_views], paths, model)
+        self.mammograms = [image for image in self.images if not image.result.unsupported]
+        self.lesions, self.gaps, self.complete = study.lesions, study.gaps, study.status == "analysed"
+        self._replaces = replaces
+        self._series: dict[tuple[str, str | None], str] = defaultdict(new_uid)
+        self._tracking_uids = {lesion.number: new_uid() for lesion in self.lesions}
+        by_name = {image.result.image: image for image in self.images}
+        self._marks = [
+            LesionMark(lesion, by_name[sighting.image], sighting.index, sighting.cluster)
+            for lesion in self.lesions
+            for sighting in lesion.sightings
+        ]
 
     @property
-    def algorithm(self) -> tuple[str, str]:
-        """Its name and version. A model's name is free text; the start of its hash tells two of one name apart."""
-        digest = next((source.result.model.sha256[:12] for source in self.sources if source.result.model), "")
-        return f"{MANUFACTURER} {self.model.method}", f"{__version__} {self.model.name} {digest}".strip()
+    def patient(self) -> Dataset:
+        """The patient's and the study's identity."""
+        return self.images[0].identity
+
+    @property
+    def headline(self) -> str:
+        """What was found, in a sentence. It is empty if nothing was analysed."""
+        if self.lesions:
+            clusters = counted(sum(mark.cluster.marked for mark in self._marks), "calcification cluster")
+            return f"{counted(len(self.lesions), 'lesion')}, with {clusters} marked."
+        return f"{NOTHING_MARKED}." if any(image.analysed for image in self.images) else ""
+
+    def marks_of(self, lesion: Lesion) -> list[LesionMark]:
+        """Its clusters in all views. One may be below the threshold, if another is marked."""
+        return [mark for mark in self._marks if mark.lesion is lesion]
+
+    def marks_in(self, image: ReportedImage) -> list[LesionMark]:
+        """The image's marked clusters, which a viewer must show, in the order of their lesions."""
+        return [mark for mark in self._marks if mark.image is image and mark.cluster.marked]
+
+    def notes_on(self, image: ReportedImage) -> list[str]:
+        """The sentences for an object that speaks of one image, and may be seen without the others."""
+        return [*self.gaps, image.outcome, *image.warnings]
+
+    def tracking_uid(self, lesion: Lesion) -> str:
+        """The lesion's UID, which is the same in every report of the set."""
+        return self._tracking_uids[lesion.number]
+
+    def series_uid(self, kind: str, image: ReportedImage) -> str:
+        """Objects of one kind are in one series a side, as a series has one laterality."""
+        return self._series[kind, image.side]
 
     def hierarchy(self, references: Iterable[Reference]) -> list[Dataset]:
         """Objects of this study, listed by series (PS3.3 table C.17-3)."""
         by_series = defaultdict(list)
-        for reference in references:
+        for reference in dict.fromkeys(references):
             by_series[reference.series].append(
                 item(ReferencedSOPClassUID=reference.sop_class, ReferencedSOPInstanceUID=reference.instance)
             )
         series = [item(SeriesInstanceUID=uid, ReferencedSOPSequence=members) for uid, members in by_series.items()]
-        return [item(StudyInstanceUID=self.sources[0].identity.StudyInstanceUID, ReferencedSeriesSequence=series)]
+        return [item(StudyInstanceUID=self.patient.StudyInstanceUID, ReferencedSeriesSequence=series)]
 
     def name_predecessor(self, document: Dataset) -> None:
         """Say which earlier document of its class this one replaces."""
-        if earlier := [reference for reference in self.replaces if reference.sop_class == document.SOPClassUID]:
+        if earlier := [reference for reference in self._replaces if reference.sop_class == document.SOPClassUID]:
             document.PredecessorDocumentsSequence = self.hierarchy(earlier)
 
 
-def is_mammogram(attributes: Dataset) -> bool:
-    """Whether a study's report must account for this object. The rest are set aside, and leave the study whole."""
-    try:
-        check_supported(attributes)
-    except (NotAnImageError, UnsupportedImageError):
-        return False
-    if sop_class(attributes) not in CAPTURE_CLASSES:
-        return True
-    # Scanned forms, dose pages and other CAD programs' pictures are secondary captures too.
-    from_detector_or_film = stated_spacing(attributes) or text(attributes, "ConversionType") in ("DI", "DF")
-    return bool(from_detector_or_film) and text(attributes, "PhotometricInterpretation").startswith("MONOCHROME")
+def lesion_name(lesion: Lesion) -> str:
+    return f"Lesion {lesion.number}"
 
 
-def sources_of(images: Sequence[tuple[Path, Result]]) -> list[Source]:
-    """The mammograms among a study's files, each exposure once."""
-    sources = []
-    for path, result in images:
-        with suppress(NotAnImageError), opened(path) as kind:
-            if kind != "DICOM":
-                raise InputError(
-                    f"a DICOM report refers to DICOM images, and this is a {kind} file; "
-                    "give the study's DICOM files, or use --format json,png,html"
-                )
-            attributes = read_attributes(path)
-            if result.status == "analysed" or is_mammogram(attributes):
-                if missing := next((keyword for keyword in _UIDS if not text(attributes, keyword)), None):
-                    raise InputError(f"it has no {missing}, by which a DICOM report would refer to it; export it again")
-                sources.append(Source(path, replace(result, header=header_of(attributes)), attributes))
-    chosen = {id(result) for result in counted_once([source.result for source in sources])}
-    return [source for source in sources if id(source.result) in chosen]
+def lesion_sentence(lesion: Lesion) -> str:
+    """What it is and where, as a radiologist would put it. It gives no verdict."""
+    return f"{lesion_name(lesion)}: {describe(lesion)}"
 
 
-def new_object(series_number: int, description: str, instance_number: int = 1, series: str = "") -> dict[str, Any]:
-    """The arguments that every highdicom class takes, with new UIDs."""
-    return {
-        "series_instance_uid": series or new_uid(),
-        "series_number": series_number,
-        "series_description": f"{MANUFACTURER} {description} (research)",
-        "sop_instance_uid": new_uid(),
-        "instance_number": instance_number,
-        "manufacturer": MANUFACTURER,
-        "manufacturer_model_name": MANUFACTURER,
-        "software_versions": __version__,
-        "device_serial_number": "none",
-        "content_qualification": "RESEARCH",
-        "specific_character_set": "ISO_IR 192",
-        "transfer_syntax_uid": ExplicitVRLittleEndian,
-    }
+def _referable(results: Sequence[Result], paths: Mapping[str, Path], model: Model) -> list[ReportedImage]:
+    # A report of no findings holds no mark at any operating point, so that its summary is true in every viewer.
+    any_marked = any(result.findings and result.findings.clusters for result in results)
+    images, errors = [], []
+    for result in results:
+        algorithm = Algorithm.of(result, model)
+        algorithm = algorithm if any_marked else algorithm._replace(looser_thresholds=())
+        try:
+            attributes = _attributes(paths[result.image])
+        except InputError as error:
+            if result.findings is not None:
+                raise
+            errors.append(error)
+        else:
+            images.append(ReportedImage(paths[result.image], _without_malignancy(result), attributes, algorithm))
+    if errors and not images:
+        raise errors[0]
+    return images
 
 
-def new_uid() -> str:
-    """A UID under 2.25, which needs no registered root."""
-    return generate_uid(prefix=None)
+def _attributes(path: Path) -> Dataset:
+    with errors_naming(path), open_binary(path) as file:
+        if (kind := kind_of(file, path.name)) != "DICOM":
+            raise InputError(
+                f"a DICOM report refers to DICOM images, and this is a {kind} file; "
+                "give the study's DICOM files, or use --format json,png,html"
+            )
+        attributes = attributes_of(file)
+        stated = {keyword: text(attributes, keyword) for keyword in UID_KEYWORDS}
+        for keyword, value in (stated | {"SOPClassUID": sop_class(attributes)}).items():
+            if not value:
+                raise InputError(f"it has no {keyword}, by which a DICOM report would refer to it; export it again")
+        return attributes
 
 
-def marked_sentence(count: int) -> str:
-    return f"{counted(count, 'calcification cluster')} marked." if count else f"{NOTHING_MARKED}."
-
-
-def item(**attributes: Any) -> Dataset:
-    """A dataset of these attributes, by keyword."""
-    dataset = Dataset()
-    for keyword, value in attributes.items():
-        setattr(dataset, keyword, value)
-    return dataset
-
-
-def _valid(kind: type[DA] | type[TM], value: str) -> str:
-    try:
-        return value if value.replace(".", "", kind is TM).isdecimal() and kind(value) is not None else ""
-    except ValueError:
-        return ""
+def _without_malignancy(result: Result) -> Result:
+    """A report may end in a patient's record, so not even a picture in it shows that score."""
+    if result.findings is None:
+        return result
+    clusters = tuple(replace(cluster, malignancy=None) for cluster in result.findings.all_clusters)
+    return replace(result, findings=replace(result.findings, all_clusters=clusters))

@@ -8,9 +8,9 @@ from pydicom.uid import ExplicitVRLittleEndian, ImplicitVRLittleEndian
 from pynetdicom import AE, Association, build_context, evt
 from pynetdicom.status import STATUS_SUCCESS, STATUS_WARNING, code_to_category
 
-from calcspot.node.analyst import safe_cause
 from calcspot.node.config import Destination
-from calcspot.node.queue import Outgoing, Queue
+from calcspot.node.processor import safe_cause
+from calcspot.node.queue import Queue, WaitingReport
 from calcspot.node.receiver import limit_waiting
 from calcspot.node.tls import sending_context
 
@@ -19,7 +19,9 @@ _REPORTS_AN_ASSOCIATION = 100
 log = logging.getLogger(__name__)
 
 
-class Courier:
+class StorageSender:
+    """The Storage SCU. One thread calls `step`."""
+
     def __init__(self, own_title: str, destination: Destination, queue: Queue) -> None:
         self._destination, self._queue = destination, queue
         self._tls = (sending_context(destination.tls), destination.host) if destination.tls else None
@@ -73,13 +75,13 @@ class Courier:
             raise ConnectionError("it takes none of these kinds of report (analysis.formats)")
         raise ConnectionError(f"no association with {destination.host}:{destination.port}")
 
-    def _postpone(self, reports: Sequence[Outgoing], cause: str) -> None:
+    def _postpone(self, reports: Sequence[WaitingReport], cause: str) -> None:
         waits_s = self._destination.first_retry_seconds, self._destination.max_retry_seconds
-        self._queue.postpone("reports", [report.uid for report in reports], cause, *waits_s)
+        self._queue.postpone_reports([report.uid for report in reports], cause, *waits_s)
         log.warning("%d reports will be sent later: %s", len(reports), cause)
 
 
-def _send(association: Association, report: Outgoing) -> str | None:
+def _send(association: Association, report: WaitingReport) -> str | None:
     """Why the report was not delivered; None if it was."""
     if report.sop_class not in {context.abstract_syntax for context in association.accepted_contexts}:
         return f"the destination does not take the class {report.sop_class} (analysis.formats)"

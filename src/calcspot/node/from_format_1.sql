@@ -1,0 +1,32 @@
+-- Format 1 knew studies and images by their UIDs alone. upgrade.py then reads the patients from the files.
+BEGIN;
+
+DROP VIEW wanted;
+
+ALTER TABLE studies RENAME COLUMN uid TO name;
+ALTER TABLE studies ADD COLUMN uid TEXT;
+ALTER TABLE studies ADD COLUMN case_id TEXT;
+ALTER TABLE studies ADD COLUMN missing_reports TEXT;
+UPDATE studies SET uid = name;
+CREATE UNIQUE INDEX study_cases ON studies (case_id);
+
+ALTER TABLE images RENAME COLUMN uid TO name;
+ALTER TABLE images ADD COLUMN uid TEXT;
+ALTER TABLE images ADD COLUMN sha256 TEXT;
+ALTER TABLE images ADD COLUMN side_and_view TEXT;
+ALTER TABLE images ADD COLUMN fingerprint TEXT;
+UPDATE images SET uid = name;
+
+CREATE VIEW wanted AS
+SELECT rowid AS position, * FROM images AS image
+WHERE held AND NOT (
+    kind = 'raw' AND status IS NULL
+    AND (SELECT count(*) FROM images WHERE study = image.study AND uid = image.uid) = 1
+    AND EXISTS (
+        SELECT 1 FROM images WHERE study = image.study AND source = image.uid AND side_and_view IS image.side_and_view
+        AND (status = 'analysed' OR status IS NULL AND held)
+    )
+);
+
+PRAGMA user_version = 2;
+COMMIT;
