@@ -14,6 +14,7 @@ from calcspot.datasets import (
     load_dataset,
     load_datasets,
     patient_folds,
+    unlisted_images,
     write_dataset,
 )
 
@@ -60,12 +61,96 @@ def test_an_image_without_a_marking_is_partial(tmp_path):
         ({"calcifications": "image,x,y\nd.png,1,1\n"}, "calcifications.csv, row 2: image 'd.png' is not in"),
         ({"calcifications": "image,x,y\nb.png,1,1\n"}, "images.csv, row 3: 'b.png' is 'normal' but has marks"),
         ({"calcifications": "image,x,y\na.png,-40,1\n"}, "row 2: 'x' is -40"),
+        ({"images": "image,patient,birads\na,1,benign\n"}, "row 2: 'birads' is 'benign'; write a category"),
+        ({"images": "image,patient,study_date\na,1,01/02/2021\n"}, "row 2: .*the day could come first or second"),
+        ({"images": "image,patient,study_date\na,1,2021-02-30\n"}, "row 2: 'study_date' is '2021-02-30'"),
+        ({"images": "image,patient,study_date\na,1,44283\n"}, "row 2: .*not a date"),
+        ({"clusters": "image,x0,y0,x1,y1\na.png,-90,5,-40,40\n"}, "row 2: 'x1' is -40, outside any image"),
         ({"clusters": "image,x0,y0,x1,y1\na.png,500,600,40,40\n"}, "clusters.csv, row 2: .*not a size"),
     ],
 )
 def test_contradictory_truth_is_refused(tmp_path, tables, message):
     with pytest.raises(InputError, match=message):
         load_dataset(dataset(tmp_path, **tables))
+
+
+def column(tmp_path, name, cells):
+    """A dataset with one image for each of these cells."""
+    rows = "".join(f'{number}.png,{number},"{cell}"\n' for number, cell in enumerate(cells))
+    return dataset(tmp_path, f"image,patient,{name}\n{rows}")
+
+
+def test_an_assessment_has_one_reading_however_it_is_spelt(tmp_path):
+    images = load_dataset(column(tmp_path, "BIRADS", ["2", "2.0", "2,0", "BI-RADS 2", "4 A", "0", "n/a"]))
+    assert [image.birads for image in images] == [2, 2, 2, 2, 4, 0, None]
+    assert [image.columns["birads"] for image in images] == ["2", "2", "2", "2", "4a", "0", ""]
+    assert [image.read_as_benign for image in images] == [True] * 4 + [False] * 3
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        ["2021-03-28", "2021-03-01"],
+        ["20210328.0", "202103"],
+        ["2021/3/28 09:30", "2021-03"],
+        ["28.03.2021", "01.03.2021"],
+        ["3/28/2021", "3/1/2021"],
+        ["28-Mar-2021", "March 1, 2021"],
+    ],
+)
+def test_dates_are_read_as_iso_dates(tmp_path, cells):
+    images = load_dataset(column(tmp_path, "Study date", cells))
+    assert [image.columns["study_date"] for image in images] == ["2021-03-28", "2021-03-01"]
+
+
+def test_no_spelling_of_a_held_out_role_is_trained_on(tmp_path):
+    column(tmp_path, "role", ["Training", "", "Testing", "TEST set", "ｈｏｌｄ-out", "val"])
+    assert names(load_datasets([tmp_path], training=True)) == ["0.png", "1.png"]
+    assert names(load_dataset(tmp_path, "role=testing")) == ["2.png", "3.png", "4.png"]
+    column(tmp_path, "role", ["train", "tset"])
+    with pytest.raises(InputError, match=r"1\.png: its role is 'tset'"):
+        load_datasets([tmp_path], training=True)
+    assert names(load_datasets([tmp_path], "role=tset", training=True)) == ["1.png"]
+
+
+def test_the_spellings_of_an_id_are_one_patient_within_and_across_datasets(tmp_path):
+    first = dataset(tmp_path / "x", "image,patient\na,P1\nb,p1\nc,7\nd,7.0\ne,AB4711042\n")
+    second = dataset(tmp_path / "y", "image,patient\na,ab4711042\n")
+    patients = [image.patient for image in load_datasets([first, second])]
+    assert patients == ["1/P1", "1/P1", "1/7", "1/7", "AB4711042", "AB4711042"]
+
+
+def test_a_box_that_starts_off_the_image_is_clipped(tmp_path):
+    dataset(tmp_path, clusters="image,x0,y0,x1,y1\na.png,-26.8,-3,40,50\n")
+    assert load_dataset(tmp_path)[0].clusters == (TrueCluster((0, 0, 40, 50)),)
+
+
+def test_crops_say_what_they_hold_and_which_lesion_they_show(tmp_path):
+    table = """image,patient,crop,marking,finding,laterality,lesion,calc_type
+        a,1,yes,,worked up,Left,1,PLEOMORPHIC-FINE_LINEAR_BRANCHING
+        b,1,TRUE,,,L,1.0,fine-linear branching; pleomorphic
+        c,1,1,,Left_Alone,R,1,Lucent-centered
+        d,1,y,normal,mass,R,,
+        e,1,no,,,R,,"""
+    a, b, c, d, e = images = load_dataset(dataset(tmp_path, table))
+    assert [image.has_cluster for image in images] == [True, True, False, False, False]
+    assert (c.left_alone, c.calc_type, d.left_alone, e.crop) == (True, ("lucent centred",), False, False)
+    assert a.lesion_key == b.lesion_key != c.lesion_key
+    assert set(a.calc_type) == set(b.calc_type) == {"pleomorphic", "fine linear branching"}
+    assert names(load_dataset(tmp_path, "crop=yes,laterality=left")) == ["a", "b"]
+    write_dataset(tmp_path / "copy", [replace(image, columns={}) for image in images])
+    copies = load_dataset(tmp_path / "copy")
+    for copy, image in zip(copies, images, strict=True):
+        assert replace(copy, name=image.name, path=image.path, columns=image.columns) == image
+
+
+def test_images_that_the_table_leaves_out_are_found_and_results_are_not(tmp_path):
+    dataset(tmp_path)
+    for name in ("a.png", "more/d.PNG", "notes.txt", ".hidden/e.png", "out/.calcspot/index", "out/a.png.png"):
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).touch()
+    (tmp_path / "IM0001").write_bytes(bytes(128) + b"DICM")
+    assert unlisted_images(tmp_path) == ["IM0001", "more/d.PNG"]
 
 
 def test_a_folder_that_is_no_dataset_is_refused(tmp_path):

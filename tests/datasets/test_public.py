@@ -7,7 +7,7 @@ import pytest
 from helpers.public_layouts import add_cbis_finding, add_inbreast_image
 
 from calcspot import InputError
-from calcspot.datasets import TrueCalcification, TrueCluster, load_dataset, read_image
+from calcspot.datasets import TrueCalcification, TrueCluster, load_dataset, load_datasets, read_image
 from calcspot.datasets.sources import source_of
 
 INFO = """The table:
@@ -134,6 +134,36 @@ def test_cbis_masks_give_boxes_whichever_file_comes_first(tmp_path):
         assert (image.marking, image.pathology, image.crop) == ("partial", "malignant", False)
         assert read_image(image).pixels.shape == (120, 90)
         assert source_of(image).name == "CBIS-DDSM"
+
+
+def test_cbis_keeps_a_film_without_its_mask_and_scales_a_mask_of_another_size(tmp_path):
+    add_cbis_finding(tmp_path, 1, "MALIGNANT", whole=noise(400, 300))
+    add_cbis_finding(tmp_path, 2, "BENIGN", whole=noise(400, 300), box=(5, 9, 40, 60))
+    add_cbis_finding(tmp_path, 2, "MALIGNANT", box=(198, 297, 297, 395), mask_shape=(396, 298), number=2)
+    add_cbis_finding(tmp_path, 3, "MALIGNANT", whole=noise(400, 300), box=(5, 9, 40, 60), mask_shape=(100, 300))
+    unmasked, scaled, of_another_film = load_dataset(tmp_path)
+    assert [image.pathology for image in (unmasked, scaled, of_another_film)] == ["malignant"] * 3
+    assert unmasked.clusters == of_another_film.clusters == ()
+    assert scaled.clusters[1].box == pytest.approx((199.3, 300, 299, 399), abs=0.1)
+
+
+def test_cbis_crops_are_trained_on_or_chosen_but_repeat_no_film_by_default(tmp_path):
+    add_cbis_finding(
+        tmp_path, 1, "BENIGN_WITHOUT_CALLBACK", crop=noise(50, 40), whole=noise(120, 90), box=(5, 9, 40, 60)
+    )
+    for patient in (1, 2):
+        add_cbis_finding(tmp_path, patient, "MALIGNANT", crop=noise(50, 40), kind="Mass")
+    assert [image.finding for image in load_dataset(tmp_path)] == [None, "mass"]
+    assert [image.finding for image in load_datasets([tmp_path], training=True)] == [None, "left alone", "mass"]
+    left_alone, mass = load_dataset(tmp_path, "crop=yes")
+    assert (left_alone.left_alone, left_alone.pathology) == (True, "benign")
+    assert (mass.patient, mass.marking, mass.pathology) == ("P_00002", "normal", None)
+
+
+def test_fold_0_of_inbreast_and_of_the_cbis_crops_is_held_out_in_one_call(shared):
+    images = load_datasets([shared / "data/inbreast", shared / "data/cbis"], "fold=1,2,3,4", training=True)
+    assert {image.columns["fold"] for image in images} == set("1234")
+    assert {(source_of(image).name, image.crop) for image in images} == {("INbreast", False), ("CBIS-DDSM", True)}
 
 
 def test_the_real_cbis_tables_find_the_crops_that_are_there(shared, tmp_path):

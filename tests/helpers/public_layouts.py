@@ -24,9 +24,11 @@ def write_capture(path, pixels, description=""):
     dataset.save_as(path, enforce_file_format=True)
 
 
-def add_cbis_finding(root, patient, pathology, *, crop=None, whole=None, box=None, number=1, test=False):
-    """Add a row to a table, with its crop, and its whole image and mask if given. Pixels are 16 bits, at 0.05 mm."""
-    case = f"Calc-{'Test' if test else 'Training'}_P_{patient:05}_LEFT_CC"
+def add_cbis_finding(
+    root, patient, pathology, *, crop=None, whole=None, box=None, mask_shape=None, number=1, test=False, kind="Calc"
+):
+    """Add a row to a table, with its crop, its whole image and its mask if given. Pixels are 16 bits, at 0.05 mm."""
+    case = f"{kind}-{'Test' if test else 'Training'}_P_{patient:05}_LEFT_CC"
     # The downloader names the inner folders and files otherwise than the table does.
     images, series = root / "manifest-1" / "CBIS-DDSM", "08-29-2017-DDSM-NA-1/1.000000-images-2"
     mask_name, crop_name = ("1-1.dcm", "1-2.dcm")[:: 1 if patient % 2 else -1]
@@ -34,11 +36,12 @@ def add_cbis_finding(root, patient, pathology, *, crop=None, whole=None, box=Non
         write_capture(images / f"{case}_{number}" / series / crop_name, crop, "cropped images")
     if whole is not None:
         write_capture(images / case / series / "1-1.dcm", whole, "full mammogram images")
-        mask = np.zeros(whole.shape, np.uint8)
+    if box is not None:
+        mask = np.zeros(mask_shape or whole.shape, np.uint8)
         x0, y0, x1, y1 = box
         mask[y0 : y1 + 1, x0 : x1 + 1] = 255
         write_capture(images / f"{case}_{number}" / series / mask_name, mask, "ROI mask images")
-    table = root / f"calc_case_description_{'test' if test else 'train'}_set.csv"
+    table = root / f"{kind.lower()}_case_description_{'test' if test else 'train'}_set.csv"
     root.mkdir(parents=True, exist_ok=True)
     table.write_text(
         (table.read_text() if table.exists() else CBIS_HEADER)

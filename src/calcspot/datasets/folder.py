@@ -9,7 +9,7 @@ from typing import Any, TypeVar, get_args
 
 from calcspot.datasets import vocabulary
 from calcspot.datasets.dates import read_dates
-from calcspot.datasets.tables import Row, csv_text, read_table
+from calcspot.datasets.tables import Row, csv_text, plain_value, read_table
 from calcspot.datasets.truth import LEFT_ALONE, LabelledImage, Marking, Pathology, TrueCalcification, TrueCluster
 from calcspot.errors import InputError
 from calcspot.mammogram import checked_spacing
@@ -38,7 +38,7 @@ def read_folder(table: Path) -> list[LabelledImage]:
     """The dataset whose images.csv is `table`."""
     rows: dict[str, Row] = {}
     for row in read_table(table, ("image", "patient")):
-        if (first := rows.setdefault(_name(row), row)) is not row:
+        if (first := rows.setdefault(image_name(row), row)) is not row:
             raise row.error(f"image '{row.text('image')}' is already in row {first.position}; list each image once")
     calcifications = _marks(
         find_entry(table.parent, "calcifications.csv"), ("x", "y"), _calcification, rows, MAX_CALCIFICATIONS_PER_IMAGE
@@ -51,7 +51,7 @@ def read_folder(table: Path) -> list[LabelledImage]:
         marking = row.choice("marking", _MARKINGS) or "partial"
         if marking == "normal" and (name in calcifications or name in clusters):
             raise row.error(f"'{name}' is 'normal' but has marks in the other tables; change its marking or the marks")
-        patient = spellings.setdefault(vocabulary.patient_key(row.text("patient")), row.text("patient"))
+        patient = spellings.setdefault(plain_value(row.text("patient")), row.text("patient"))
         birads, laterality = vocabulary.read_birads(row, "birads"), vocabulary.read_laterality(row, "laterality")
         one_spelling = {
             "patient": patient,
@@ -109,7 +109,7 @@ def _relative_path(row: Row) -> str:
     return row.text("image").replace("\\", "/")
 
 
-def _name(row: Row) -> str:
+def image_name(row: Row) -> str:
     """The image's path as a name that stays inside whatever folder it is put under."""
     parts = _relative_path(row).split("/")
     return "/".join("__" if part == ".." else part for part in parts if part not in ("", "."))
@@ -123,7 +123,7 @@ def _marks(
     marks = defaultdict(list)
     caseless = {name.lower(): name for name in images}
     for row in read_table(table, ("image", *required)):
-        name = _name(row)
+        name = image_name(row)
         if name not in images and len(caseless) == len(images):
             name = caseless.get(name.lower(), name)
         if name not in images:

@@ -12,8 +12,8 @@ from calcspot.datasets import cbis_ddsm, inbreast, mias
 from calcspot.datasets.folder import find_entry, read_folder
 from calcspot.datasets.selection import names_one_person, select
 from calcspot.datasets.sources import OWN_DATA, source_of
+from calcspot.datasets.tables import plain_value
 from calcspot.datasets.truth import LabelledImage
-from calcspot.datasets.vocabulary import patient_key
 from calcspot.errors import InputError
 from calcspot.mammogram import Mammogram
 
@@ -59,7 +59,7 @@ def load_datasets(
         return datasets[0]
     joined = [_prefixed(image, f"{index}/") for index, images in enumerate(datasets, 1) for image in images]
     spellings: dict[str, str] = {}
-    return [replace(one, patient=spellings.setdefault(patient_key(one.patient), one.patient)) for one in joined]
+    return [replace(one, patient=spellings.setdefault(plain_value(one.patient), one.patient)) for one in joined]
 
 
 def read_image(labelled: LabelledImage) -> Mammogram:

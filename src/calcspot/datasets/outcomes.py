@@ -35,6 +35,7 @@ class OutcomeRow(NamedTuple):
     key: str
     side: str | None
     positive: bool | None
+    cells: dict[str, str]
 
 
 @dataclass(frozen=True)
@@ -53,7 +54,7 @@ def read_outcomes(path: Path) -> Outcomes:
     key = min(keys, key=lambda column: all(row.lacks(column) for row in table))  # the best that is not blank
     side = next((column for column in _SIDE_COLUMNS if column in table.names), "")
     rows = [
-        OutcomeRow(row.position, row.cells[key], row.choice(side, SIDES), row.choice("outcome", _OUTCOMES))
+        OutcomeRow(row.position, row.cells[key], row.choice(side, SIDES), row.choice("outcome", _OUTCOMES), row.cells)
         for row in table
     ]
     if not rows:

@@ -122,7 +122,7 @@ class Row:
         """What a cell's word means, whatever its letter case, or None for an empty cell."""
         if self.lacks(column):
             return None
-        if (word := plain_value(self.cells[column])) not in meanings:
+        if (word := plain_value(self.cells[column]).removesuffix(".")) not in meanings:
             raise self.error(f"'{column}' is {word[:40]!r}; write one of {', '.join(meanings)}, or leave it empty")
         return meanings[word]
 
@@ -146,13 +146,13 @@ def read_small_file(path: Path, max_bytes: int) -> bytes:
 
 
 def column_name(text: str) -> str:
-    return re.sub(r"[\W_]+", "_", text.lower()).strip("_")
+    return re.sub(r"[\W_]+", "_", unicodedata.normalize("NFKC", text).lower()).strip("_")
 
 
 @lru_cache(maxsize=1024)
 def plain_value(text: str) -> str:
     """A value as it is compared: `Test` is `test`, and a spreadsheet's `2.0` is `2`."""
-    return re.sub(r"^([0-9]+)[.,]0+$", r"\1", text.strip().lower())
+    return re.sub(r"^([0-9]+)[.,]0+$", r"\1", unicodedata.normalize("NFKC", text).strip().lower())
 
 
 def as_text(value: Any) -> Any:

@@ -1,7 +1,6 @@
 """The one reading of each word that a dataset's table may hold, whichever layout the table has."""
 
 import re
-import unicodedata
 from functools import lru_cache
 
 from calcspot.datasets.tables import Row, column_name, plain_value
@@ -14,7 +13,6 @@ YES_OR_NO = {
 }
 SIDES = {"l": "L", "left": "L", "r": "R", "right": "R"}
 
-_BOTH_SIDES = ("b", "both", "bilateral")
 _ROLES = {
     TRAIN: re.compile(r"(train|training)(_?set)?"),
     VALIDATION: re.compile(r"(val|valid|validate|validation|dev|tune|tuning)(_?set)?"),
@@ -28,11 +26,6 @@ _TERM_SEPARATOR = re.compile(r"[-+;,/|]")
 _LUCENT_CENTRED = re.compile(r"lucent cent\w+")
 
 
-def patient_key(patient: str) -> str:
-    """What the spellings of one id share: `P1` and `p1`, or `7` and a spreadsheet's `7.0`."""
-    return plain_value(unicodedata.normalize("NFKC", patient))
-
-
 def role_of(text: str) -> str:
     """`train`, `validation` or `test`; or the word as it is compared, if it is none of them."""
     name = column_name(text)
@@ -43,7 +36,7 @@ def read_birads(row: Row, column: str) -> str:
     """The assessment as `2` or `4a`; empty if there is none."""
     if row.lacks(column):
         return ""
-    if not (match := _BIRADS.fullmatch(row.cells[column].lower())):
+    if not (match := _BIRADS.fullmatch(plain_value(row.cells[column]))):
         raise row.error(f"'{column}' is {row.cells[column][:40]!r}; write a category from 0 to 6, such as 2 or 4A")
     return match["category"] + (match["letter"] or "")
 
@@ -54,9 +47,9 @@ def birads_category(assessment: str) -> int | None:
 
 
 def read_laterality(row: Row, column: str) -> str | None:
-    """`L`, `R` or `B`. Any other word, such as `unknown`, states no side."""
-    word = row.cells.get(column, "").lower()
-    return "B" if word in _BOTH_SIDES else SIDES.get(word)
+    """`L`, `R` or `B` (both), by the first letter, as in `Left` or `Rt`. A word such as `unknown` states no side."""
+    initial = plain_value(row.cells.get(column, ""))[:1].upper()
+    return initial if initial in ("L", "R", "B") else None
 
 
 def read_id(row: Row, column: str) -> str | None:
