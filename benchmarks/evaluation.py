@@ -1,11 +1,13 @@
-"""Time `evaluate` with its bootstrap at one and ten times a usual size, on made-up results.
+"""Time `evaluate` on made-up results, from one study to 10,000: alone, compared, split by a column, and on outcomes.
 
-    python benchmarks/evaluation.py [--outcome-results N]
+    python benchmarks/evaluation.py [--studies N...] [--release SRC]
 
-The baseline is the usual way to the same intervals: scikit-learn's `roc_curve` on each resample of the patients.
+With `--release`, the single run is also timed with the package in that folder. The bootstrap's baseline is the usual
+way to the same intervals: scikit-learn's `roc_curve` on each resample of the patients.
 """
 
 import argparse
+import os
 import subprocess
 import sys
 import tempfile
@@ -13,18 +15,15 @@ from pathlib import Path
 from time import perf_counter
 
 import numpy as np
-import psutil
 from sklearn.metrics import roc_auc_score, roc_curve
 
 from calcspot.datasets import LabelledImage, TrueCalcification, TrueCluster, write_dataset
 from calcspot.evaluation.intervals import RESAMPLES, Bootstrap, Sample
 from calcspot.findings import Calcification, Cluster, Findings
 from calcspot.mammogram import Header
-from calcspot.storage.index import INDEX_FOLDER, Entry, Receipt, open_index
 from calcspot.storage.results import Result, result_path, result_to_json
 
-USUAL_IMAGES = 200
-SPECKS_AN_IMAGE = 100
+SPECKS_AN_IMAGE = 60
 random = np.random.default_rng(0)
 
 
@@ -48,50 +47,55 @@ def save(folder, result):
     path.write_text(result_to_json(result))
 
 
-def labelled_results(folder, count):
+def write_studies(folder, studies):
+    """A dataset of four views a study, with two runs' results and a table of outcomes. One in ten has a cluster."""
     images = []
-    for number in range(count):
-        points = random.uniform(0, 2000, (12 if number % 3 else 0, 2))
-        boxes = [(100, 100, 200, 200)] * (number % 12 == 1)
+    for number in range(4 * studies):
+        study, view = divmod(number, 4)
+        boxes = [(100, 100, 200, 200)] * (study % 10 == 0 and view < 2)
+        points = random.uniform(0, 2000, (12 if boxes or study % 10 == 1 else 0, 2))
         truth = tuple(TrueCalcification(*point) for point in points.tolist()), tuple(map(TrueCluster, boxes))
-        marking = "complete" if number % 3 else "normal"
-        images.append(LabelledImage("", folder / f"{number}.png", str(number // 4), 0.1, marking, None, *truth))
-        save(folder / "results", Result(f"{number}.png", "analysed", findings=findings_round(points, boxes)))
+        marking, name = "complete" if len(points) else "normal", f"{study}/{view}.png"
+        columns = {"density": "ABCD"[study % 4]}
+        images.append(LabelledImage(name, folder / name, str(study), 0.1, marking, None, *truth, columns))
+        header = Header(str(study), f"A{study}", f"1.2.{study}", f"1.3.{number}", laterality="LLRR"[view])
+        for run in ("first", "second"):
+            findings = findings_round(points, boxes)
+            save(folder.parent / run, Result(name, "analysed", None, findings, spacing_mm=(0.1, 0.1), header=header))
     write_dataset(folder, images)
-    return [folder, "--results", folder / "results"]
+    rows = "".join(f"A{study},{study % 10 == 0}\n" for study in range(studies))
+    (folder.parent / "outcomes.csv").write_text("accession,outcome\n" + rows)
 
 
-def archive_results(folder, count):
-    """Four views a study, with the index that `detect` leaves. One study in fifty is positive."""
-    kinds = [[findings_round(np.empty((0, 2)), [(0, 0, 9, 9)] * positive) for _ in range(200)] for positive in (0, 1)]
-    with open_index(folder) as index:
-        for number in range(count):
-            study = number // 4
-            header = Header(f"P{study // 2}", f"A{study}", f"1.2.{study}", f"1.3.{number}", laterality="LR"[number % 2])
-            findings = kinds[study % 50 == 0][random.integers(200)]
-            result = Result(f"{study}/{number}.dcm", "analysed", None, findings, spacing_mm=(0.1, 0.1), header=header)
-            save(folder, result)
-            index.add(Receipt(result.image, "", "", "", None, "", None, "analysed"), Entry.of(result, ""))
-    table = folder.with_suffix(".csv")
-    table.write_text("accession,outcome\n" + "".join(f"A{study},{study % 50 == 0}\n" for study in range(count // 4)))
-    return [folder, "--outcomes", table]
+def time_process(label, arguments, source=None):
+    """Print the wall time, the CPU time with that of its workers, and the main process's peak memory."""
+    environment = os.environ | ({"PYTHONPATH": source} if source else {})
+    start = perf_counter()
+    process = subprocess.Popen(
+        [sys.executable, *map(str, arguments)], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL, env=environment
+    )
+    _, status, usage = os.wait4(process.pid, 0)
+    assert status == 0, arguments
+    cpu_s = usage.ru_utime + usage.ru_stime
+    print(
+        f"  {label:<38}{perf_counter() - start:7.1f} s {cpu_s:7.1f} CPU s {usage.ru_maxrss / 1e3:6.0f} MB", flush=True
+    )
 
 
-def time_command(label, arguments, out):
-    start, peak = perf_counter(), 0
-    command = [sys.executable, "-m", "calcspot", "evaluate", *map(str, arguments), "--out", str(out)]
-    process = psutil.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
-    while process.poll() is None:
-        try:
-            peak = max(peak, process.memory_info().rss)
-            process.wait(0.05)
-        except psutil.TimeoutExpired:
-            pass
-    assert process.wait() == 0, command
-    print(f"{label:<52}{perf_counter() - start:7.1f} s {peak / 1e6:6.0f} MB", flush=True)
+def time_studies(root, studies, release):
+    print(f"{studies:,} studies")
+    write_studies(root / "dataset", studies)
+    command = ["-m", "calcspot", "evaluate", root / "dataset", "--out", root / "out", "--results", root / "first"]
+    time_process("one run", command)
+    if release:
+        time_process("one run, with the release", command, release)
+    time_process("two runs, --by density", [*command, "--results", root / "second", "--by", "density"])
+    script = "import calcspot, sys; calcspot.evaluate(sys.argv[1], results=sys.argv[2])"
+    time_process("one run, from Python", ["-c", script, root / "dataset", root / "first"])
+    time_process("one run, --outcomes", [*command, "--outcomes", root / "outcomes.csv"])
 
 
-def compare_bootstraps(patients=USUAL_IMAGES // 4):
+def compare_bootstraps(patients=50):
     """An ROC curve and its AUC, with intervals, over 30 true and 130 false candidates a patient."""
     true, false = random.normal(2, 1, (patients, 30)), random.normal(0, 1, (patients, 130))
     axis = np.linspace(0, 1, 101)
@@ -114,18 +118,13 @@ def compare_bootstraps(patients=USUAL_IMAGES // 4):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--outcome-results", type=int, default=100_000)
-    largest = parser.parse_args().outcome_results
+    parser.add_argument("--studies", type=int, nargs="+", default=[1, 50, 10_000])
+    parser.add_argument("--release", metavar="SRC", help="the folder that holds another version's calcspot package")
+    arguments = parser.parse_args()
     compare_bootstraps()
-    with tempfile.TemporaryDirectory() as scratch:
-        root = Path(scratch)
-        for count in (USUAL_IMAGES, 10 * USUAL_IMAGES):
-            time_command(f"--results, {count:,} images", labelled_results(root / f"set{count}", count), root / "out")
-        for count in (largest // 10, largest):
-            arguments = archive_results(root / f"archive{count}", count)
-            time_command(f"--outcomes, {count:,} results", arguments, root / "out")
-            (arguments[0] / INDEX_FOLDER).rename(root / f"index{count}")
-            time_command(f"--outcomes, {count:,} results with no index", arguments, root / "out")
+    for studies in arguments.studies:
+        with tempfile.TemporaryDirectory() as scratch:
+            time_studies(Path(scratch), studies, arguments.release)
 
 
 if __name__ == "__main__":

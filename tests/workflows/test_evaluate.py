@@ -12,12 +12,12 @@ from typer.testing import CliRunner
 
 from calcspot import InputError, load_model
 from calcspot.cli import app
-from calcspot.datasets import load_dataset, read_image, write_dataset
+from calcspot.datasets import TrueCluster, load_dataset, read_image, write_dataset
 from calcspot.evaluation.fingerprints import fingerprint
 from calcspot.storage.model_file import Card, Model
 from calcspot.storage.results import Result, result_path, write_result
 from calcspot.workflows.demo import write_phantom_dataset
-from calcspot.workflows.evaluate import evaluate_dataset
+from calcspot.workflows.evaluate import evaluate as evaluate_dataset
 
 
 def evaluate(dataset, out, *options):
@@ -96,6 +96,35 @@ def test_results_of_recoded_files_are_found_by_their_uid_unless_it_repeats(first
     ]
 
 
+def test_a_result_of_another_picture_under_the_same_name_is_not_scored(first_run, phantoms, tmp_path):
+    dataset = shutil.copytree(phantoms, tmp_path / "dataset")
+    (dataset / "images/phantom-3/L-CC.dcm").write_bytes(b"replaced")
+    problems = evaluate_dataset(dataset, results=first_run[0] / "results", jobs=1).problems["not_analysed"]
+    assert list(problems) == ["images/phantom-3/L-CC.dcm"]
+    assert "has changed" in problems["images/phantom-3/L-CC.dcm"]
+
+
+def test_a_box_in_air_and_an_unlisted_image_are_named(first_run, phantoms, tmp_path):
+    dataset = shutil.copytree(phantoms, tmp_path / "dataset")
+    images = load_dataset(dataset)
+    image = next(image for image in images if image.clusters)
+    (x0, y0, x1, y1), width = image.clusters[0].box, read_image(image).width
+    corner = TrueCluster((width - 12, 0, width + 5, 9) if x0 < width / 2 else (0, 0, 12, 9))
+    others = [other for other in images[:-1] if other is not image]
+    write_dataset(dataset, [replace(image, clusters=(TrueCluster((x0, y0, x1, y1)), corner)), *others])
+    run, document = evaluate(dataset, tmp_path / "out", "--results", first_run[0] / "results", "--jobs", 1)
+    assert list(document["problems"]["truth_outside_the_breast"]) == [image.name]
+    assert list(document["problems"]["images_not_listed"]) == [images[-1].name]
+    assert run.stdout.count("lies in air") == 1
+
+
+def test_a_model_beside_its_own_results_is_not_run_again_and_another_is_compared(first_run, phantoms, tmp_path):
+    options = "--results", first_run[0] / "results", "--jobs", 1, "--method"
+    assert evaluate(phantoms, tmp_path, *options, "network")[1] == first_run[2]
+    _, document = evaluate(phantoms, tmp_path, *options, "wavelet", "--only", "view=CC,laterality=L")
+    assert [one["subject"].count("method wavelet") for one in document["detectors"].values()] == [0, 1]
+
+
 def test_a_folder_without_truth_is_pointed_to_outcomes(tmp_path):
     run = CliRunner().invoke(app, ["evaluate", str(tmp_path), "--out", str(tmp_path / "out")])
     assert "--outcomes" in str(run.exception)
@@ -132,7 +161,7 @@ def test_only_held_out_figures_are_recorded_on_a_card(phantoms, trained_on_one_v
     for view in ("CC", "MLO"):
         _, document = evaluate(phantoms, tmp_path, *options, f"patient=phantom-2,phantom-3,view={view}")
     recorded = [
-        figure for figure in load_model(trained_on_one_view).description.card.figures if "False clusters" in figure.name
+        figure for figure in load_model(trained_on_one_view).description.card.figures if figure.key == "default_false"
     ]
     assert [(figure.name.endswith("held out)"), figure.value) for figure in recorded] == [
         (True, document["figures"]["default_false"]["value"])

@@ -1,5 +1,5 @@
 import json
-import time
+import shutil
 
 import pytest
 from helpers.dicom_files import write_dicom
@@ -9,7 +9,6 @@ from typer.testing import CliRunner
 from calcspot import InputError
 from calcspot.cli import app
 from calcspot.mammogram import Header
-from calcspot.storage.index import Entry, Receipt, open_index
 from calcspot.storage.results import Result, result_path, write_result
 from calcspot.workflows.outcomes import evaluate_outcomes
 
@@ -57,7 +56,7 @@ def trial(tmp_path):
 def assess(trial, tmp_path):
     def assess(table):
         (tmp_path / "outcomes.csv").write_text(table)
-        return evaluate_outcomes(trial, tmp_path / "outcomes.csv", tmp_path / "out")
+        return evaluate_outcomes(trial, tmp_path / "outcomes.csv", tmp_path / "out").assessments["trial"]
 
     return assess
 
@@ -126,13 +125,28 @@ def test_two_runs_in_one_folder_are_not_mixed(assess, trial):
         assess(BY_STUDY)
 
 
-def test_the_index_stands_in_for_a_result_until_its_file_changes(assess, trial):
-    with open_index(trial) as index:
-        index.add(Receipt("2/R.dcm", "", "", "", None, "", None, "analysed"), Entry.of(result(2, "R", 0.8), ""))
-    assert assess(BY_STUDY).evaluation["sensitivity"] == 1
-    time.sleep(0.02)
-    put(trial, result(2, "R", 0.4))
-    assert assess(BY_STUDY).evaluation["sensitivity"] == 1 / 2
+def test_one_specific_answer_in_four_has_the_exact_interval(assess, trial):
+    put(trial, result(4, "L", 0.7), result(5, "L", 0.8))
+    figure = assess(BY_STUDY.replace("002,1", "002,0")).figures["specificity"]
+    assert (figure.value, figure.low, figure.high) == pytest.approx((0.25, 0.0, 0.806), abs=0.007)
+
+
+def test_two_runs_are_compared_study_by_study_and_split_by_a_column(trial, tmp_path):
+    better = shutil.copytree(trial, tmp_path / "better")
+    put(better, result(2, "R", 0.95))
+    (tmp_path / "outcomes.csv").write_text("accession,outcome,site\n1,1,a\n2,1,b\n3,0,a\n4,0,b\n5,0,b\n")
+    comparison = evaluate_outcomes(
+        trial, tmp_path / "outcomes.csv", tmp_path / "out", results=[trial, better], by=["Site"]
+    )
+    assert {key: one.value for key, one in comparison.differences["better"].items()} == pytest.approx(
+        {"outcome_auc": 1 / 6, "sensitivity": 1 / 2, "specificity": 0}
+    )
+    before = comparison.assessments["trial"]
+    assert {name: group["sensitivity"] for name, group in before.groups.items()} == {"site=a": 1, "site=b": 0}
+    assert [(one.name, one.score) for one in before.true_findings if not one.marked] == [("2", 0.4)]
+    strictest = before.thresholds[0]
+    assert 0.6 < strictest.threshold < 0.9
+    assert [rate.value for rate in strictest.rates.values()] == [0.5, 1]
 
 
 @pytest.mark.parametrize(

@@ -18,6 +18,8 @@ from calcspot.methods.interface import Fitted
 from calcspot.workflows import train as workflow
 from calcspot.workflows.train import Recipe, train
 
+KEEP = {"keep": "parts"}
+
 
 @pytest.fixture
 def images(tmp_path):
@@ -49,7 +51,10 @@ def method(monkeypatch):
         validation = [(image, noisy_findings(image, random)) for image in training.images]
         return Fitted(arrays, {}, 0.5, validation, documents={"table-2.csv": "a,b\n"})
 
-    monkeypatch.setattr(workflow, "implementation", lambda name: SimpleNamespace(fit=fit))
+    def adapts(options, start):
+        return options != KEEP
+
+    monkeypatch.setattr(workflow, "implementation", lambda name: SimpleNamespace(fit=fit, adapts=adapts))
     return state
 
 
@@ -77,12 +82,14 @@ def test_the_card_describes_the_data_and_names_no_path_or_patient(images, method
     assert not [word for word in ("woman", "scan-", "clinic", tmp_path.name) if word in text]
 
 
-def test_an_adapted_model_keeps_the_terms_and_hashes_of_its_start(images, method, tmp_path):
+def test_a_model_built_on_another_keeps_its_terms_and_hashes_and_sets_nobody_aside(images, method, tmp_path):
     films = [replace(image, name=f"mdb00{number}.pgm") for number, image in enumerate(images[:2])]
     start = train(films, Recipe("texture"), tmp_path / "a.calcspot", jobs=1)
-    card = train(images[2:], Recipe("texture", start=start), tmp_path / "b.calcspot", jobs=1).description.card
+    card = train(
+        images[2:], Recipe("texture", options=KEEP, start=start), tmp_path / "b.calcspot", jobs=1
+    ).description.card
     assert "mini-MIAS: research use only" in card.terms
-    assert (len(card.training_data), len(card.image_hashes)) == (2, 4)
+    assert (len(card.training_data), len(card.image_hashes), len(method.images)) == (2, 4, 2)
     with pytest.raises(InputError, match="--from is a model of method 'texture'"):
         Recipe("network", start=start)
 
@@ -106,6 +113,17 @@ def test_marks_drawn_on_another_size_of_image_are_not_trained_on(images, method,
     train(images, Recipe("texture"), tmp_path / "out/m.calcspot", jobs=1, left_out=causes.__setitem__)
     assert "(900, 20) is outside the 120 x 160 image" in causes["scan-1.dcm"]
     assert sorted(path.name for path in (tmp_path / "out").iterdir()) == ["m-training", "m.calcspot"]
+
+
+def test_python_trains_from_a_folder_with_its_crops_and_warns_of_what_it_leaves_out(images, method, tmp_path):
+    folder = images[0].path.parent
+    write_dicom(images[1].path, plain_breast(1100, 800))
+    in_air = replace(images[1], clusters=(TrueCluster((700, 0, 790, 60)),))
+    write_dataset(folder, [images[0], in_air, replace(images[2], crop=True, marking="partial"), images[3]])
+    with pytest.warns(UserWarning, match=r"Left out scan-1.dcm: the true box \(700, 0, 790, 60\) lies in air"):
+        model = train(str(folder), "texture", str(tmp_path / "m.calcspot"), jobs=1)
+    assert [(image.name, image.crop) for image in method.images] == [("scan-0.dcm", False), ("scan-2.dcm", True)]
+    assert "1 crops with a cluster" in model.description.card.training_data[0]
 
 
 def test_a_place_that_cannot_be_written_is_refused_before_training(images, method):

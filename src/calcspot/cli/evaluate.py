@@ -1,24 +1,38 @@
 """`calcspot evaluate`."""
 
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from calcspot.cli.common import Jobs, Method, ModelFile, Only, Out, Scheduler, Seed, progress_display, resumable, say
+from calcspot.cli.common import Jobs, Only, Out, Scheduler, Seed, progress_display, resumable, say
 from calcspot.cli.train import Settings, Start, recipe_of
 from calcspot.errors import InputError
+
+if TYPE_CHECKING:
+    from calcspot.storage.model_file import Model
 
 
 def evaluate(
     dataset: Annotated[Path, typer.Argument(metavar="DATASET", help="Labelled images; with --outcomes, any archive.")],
     out: Out,
-    method: Method = None,
-    model_file: ModelFile = None,
+    methods: Annotated[
+        list[str] | None,
+        typer.Option("--method", metavar="texture|wavelet|network", help="A bundled model [default: network]."),
+    ] = None,
+    model_files: Annotated[
+        list[Path] | None, typer.Option("--model", metavar="FILE", help="A model made by `calcspot train`.")
+    ] = None,
     results: Annotated[
-        Path | None, typer.Option(metavar="DIR", help="Score an earlier run, or another detector's output.")
+        list[Path] | None, typer.Option(metavar="DIR", help="An earlier run, or another detector's output.")
+    ] = None,
+    answers: Annotated[
+        list[Path] | None, typer.Option(metavar="TABLE", help="The table that `diagnose` made of the dataset's crops.")
     ] = None,
     only: Only = None,
+    by: Annotated[
+        list[str] | None, typer.Option(metavar="COLUMN", help="Also give the figures for each value of this column.")
+    ] = None,
     folds: Annotated[
         int | None, typer.Option(metavar="K", min=2, help="Train and test --method on K folds, split by patient.")
     ] = None,
@@ -32,23 +46,29 @@ def evaluate(
     jobs: Jobs = None,
     scheduler: Scheduler = None,
 ) -> None:
-    """Measure a detector: FROC, ROC and the default point, with intervals by patient.
+    """Measure a detector: FROC, ROC, and thresholds with their rates, with intervals by patient.
 
-    Writes a table, JSON and plots. The exit status is 1 if some images were not analysed.
+    Repeat --results, --method or --model for a paired comparison with the first. It writes tables, JSON and plots. The
+    exit status is 1 if some images were not analysed.
     """
-    if folds and (model_file or results or outcomes):
-        raise InputError("--folds trains its own models; give --method, and no --model, --results or --outcomes")
+    methods, model_files, results, answers = methods or [], model_files or [], results or [], answers or []
+    if folds and (model_files or results or outcomes or answers):
+        raise InputError(
+            "--folds trains its own models; give --method, and no --model, --results, --answers or --outcomes"
+        )
     if (start or settings) and not folds:
         raise InputError("--from and --set are for training; add --folds K, or leave them out")
-    if record and (not model_file or outcomes):
-        raise InputError("--record needs --model FILE, and labelled images rather than --outcomes")
+    if record and (len(model_files) != 1 or outcomes or answers):
+        raise InputError("--record needs --model FILE once, and labelled images rather than --outcomes or --answers")
+    if answers and outcomes:
+        raise InputError("--answers scores a dataset's crops, and --outcomes an archive's studies; give one of them")
 
     from calcspot.datasets import is_dataset, load_dataset
-    from calcspot.methods import DEFAULT_METHOD, load_model
-    from calcspot.reports.evaluation import assessment_lines, write_assessment
+    from calcspot.methods import DEFAULT_METHOD
+    from calcspot.reports.evaluation_text import comparison_lines
     from calcspot.storage.atomic import check_writable
     from calcspot.workflows import evaluate as workflow
-    from calcspot.workflows.outcomes import evaluate_outcomes
+    from calcspot.workflows.detector_runs import plan_runs
 
     if not outcomes and dataset.is_dir() and not is_dataset(dataset):
         raise InputError(
@@ -56,20 +76,40 @@ def evaluate(
             "TABLE, or give the folder that holds the table of mini-MIAS, INbreast or CBIS-DDSM"
         )
     check_writable(out)
-    model = load_model(model_file, method=method) if (model_file or method) and not folds else None
+    models = [] if folds else _models(methods, model_files)
+    if record and len(plan_runs(results, models, out)) > 1:
+        raise InputError("--record puts one model's figures on its card; leave out the other detectors")
     with resumable(out), progress_display() as progress:
-        common: dict[str, Any] = {"only": only, "jobs": jobs, "scheduler": scheduler, "progress": progress}
+        common: dict[str, Any] = {"only": only, "by": by or [], "jobs": jobs, "scheduler": scheduler}
         if folds:
-            recipe = recipe_of(method or DEFAULT_METHOD, seed, settings, start)
-            assessment = workflow.cross_validate(dataset, recipe, folds, out, **common)
+            from calcspot.workflows.cross_validate import cross_validate
+
+            recipes = [recipe_of(method, seed, settings, start) for method in methods or [DEFAULT_METHOD]]
+            comparison = cross_validate(dataset, recipes, folds, out, progress=progress, **common)
         elif outcomes:
-            assessment = evaluate_outcomes(dataset, outcomes, out, results=results, model=model, seed=seed, **common)
+            from calcspot.workflows.outcomes import evaluate_outcomes
+
+            comparison = evaluate_outcomes(
+                dataset, outcomes, out, results=results, models=models, seed=seed, progress=progress, **common
+            )
         else:
-            assessment = workflow.evaluate_dataset(dataset, out, results=results, model=model, seed=seed, **common)
-        write_assessment(assessment, out)
-    for line in (*assessment_lines(assessment), f"The table, JSON and plots are in {out}."):
+            comparison = workflow.compare(
+                dataset, out, results=results, models=models, answers=answers, seed=seed, progress=progress, **common
+            )
+    for line in (*comparison_lines(comparison), f"The tables, JSON and plots are in {out}."):
         say(line)
-    if record and model_file:
-        workflow.record(assessment, load_dataset(dataset, only), model_file)
-        say(f"The figures are now on the card of {model_file}.")
-    raise typer.Exit(1 if assessment.problems["not_analysed"] else 0)
+    if record:
+        workflow.record(comparison.assessments[comparison.reference], load_dataset(dataset, only), model_files[0])
+        say(f"The figures are now on the card of {model_files[0]}.")
+    problems = (assessment.problems for assessment in comparison.assessments.values())
+    raise typer.Exit(1 if any(own.get("not_analysed") or own.get("not_scored") for own in problems) else 0)
+
+
+def _models(methods: list[str], files: list[Path]) -> list["Model"]:
+    """One --method beside one --model of that method only names that model's method, as it does in `detect`."""
+    from calcspot.methods import load_model
+
+    own = [load_model(file) for file in files]
+    if len(own) == 1 and methods == [own[0].description.method]:
+        return own
+    return [*(load_model(method=method) for method in methods), *own]

@@ -49,7 +49,8 @@ def _print_card(model: "Model", *, default: bool = False) -> None:
     if card.figures:
         rows = [[figure.name, f"{figure.value:.3g}", _interval(figure), figure.sample] for figure in card.figures]
         print_table(["Figure", "Value", "95% interval", "Measured on"], rows, left=(0, 3))
-    if points := description.operating_points:
+    for kind in sorted({point.kind for point in description.operating_points}):
+        points = [point for point in description.operating_points if point.kind == kind]
         every = -(-len(points) // _MAX_POINTS)
         rows = [
             [
@@ -60,7 +61,8 @@ def _print_card(model: "Model", *, default: bool = False) -> None:
             for position, point in enumerate(points)
             if position % every == 0 or point.threshold == description.threshold
         ]
-        print_table(["Threshold", "Clusters found", "False clusters an image"], rows, left=())
+        heading = "Threshold" if kind == "pooled" else f"Threshold on {kind} images"
+        print_table([heading, "Cluster sensitivity", "False positives per image"], rows, left=())
 
 
 def _interval(figure: "Figure") -> str:

@@ -9,6 +9,7 @@ from calcspot.cli.common import Jobs, Only, Scheduler, Seed, progress_display, r
 from calcspot.errors import InputError
 
 if TYPE_CHECKING:
+    from calcspot.workflows.adaptation import AdaptationCheck
     from calcspot.workflows.train import Recipe
 
 Settings = Annotated[
@@ -33,16 +34,23 @@ def train(
 ) -> None:
     """Train a model on labelled images.
 
-    Rows whose role is test stay out unless --only names them. After an interruption, the same command goes on where
-    it stopped. The exit status is 1 if some images could not be used.
+    Rows whose role is test or validation stay out unless --only names them. After an interruption, the same command
+    goes on where it stopped. With --from, a quarter of the patients are set aside to compare the two models. The exit
+    status is 1 if some images could not be used, or if the adapted model is worse.
     """
-    from calcspot.datasets import load_datasets
-    from calcspot.reports.evaluation import figure_lines
+    from calcspot.datasets import load_datasets, unlisted_images
+    from calcspot.reports.evaluation_text import figure_lines
     from calcspot.workflows import train as workflow
 
     recipe = recipe_of(method, seed, settings, start)
     images = load_datasets(datasets, only, training=True)
-    unusable = []
+    for dataset in datasets:
+        if unlisted := unlisted_images(dataset):
+            say(
+                f"{dataset}: images.csv does not list {len(unlisted):,} of its images, such as {unlisted[0]}.", err=True
+            )
+    unusable: list[str] = []
+    checks: list[AdaptationCheck] = []
 
     def left_out(image: str, reason: str) -> None:
         unusable.append(image)
@@ -50,16 +58,40 @@ def train(
 
     with resumable(out), progress_display() as progress:
         model = workflow.train(
-            images, recipe, out, name=name, jobs=jobs, scheduler=scheduler, progress=progress, left_out=left_out
+            images,
+            recipe,
+            out,
+            name=name,
+            jobs=jobs,
+            scheduler=scheduler,
+            progress=progress,
+            left_out=left_out,
+            checked=checks.append,
         )
-    card = model.description.card
-    for line in (*card.training_data, "", *figure_lines(card.figures), "", f"Model: {out}"):
-        say(line)
+    rejected = any(check.losses for check in checks)
+    if not rejected:
+        card, compared = model.description.card, [figure for check in checks for figure in check.card_figures()]
+        for line in (*card.training_data, "", *figure_lines(one for one in card.figures if one not in compared), ""):
+            say(line)
+    for check in checks:
+        _print_check(check)
+    if rejected:
+        say(f"{out} holds the starting model, unchanged. The adapted one is {workflow.rejected_file(out)}.", err=True)
+    else:
+        say(f"Model: {out}")
     if workflow.documents_folder(out).is_dir():
         say(f"Tables and plots: {workflow.documents_folder(out)}")
     if unusable:
         say(f"{len(unusable)} of {len(images)} images were left out; the causes are above.", err=True)
-        raise typer.Exit(1)
+    raise typer.Exit(1 if unusable or rejected else 0)
+
+
+def _print_check(check: "AdaptationCheck") -> None:
+    from calcspot.reports.evaluation_text import paired_lines
+
+    evaluations = {name: assessment.evaluation for name, assessment in check.comparison.assessments.items()}
+    for line in (*paired_lines(evaluations), "", check.summary):
+        say(line)
 
 
 def recipe_of(method: str, seed: int, settings: list[str] | None, start: Path | None) -> "Recipe":

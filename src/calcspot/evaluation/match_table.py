@@ -50,7 +50,6 @@ class ImageMatches:
         best_score: That of its best cluster, or MISSED.
         marks: The number of marked clusters.
         has_benign_type: Whether any cluster was given a benign type.
-        pixels: The image's width times its height, where that is known.
     """
 
     labelled: LabelledImage
@@ -59,7 +58,6 @@ class ImageMatches:
     best_score: float
     marks: int
     has_benign_type: bool
-    pixels: int | None
 
 
 class MatchTable:
@@ -138,7 +136,6 @@ def match_image(labelled: LabelledImage, findings: Findings | None) -> ImageMatc
         best_score=clusters[0].score if clusters else MISSED,
         marks=sum(cluster.marked for cluster in clusters),
         has_benign_type=any(cluster.type for cluster in clusters),
-        pixels=findings.shape[0] * findings.shape[1] if findings and findings.shape else None,
     )
 
 

@@ -1,120 +1,175 @@
-"""A model, an earlier run or a method's cross-validation, scored against a dataset."""
+"""Models or earlier runs, scored against a dataset and against each other."""
 
-from collections import Counter
-from collections.abc import Callable, Collection, Sequence
-from dataclasses import dataclass, field, replace
-from functools import partial
-from itertools import compress
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from os import PathLike
 from pathlib import Path
-from statistics import fmean
+from tempfile import TemporaryDirectory
 
-from calcspot.datasets import LabelledImage, load_dataset, patient_folds, read_image
+from calcspot.datasets import LabelledImage, unlisted_images
+from calcspot.datasets.loading import load_every_row
 from calcspot.datasets.selection import select
 from calcspot.datasets.sources import by_source
-from calcspot.datasets.tables import column_name
 from calcspot.errors import InputError
-from calcspot.evaluation import Evaluation
+from calcspot.evaluation.assessment import Assessment, Comparison, distinct_names
 from calcspot.evaluation.card import headline_figures
-from calcspot.evaluation.figures import measure
-from calcspot.evaluation.fingerprints import fingerprint, recognised
+from calcspot.evaluation.groups import checked_columns
 from calcspot.evaluation.intervals import RESAMPLES
-from calcspot.evaluation.match_table import MatchTable, match_image
-from calcspot.evaluation.measurer import Measurer
-from calcspot.methods import DIAGNOSING_METHOD, METHODS, bundled_path, load_model
-from calcspot.methods.wavelet.accuracy import Outcome, diagnosis_figures
+from calcspot.evaluation.match_table import Pair, match_image
+from calcspot.methods import ModelSource, load_model
 from calcspot.progress import Progress, silent
-from calcspot.reading import read_header
-from calcspot.reports.evaluation import Assessment, subject_of
+from calcspot.reports.evaluation import write_evaluation
+from calcspot.storage.atomic import check_writable
 from calcspot.storage.model_file import Model
-from calcspot.storage.results import ModelIdentity, Result, result_path
-from calcspot.storage.stamps import file_sha256
-from calcspot.workflows.archive import Run, detect_archive
-from calcspot.workflows.detect import identity
-from calcspot.workflows.diagnose import region_outcomes
+from calcspot.workflows import evaluate_diagnosis
+from calcspot.workflows.archive import detect_archive
+from calcspot.workflows.assess import DetectorScores, assess
+from calcspot.workflows.detector_runs import AnyPath, bundled_model_behind, plan_runs, subject_of
+from calcspot.workflows.diagnose import score_labelled
 from calcspot.workflows.inputs import Input
-from calcspot.workflows.stored_results import read_entries, read_or_fail
-from calcspot.workflows.survey import TIMEOUT_S, check_marks, survey
-from calcspot.workflows.train import Recipe, train_surveyed
+from calcspot.workflows.inspect_images import InspectedImage, inspect_images, seen_patients
+from calcspot.workflows.match_results import MatchedResult, match_results
 from calcspot.workflows.workers import Pool, open_pool
 
 
-def evaluate_dataset(
-    dataset: Path,
-    out: Path,
+def evaluate(
+    dataset: AnyPath | Iterable[Pair],
+    out: AnyPath | None = None,
     *,
-    model: Model | None = None,
-    results: Path | None = None,
+    method: str | None = None,
+    model: ModelSource | None = None,
+    results: AnyPath | None = None,
+    answers: AnyPath | None = None,
     only: str | None = None,
+    by: str | Sequence[str] = (),
     seed: int = 0,
+    resamples: int = RESAMPLES,
     jobs: int | None = None,
     scheduler: str | None = None,
     progress: Progress = silent,
 ) -> Assessment:
-    """Score the findings in `results`, or else run `model` (by default the bundled one) into `out`/results.
+    """Measure one detector on labelled images, as `calcspot evaluate` does.
 
-    With `results`, a `model` serves only to tell which patients it was trained on.
+    Args:
+        dataset: A dataset folder. Or, for findings that are at hand, each `LabelledImage` with its `Findings` in
+            stored pixels, or with None if it was not analysed.
+        out: A folder for the tables, the plots and the model's results. Without it, nothing is kept.
+        method: The bundled model to run: "network" (the default), "texture" or "wavelet".
+        model: A model file, or a model from `load_model`, in place of a bundled one.
+        results: The folder of an earlier run, or of another detector, to score in place of running a model.
+        answers: The table that `diagnose` made of the dataset's crops.
+        only: `COLUMN=VALUE,...`, to choose among the dataset's rows.
+        by: Columns, such as "density" or "vendor", for each of whose values the figures are also given.
+        seed: Of the resamples.
+        resamples: The number of resamples of the patients behind each interval.
+        jobs: The cores to use; all by default.
+        scheduler: The address of a Dask scheduler, to use its workers instead.
+        progress: Called with a stage's name, its finished steps and its total steps.
+
+    Returns:
+        The figures with their 95% intervals, the thresholds with their rates, and each true finding's score.
+
+    Example:
+        >>> assessment = calcspot.evaluate("demo", by="view")
+        >>> assessment["cluster@0.65"], assessment.groups["view=CC"]["cluster@0.65"]
+        >>> [finding.name for finding in assessment.true_findings if not finding.marked]
     """
-    everything = load_dataset(dataset)
-    [images] = select([everything], only)
-    if not images:
-        raise InputError(f"{dataset}: no row has all the values that --only asks for; ask for fewer")
-    with open_pool(jobs, scheduler) as pool:
-        scoring = _Scoring(pool, progress, partial(detect_archive, [dataset], jobs=jobs, scheduler=scheduler))
-        if results is None:
-            scoring.run(images, model := model or load_model(), out / "results")
-        else:
-            scoring.read(images, results)
-            model = _model_behind(scoring.models, model)
-        # A patient is seen if any of her images was, chosen now or not.
-        patients = {image.patient for image in images}
-        theirs = [image for image in everything if image.patient in patients]
-        seen = _seen(theirs, model, pool, progress) if model else None
-    evaluation = scoring.evaluation(seed)
-    if seen is None:
-        evaluation.notes.append(
-            "It is not known whether the detector was trained on these patients. The check needs the images, and "
-            "a model (--model FILE) whose card has hashes."
-        )
-    unseen = scoring.evaluation(seed, without=seen) if seen and seen != patients else None
-    seen_count = None if seen is None else len(seen)
-    return Assessment(subject_of(scoring.models), evaluation, seen_count, unseen, {"not_analysed": scoring.lost})
+    if not isinstance(dataset, str | PathLike):
+        if method or model or results or answers or only:
+            raise InputError("findings are given, so no model is run and no row is chosen; give a dataset folder")
+        comparison = _assess_pairs(dataset, by, seed, resamples)
+        if out is not None:
+            write_evaluation(comparison, Path(out))
+        return comparison.assessments[comparison.reference]
+    models = [load_model(model, method=method)] if model or method else []
+    folders, tables = [results] if results else [], [answers] if answers else []
+    if folders and len(plan_runs(folders, models, Path())) > 1:
+        raise InputError("the results were made by another model; give only one of them, or use calcspot.compare")
+    comparison = compare(
+        dataset,
+        out,
+        models=models,
+        results=folders,
+        answers=tables,
+        only=only,
+        by=by,
+        seed=seed,
+        resamples=resamples,
+        jobs=jobs,
+        scheduler=scheduler,
+        progress=progress,
+    )
+    return comparison.assessments[comparison.reference]
 
 
-def cross_validate(
-    dataset: Path,
-    recipe: Recipe,
-    folds: int,
-    out: Path,
+def compare(
+    dataset: AnyPath,
+    out: AnyPath | None = None,
     *,
+    models: Sequence[ModelSource] = (),
+    results: Sequence[AnyPath] = (),
+    answers: Sequence[AnyPath] = (),
     only: str | None = None,
+    by: str | Sequence[str] = (),
+    seed: int = 0,
+    resamples: int = RESAMPLES,
     jobs: int | None = None,
     scheduler: str | None = None,
     progress: Progress = silent,
-) -> Assessment:
-    """Split by patient, score each fold with a model trained on the others, and pool the folds.
+) -> Comparison:
+    """Measure several detectors on the same images, with the paired differences of their figures.
 
-    The models are kept in `out`/folds, so that an interrupted run goes on where it stopped.
+    The other arguments are those of `evaluate`.
+
+    Args:
+        models: Bundled methods' names, model files, or models from `load_model`.
+        results: Folders of earlier runs, or of other detectors. They come before the models.
+        answers: Tables from `diagnose`: one for each detector, or any number alone.
+
+    Returns:
+        Each detector's assessment, and its differences from the first with 95% intervals by patient.
+
+    Example:
+        >>> comparison = calcspot.compare("demo", models=["network", "texture"])
+        >>> comparison.differences[list(comparison.assessments)[1]]["cluster@0.65"].low
     """
-    images = load_dataset(dataset, only)
-    fold_of = dict(zip((image.patient for image in images), patient_folds(images, folds, recipe.seed), strict=True))
-    seen: set[str] = set()  # by the model that training started from, or under another id
-    with open_pool(jobs, scheduler) as pool:
-        scoring = _Scoring(pool, progress, partial(detect_archive, [dataset], jobs=jobs, scheduler=scheduler))
-        usable = survey(images, pool, progress).usable
-        for fold in range(folds):
-            name = f"{recipe.method}-fold-{fold + 1}"
-            training = [one for one in usable if fold_of[one.image.patient] != fold]
-            path = out / "folds" / f"{name}-{recipe.key(training)}.calcspot"
-            if not path.exists():
-                train_surveyed(training, recipe, path, name, pool.map, partial(_of_fold, progress, fold, folds))
-            model = load_model(path)
-            scoring.run([image for image in images if fold_of[image.patient] == fold], model, out / "results")
-            held_out = [one for one in usable if fold_of[one.image.patient] == fold]
-            seen |= _known_patients([(one.image.patient, one.fingerprint) for one in held_out], model)
-    evaluation = scoring.evaluation(recipe.seed)
-    evaluation.notes.append("Each fold is marked at its own model's threshold. The curves pool the folds' scores.")
-    subject = f"Method {recipe.method}, {folds}-fold cross-validation by patient, seed {recipe.seed}"
-    return Assessment(subject, evaluation, len(seen), problems={"not_analysed": scoring.lost})
+    folder = Path(dataset)
+    every_row = load_every_row(folder)
+    [images] = select([every_row], only)
+    if not images:
+        raise InputError(f"{folder}: no row has all the values that --only asks for; ask for fewer")
+    columns = group_columns(by, images)
+    with output_folder(out) as place, open_pool(jobs, scheduler) as pool:
+        runs = plan_runs(results, models, place) if results or models or not answers else []
+        if runs and answers and len(answers) != len(runs):
+            raise InputError(f"there are {len(runs)} detectors and {len(answers)} --answers; give one table for each")
+        detectors, makers = {}, {}
+        for run in runs:
+            if run.model and run.must_run:
+                run_model(folder, images, run.model, run.results, jobs, scheduler, progress)
+            matched = match_results(images, run.results, pool, progress)
+            identities = {result.model for result in matched}
+            detectors[run.name] = DetectorScores(subject_of(identities), matched)
+            makers[run.name] = run.model or bundled_model_behind(identities)
+        if not runs:
+            names = distinct_names(Path(table).stem for table in answers)
+            detectors = {name: DetectorScores(f"The answers in '{name}'") for name in names}
+
+        wanted = _worth_inspecting(images, every_row, any(makers.values()), bool(answers))
+        inspected = inspect_images(wanted, pool, progress)
+        for name, scores in detectors.items():
+            scores.seen = seen_patients(inspected, makers.get(name))
+        for scores, table in zip(detectors.values(), answers, strict=False):
+            scores.diagnoses = evaluate_diagnosis.table_diagnoses(images, Path(table), inspected)
+        for run in runs:
+            if run.model and not answers:
+                add_diagnoses(detectors[run.name], images, run.model, inspected, pool, progress)
+
+        problems = dataset_problems(folder, every_row, images, inspected)
+        comparison = assess(images, detectors, by=columns, seed=seed, resamples=resamples, dataset_problems=problems)
+        if out is not None:
+            write_evaluation(comparison, place)
+    return comparison
 
 
 def record(assessment: Assessment, images: Sequence[LabelledImage], path: Path) -> None:
@@ -127,136 +182,99 @@ def record(assessment: Assessment, images: Sequence[LabelledImage], path: Path) 
         )
         raise InputError(f"{path}: nothing was recorded, as {cause}; choose patients that it has not seen with --only")
     model = load_model(path)
-    figures = headline_figures(
-        assessment.evaluation, " and ".join(source.name for source in by_source(images)) + ", held out"
-    )
-    names, card = {figure.name for figure in figures}, model.description.card
-    card = card.model_copy(update={"figures": (*figures, *(old for old in card.figures if old.name not in names))})
+    source = " and ".join(source.name for source in by_source(images)) + ", held out"
+    figures, card = headline_figures(assessment.evaluation, source), model.description.card
+    replaced = {(figure.key, source) for figure in figures}
+    kept = [old for old in card.figures if (old.key, old.source) not in replaced]
+    card = card.model_copy(update={"figures": (*figures, *kept)})
     Model(model.description.model_copy(update={"card": card}), model.arrays).save(path)
 
 
-@dataclass
-class _Scoring:
-    """Results as they come in. None is kept, so memory holds scores alone."""
-
-    pool: Pool
-    progress: Progress
-    detect: Callable[..., Run]
-    table: MatchTable = field(default_factory=MatchTable)
-    lost: dict[str, str] = field(default_factory=dict)
-    models: set[ModelIdentity | None] = field(default_factory=set)
-    regions: list[Outcome] = field(default_factory=list)
-
-    def run(self, images: Sequence[LabelledImage], model: Model, folder: Path) -> None:
-        """Detect on whole images and, if the model can, diagnose their regions and the crops."""
-        diagnoses = model.description.method == DIAGNOSING_METHOD
-        if whole := [Input.of(image) for image in images]:
-            self.detect(folder, model, inputs=whole, formats=["json"], progress=self.progress)
-            self.read(images, folder)
-        elif not diagnoses:
-            raise InputError(f"the images are all crops, which only method {DIAGNOSING_METHOD} reads; add whole ones")
-        self.models.add(identity(model))
-        if diagnoses:
-            self._diagnose(images, model)
-
-    def read(self, images: Sequence[LabelledImage], folder: Path) -> None:
-        """Find each whole image's result by its name, or else by its file's hash or its image's UID."""
-        if not folder.is_dir():
-            raise InputError(f"{folder}: not a folder; give --results the folder that `calcspot detect` wrote")
-        paths = {image.name: result_path(folder, image.name) for image in images}
-        if misplaced := [image for image in images if not paths[image.name].exists()]:
-            paths |= _found_by_content(misplaced, set(paths.values()), folder, self.pool, self.progress)
-        if not any(path.exists() for path in paths.values()):
-            raise InputError(f"{folder}: it holds no result of these images; run `calcspot detect` on the dataset")
-        for done, image in enumerate(images, 1):
-            self._add(image, read_or_fail(paths[image.name], image.name))
-            self.progress("Scoring", done, len(paths))
-
-    def evaluation(self, seed: int, without: Collection[str] = ()) -> Evaluation:
-        table = self.table.where(lambda image: image.labelled.patient not in without)
-        evaluation = measure(table, Measurer((image.labelled.patient for image in table), RESAMPLES, seed))
-        regions = [region for region in self.regions if region.patient not in without]
-        evaluation.figures |= {column_name(figure.name): figure for figure in diagnosis_figures(regions)}
-        return evaluation
-
-    def _add(self, image: LabelledImage, result: Result) -> None:
-        if result.findings is None:
-            self.lost[image.name] = result.reason or result.status
-        else:
-            self.models.add(result.model)
-        if result.width and result.height:
-            try:
-                check_marks(image, result.width, result.height)
-            except InputError as error:
-                raise InputError(f"{image.path}: {error}") from None
-        if image.spacing_mm is None and result.spacing_mm:
-            image = replace(image, spacing_mm=fmean(result.spacing_mm))
-        self.table.images.append(match_image(image, result.findings))
-
-    def _diagnose(self, images: Sequence[LabelledImage], model: Model) -> None:
-        crops = [image for image in images if image.crop]
-        self.lost |= survey(crops, self.pool, self.progress).unusable
-        readable = [image for image in images if image.name not in self.lost]
-        self.regions += region_outcomes(model, readable, map=self.pool.map, progress=self.progress)
+@contextmanager
+def output_folder(out: AnyPath | None) -> Iterator[Path]:
+    """`out`, or else a folder that is removed afterwards."""
+    if out is None:
+        with TemporaryDirectory(prefix="calcspot-") as scratch:
+            yield Path(scratch)
+    else:
+        check_writable(Path(out))
+        yield Path(out)
 
 
-def _found_by_content(
-    images: Sequence[LabelledImage], named: set[Path], folder: Path, pool: Pool, progress: Progress
-) -> dict[str, Path]:
-    """A file that has crossed a DICOM network has other bytes but the same UID. A repeated UID identifies nothing."""
-    results = {Path(path): entry.result for path, entry in read_entries(folder, pool, progress).items()}
-    by_hash = {result.input_sha256: path for path, result in results.items()}
-    by_uid = {result.header.image_uid: path for path, result in results.items()}
-    present = [image for image in images if image.path.is_file()]
-    found = {image.name: path for image in present if (path := by_hash.get(file_sha256(image.path)))}
-    uids = {image.name: uid for image in present if image.name not in found and (uid := _image_uid(image.path))}
-    uses = Counter([*uids.values(), *(result.header.image_uid for result in results.values())])
-    taken = named | set(found.values())
-    return found | {
-        name: by_uid[uid] for name, uid in uids.items() if uid in by_uid and uses[uid] == 2 and by_uid[uid] not in taken
+def group_columns(by: str | Sequence[str], images: Iterable[LabelledImage]) -> list[str]:
+    names = [by] if isinstance(by, str) else by
+    return checked_columns(names, {column for image in images for column in image.as_row()}) if names else []
+
+
+def run_model(
+    dataset: Path,
+    images: Sequence[LabelledImage],
+    model: Model,
+    results: Path,
+    jobs: int | None,
+    scheduler: str | None,
+    progress: Progress,
+) -> None:
+    inputs = [Input.of(image) for image in images]
+    detect_archive(
+        [dataset], results, model, inputs=inputs, formats=["json"], jobs=jobs, scheduler=scheduler, progress=progress
+    )
+
+
+def add_diagnoses(
+    scores: DetectorScores,
+    images: Sequence[LabelledImage],
+    model: Model,
+    inspected: Mapping[str, InspectedImage],
+    pool: Pool,
+    progress: Progress,
+) -> None:
+    """Diagnose the findings of these images, if the model can."""
+    analysed = {result.matches.labelled.name for result in scores.results if result.matches.analysed}
+    readable = [image for image in images if image.name in inspected and (image.crop or image.name in analysed)]
+    wanted = evaluate_diagnosis.images_to_diagnose(readable, model)
+    regions = score_labelled(model, wanted, map=pool.map, progress=progress) if wanted else []
+    if evaluate_diagnosis.has_two_steps(model):
+        scores.regions += regions
+    scores.diagnoses += evaluate_diagnosis.model_diagnoses(images, regions, model, inspected)
+
+
+def dataset_problems(
+    folder: Path,
+    every_row: Sequence[LabelledImage],
+    images: Sequence[LabelledImage],
+    inspected: Mapping[str, InspectedImage],
+) -> dict[str, dict[str, str]]:
+    """What is amiss with the dataset itself, by kind and then by image."""
+    misplaced = ((image.name, inspected[image.name].misplaced_truth) for image in images if image.name in inspected)
+    unlisted = unlisted_images(folder, (image.path for image in every_row))
+    return {
+        "truth_outside_the_breast": {name: problem for name, problem in misplaced if problem},
+        "images_not_listed": dict.fromkeys(unlisted, "images.csv has no row for it, so it was not evaluated"),
     }
 
 
-def _image_uid(path: Path) -> str | None:
-    try:
-        return read_header(path).image_uid
-    except InputError:
-        return None
+def _worth_inspecting(
+    images: Sequence[LabelledImage], every_row: Sequence[LabelledImage], model_known: bool, with_answers: bool
+) -> list[LabelledImage]:
+    if model_known:  # a patient is seen if any of her images was, chosen now or not
+        patients = {image.patient for image in images}
+        return [image for image in every_row if image.patient in patients]
+    return [
+        image
+        for image in images
+        if image.clusters
+        or (with_answers and evaluate_diagnosis.is_proven_crop(image) and not evaluate_diagnosis.stated_pixels(image))
+    ]
 
 
-def _model_behind(makers: set[ModelIdentity | None], given: Model | None) -> Model | None:
-    """The model that made some results: the one given, or a bundled one."""
-    hashes = {maker.sha256 for maker in makers if maker and maker.sha256}
-    if given and hashes - {given.sha256}:
-        raise InputError("the results were made by another model file; leave out --model, or --results")
-    bundled = (path for path in map(bundled_path, METHODS) if path.exists() and {file_sha256(path)} == hashes)
-    return given or next(map(load_model, bundled), None)
-
-
-def _seen(images: Sequence[LabelledImage], model: Model, pool: Pool, progress: Progress) -> set[str] | None:
-    """The patients with an image that the model was trained on; None if that cannot be told."""
-    if not model.description.card.image_hashes:
-        return None
-    prints = []
-    for done, (image, outcome) in enumerate(pool.attempts(_fingerprint, images, timeout_s=TIMEOUT_S), 1):
-        if isinstance(outcome, str):
-            prints.append((image.patient, outcome))
-        progress("Looking for training images", done, len(images))
-    return _known_patients(prints, model) if prints else None
-
-
-def _known_patients(prints: Sequence[tuple[str, str]], model: Model) -> set[str]:
-    """`prints` pairs a patient with the fingerprint of one of her images."""
-    known = recognised([text for _, text in prints], model.description.card.image_hashes)
-    return {patient for patient, _ in compress(prints, known)}
-
-
-def _fingerprint(image: LabelledImage) -> str | None:
-    try:
-        return fingerprint(read_image(image))
-    except InputError:
-        return None
-
-
-def _of_fold(progress: Progress, fold: int, folds: int, stage: str, done: int, total: int) -> None:
-    progress(f"Fold {fold + 1} of {folds}: {stage}", done, total)
+def _assess_pairs(pairs: Iterable[Pair], by: str | Sequence[str], seed: int, resamples: int) -> Comparison:
+    results = [
+        MatchedResult(match_image(labelled, findings), threshold=findings.threshold)
+        if findings is not None
+        else MatchedResult(match_image(labelled, None), "it has no findings")
+        for labelled, findings in pairs
+    ]
+    images = [result.matches.labelled for result in results]
+    detectors = {"findings": DetectorScores("The given findings", results)}
+    return assess(images, detectors, by=group_columns(by, images), seed=seed, resamples=resamples)

@@ -3,41 +3,54 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
-
-import numpy as np
 
 from calcspot.datasets.outcomes import OutcomeRow, Outcomes, read_outcomes
 from calcspot.datasets.tables import plain_value, row_error
-from calcspot.errors import InputError, NotAnImageError
-from calcspot.evaluation import Evaluation
-from calcspot.evaluation.intervals import MISSED, RESAMPLES, Sample
+from calcspot.errors import InputError, NotAnImageError, UnsupportedImageError
+from calcspot.evaluation.assessment import Assessment, Comparison
+from calcspot.evaluation.groups import checked_columns, split_by, with_header
+from calcspot.evaluation.intervals import MISSED, RESAMPLES
 from calcspot.evaluation.measurer import Measurer
+from calcspot.evaluation.outcome_figures import ScoredOutcome, measure_outcomes, outcome_thresholds
+from calcspot.evaluation.true_findings import TrueFinding, score_or_none
 from calcspot.mammogram import Header
-from calcspot.methods import load_model
+from calcspot.methods import ModelSource
 from calcspot.progress import Progress, silent
-from calcspot.reports.cases import entries_counted_once
-from calcspot.reports.evaluation import Assessment, subject_of
-from calcspot.storage.index import Entry
-from calcspot.storage.model_file import Model
+from calcspot.reading import check_header
+from calcspot.reports.evaluation import write_evaluation
+from calcspot.reports.studies import Study, studies_of, total_counts
 from calcspot.storage.results import Result
 from calcspot.workflows.archive import detect_archive
 from calcspot.workflows.detect import with_columns
+from calcspot.workflows.detector_runs import AnyPath, plan_runs, subject_of
 from calcspot.workflows.inputs import Input, list_inputs
-from calcspot.workflows.stored_results import read_entries, read_or_fail, result_files
-from calcspot.workflows.workers import open_pool
+from calcspot.workflows.result_store import ResultStore, read_or_fail, result_files
+from calcspot.workflows.workers import Pool, open_pool
+
+_ROUNDED_BY_A_SPREADSHEET = re.compile(r"\d[.,]\d+[eE]\+\d+")
 
 
-@dataclass(frozen=True, slots=True)
-class _Unit:
-    """A study or a breast. It is `whole` if each of its mammograms was analysed."""
+@dataclass
+class _JoinedRows:
+    """One detector's results, joined to the table.
 
-    patient: str
-    positive: bool
-    score: float
-    marked: bool
-    whole: bool
+    Attributes:
+        subject: The detector, in words.
+        threshold: The one that all its results were marked at, if there is one.
+        outcomes: The study or breast of each row that joined, by the row's number.
+        headers: The header of an image of each of those.
+        problems: By kind, the rows that did not join and the images that were not analysed, with their causes.
+        counts: The numbers of images, and of those problems.
+    """
+
+    subject: str
+    threshold: float | None
+    outcomes: dict[int, ScoredOutcome] = field(default_factory=dict)
+    headers: dict[int, Header] = field(default_factory=dict)
+    problems: dict[str, dict[str, str]] = field(default_factory=dict)
+    counts: dict[str, int] = field(default_factory=dict)
 
 
 def evaluate_outcomes(
@@ -45,119 +58,111 @@ def evaluate_outcomes(
     table: Path,
     out: Path,
     *,
-    results: Path | None = None,
-    model: Model | None = None,
+    results: Sequence[AnyPath] = (),
+    models: Sequence[ModelSource] = (),
     only: str | None = None,
+    by: Sequence[str] = (),
     seed: int = 0,
     jobs: int | None = None,
     scheduler: str | None = None,
     progress: Progress = silent,
-) -> Assessment:
+) -> Comparison:
     """ROC, sensitivity and specificity of an archive's best cluster scores and marks, against a table of outcomes.
 
-    The results are those in `results`; or, given no `model`, those in `archive` itself; or else new ones, which are
-    written to `out`/results.
+    Without `results` or `models`, it scores the results that lie in `archive` itself, or else runs the default model.
     """
     outcomes = read_outcomes(table)
-    if results is None and model is None and archive.is_dir() and _holds_results(archive):
-        results = archive
-    if results is None:
-        results, model = out / "results", model or load_model()
-        detect_archive(
-            [archive], results, model, formats=["json"], only=only, jobs=jobs, scheduler=scheduler, progress=progress
-        )
+    columns = checked_columns(by, outcomes.rows[0].cells)
+    if not (results or models) and archive.is_dir() and _holds_results(archive):
+        results = [archive]
+    inputs, joined = list_inputs([archive], only=only, exclude=out), {}
     with open_pool(jobs, scheduler) as pool:
-        entries = _by_image(read_entries(results, pool, progress))
-    inputs = list_inputs([archive], only=only, exclude=out)
-    if only:
-        entries = {source.name: entries[source.name] for source in inputs if source.name in entries}
-    if not entries:
-        raise InputError(f"{results}: it holds no result of these images; give the folder that `calcspot detect` wrote")
-    images = [*entries.values(), *_without_results([source for source in inputs if source.name not in entries])]
-
-    units, not_joined, unused = _join(table, outcomes, images)
-    noun = "breasts" if outcomes.by_breast else "studies"
-    if not units:
-        row, cause = next(iter(not_joined.items()))
-        raise InputError(f"{table}: no row joins a result ({row}: {cause}); use the ids that summary.csv shows")
-    not_analysed = {entry.result.image: entry.result.reason or "" for entry in images if _was_lost(entry.result)}
-    evaluation = _measure(units, noun, seed)
-    evaluation.counts |= {
-        "rows_not_joined": len(not_joined),
-        "images": len(images),
-        "not_analysed": len(not_analysed),
-        "images_without_outcome": unused,
-    }
-    subject = subject_of({entry.result.model for entry in entries.values()})
-    return Assessment(subject, evaluation, problems={"rows_not_joined": not_joined, "not_analysed": not_analysed})
-
-
-def _by_image(entries: Mapping[str, Entry]) -> dict[str, Entry]:
-    paths: dict[str, str] = {}
-    for path, entry in entries.items():
-        if (first := paths.setdefault(entry.result.image, path)) != path:
-            raise InputError(f"{first} and {path} are results of one image; give --results the folder of one run")
-    return {name: entries[path] for name, path in paths.items()}
+        for run in plan_runs(results, models, out):
+            if run.must_run:
+                detect_archive(
+                    [archive],
+                    run.results,
+                    run.model,
+                    formats=["json"],
+                    inputs=inputs,
+                    jobs=jobs,
+                    scheduler=scheduler,
+                    progress=progress,
+                )
+            joined[run.name] = _join(table, outcomes, _results_of(inputs, run.results, bool(only), pool, progress))
+    comparison = _assess(outcomes, joined, columns, seed)
+    write_evaluation(comparison, out)
+    return comparison
 
 
 def _holds_results(folder: Path) -> bool:
     return any(read_or_fail(Path(file), "").findings for file in result_files(folder))
 
 
-def _without_results(sources: Sequence[Input]) -> Iterator[Entry]:
-    """The images among these files, which an interrupted run never reached."""
+def _results_of(inputs: Sequence[Input], folder: Path, chosen: bool, pool: Pool, progress: Progress) -> list[Result]:
+    """The folder's results, or if `chosen` only those of `inputs`; and a failed one for each mammogram without any."""
+    with ResultStore(folder) as store:
+        summaries = store.summaries(pool.map, progress)
+    paths: dict[str, str] = {}
+    for path, summary in summaries.items():
+        if (first := paths.setdefault(summary.image, path)) != path:
+            raise InputError(f"{first} and {path} are results of one image; give --results the folder of one run")
+    names = [source.name for source in inputs if source.name in paths] if chosen else sorted(paths)
+    if not names:
+        raise InputError(f"{folder}: it holds no result of these images; give the folder that `calcspot detect` wrote")
+    never_reached = _without_results([source for source in inputs if source.name not in paths])
+    return [*(summaries[paths[name]] for name in names), *never_reached]
+
+
+def _without_results(sources: Sequence[Input]) -> Iterator[Result]:
+    """The mammograms among these files, which an interrupted run never reached."""
     for source in sources:
-        if not source.name.endswith(".json") and (header := _mammogram_header(source.path)):
-            yield Entry.of(Result(source.name, "failed", "it has no result", header=with_columns(header, source)), "")
+        if source.name.endswith(".json"):
+            continue
+        try:
+            header = check_header(source.path, source.spacing_mm)
+        except (NotAnImageError, UnsupportedImageError):
+            continue
+        except InputError:
+            header = Header()
+        yield Result(source.name, "failed", "it has no result", header=with_columns(header, source))
 
 
-def _mammogram_header(path: Path) -> Header | None:
-    """None for a file that is surely no mammogram, such as a report."""
-    from calcspot.reading.dicom import read_attributes
-    from calcspot.reading.files import opened, read_header
-    from calcspot.reading.refusals import UnsupportedImageError, check_supported
-
-    try:
-        with opened(path) as kind:
-            if kind == "DICOM":
-                check_supported(read_attributes(path))
-        return read_header(path)
-    except (NotAnImageError, UnsupportedImageError):
-        return None
-    except InputError:
-        return Header()
-
-
-def _was_lost(result: Result) -> bool:
-    """Tomosynthesis and the like are set aside, not lost."""
-    return result.findings is None and not result.unsupported
-
-
-def _join(table: Path, outcomes: Outcomes, images: Sequence[Entry]) -> tuple[list[_Unit], dict[str, str], int]:
-    """The units, the cause for each row that gave none, and the number of images that no row reached."""
-    studies = defaultdict(list)
-    for entry in images:
-        if (key := getattr(entry.result.header, outcomes.fact)) and not entry.result.unsupported:
-            studies[_join_key(key)].append(entry)
-    units, not_joined = [], {}
-    reached: set[str] = set()
+def _join(table: Path, outcomes: Outcomes, results: Sequence[Result]) -> _JoinedRows:
+    studies_by_key, views = defaultdict(list), []
+    for study in studies_of(results):
+        views += study.views
+        if study.views and (key := getattr(study.header, outcomes.fact)):
+            studies_by_key[_join_key(key)].append(study)
+    thresholds = {view.findings.threshold for view in views if view.findings is not None}
+    joined = _JoinedRows(subject_of({one.model for one in results}), thresholds.pop() if len(thresholds) == 1 else None)
     first_rows: dict[tuple[str, str | None], OutcomeRow] = {}
+    not_joined, reached = {}, 0
     for row in outcomes.rows:
         key = _join_key(row.key)
-        study = studies.get(key, [])
-        # An image of unknown side may be this breast's: it adds no score, but its loss counts.
-        own = [entry for entry in study if row.side is None or entry.result.header.laterality == row.side]
-        unsided = [entry for entry in study if row.side and entry.result.header.laterality not in ("L", "R")]
-        if cause := _obstacle(row, outcomes.fact, study, own):
+        studies = studies_by_key.get(key, [])
+        own = [view for study in studies for view in study.views if row.side in (None, view.header.laterality)]
+        if cause := _obstacle(row, outcomes.fact, studies, own):
             not_joined[f"row {row.position}"] = cause
         elif (first := first_rows.setdefault((key, row.side), row)) is row:
-            units.append(_unit(row, key, own, unsided))
-            reached.update(entry.result.image for entry in own)
+            joined.outcomes[row.position], joined.headers[row.position] = _score(row, key, studies, own), own[0].header
+            reached += len(own)
         elif first.positive == row.positive:
             not_joined[f"row {row.position}"] = f"it repeats row {first.position}"
         else:
             raise row_error(table, row.position, f"row {first.position} gives '{row.key}' the other outcome; keep one")
-    return units, not_joined, sum(not entry.result.unsupported for entry in images) - len(reached)
+    if not joined.outcomes:
+        place, cause = next(iter(not_joined.items()))
+        raise InputError(f"{table}: no row joins a result ({place}: {cause}); use the ids that summary.csv shows")
+    not_analysed = {view.image: view.reason or "" for view in views if view.findings is None}
+    joined.problems = {"rows_not_joined": not_joined, "not_analysed": not_analysed}
+    joined.counts = {
+        "rows_not_joined": len(not_joined),
+        "images": len(results),
+        "not_analysed": len(not_analysed),
+        "images_without_outcome": len(views) - reached,
+    }
+    return joined
 
 
 def _join_key(text: str) -> str:
@@ -166,52 +171,83 @@ def _join_key(text: str) -> str:
     return key.lstrip("0") or key if key.isdigit() else key
 
 
-def _obstacle(row: OutcomeRow, fact: str, study: Sequence[Entry], own: Sequence[Entry]) -> str | None:
-    headers = [entry.result.header for entry in study]
+def _obstacle(row: OutcomeRow, fact: str, studies: Sequence[Study], own: Sequence[Result]) -> str | None:
+    headers = [study.header for study in studies]
     if row.positive is None:
         return "its outcome is empty"
-    if not study:
-        rounded = ", which a spreadsheet has rounded" * bool(re.fullmatch(r"\d[.,]\d+[eE]\+\d+", row.key))
+    if not studies:
+        rounded = ", which a spreadsheet has rounded" * bool(_ROUNDED_BY_A_SPREADSHEET.fullmatch(row.key))
         return f"no result has the {fact} {row.key!r}{rounded}"
-    if len({header.patient_id for header in headers} - {None}) > 1:
+    if _differ(headers, "patient_id") or _differ(headers, "patient_check"):
         return f"several patients have the {fact} {row.key!r}"
-    if fact == "patient_id" and len({header.study_uid for header in headers} - {None}) > 1:
+    if fact == "patient_id" and any(_differ(headers, one) for one in ("study_uid", "study_date", "accession_number")):
         return f"patient {row.key!r} has several studies; name the study by its accession_number or study_uid"
     return None if own else f"{row.key!r} has no image of side {row.side}"
 
 
-def _unit(row: OutcomeRow, key: str, own: Sequence[Entry], unsided: Sequence[Entry]) -> _Unit:
-    counted = entries_counted_once(own)
-    scores = [entry.tally.best_score for entry in counted if entry.tally.best_score is not None]
-    return _Unit(
-        patient=next(filter(None, (entry.result.header.patient_id for entry in own)), f"study {key}"),
+def _differ(headers: Sequence[Header], fact: str) -> bool:
+    return len({getattr(header, fact) for header in headers} - {None}) > 1
+
+
+def _score(row: OutcomeRow, key: str, studies: Sequence[Study], own: Sequence[Result]) -> ScoredOutcome:
+    """An accession number may cover several of the archive's studies, such as one for each breast."""
+    if len(studies) > 1:
+        results = [result for study in studies for result in study.results]
+        studies = [Study.of(results, (name for study in studies for name in study.unread_beside))]
+    status, counts = studies[0].status_of(row.side) if row.side else studies[0].status, total_counts(own)
+    return ScoredOutcome(
+        name=f"{row.key} {row.side}" if row.side else row.key,
+        patient=next(filter(None, (view.header.patient_id for view in own)), f"study {key}"),
         positive=bool(row.positive),
-        score=max(scores, default=MISSED),
-        marked=any(entry.tally.clusters for entry in counted),
-        whole=not any(_was_lost(entry.result) for entry in (*counted, *unsided)),
+        score=MISSED if counts.best_score is None else counts.best_score,
+        marked=counts.clusters > 0,
+        whole=status == "analysed",
     )
 
 
-def _measure(units: Sequence[_Unit], noun: str, seed: int) -> Evaluation:
-    patients = [unit.patient for unit in units]
-    positive, marked, whole = np.array([(unit.positive, unit.marked, unit.whole) for unit in units]).T
-    scores, right = Sample([unit.score for unit in units], patients), Sample(marked == positive, patients)
-    nouns = f"positive {noun}", f"negative {noun}"
-    measurer = Measurer(patients, RESAMPLES, seed)
-    measurer.roc("outcome_auc", "AUC", scores.where(whole & positive), scores.where(whole & ~positive), nouns)
-    measurer.share("sensitivity", "Sensitivity", right.where(whole & positive), nouns[0])
-    measurer.share("specificity", "Specificity", right.where(whole & ~positive), nouns[1])
-    evaluation = measurer.evaluation
-    if lost := int(np.sum(~whole)):
-        name = "Sensitivity, with those not wholly analysed"
-        measurer.share("sensitivity_all", name, right.where(positive), nouns[0])
-        evaluation.notes.append(
-            f"The {noun} with an image that was not analysed ({lost:,}, of which {np.sum(~whole & positive):,} "
-            "positive) are left out of the AUC, sensitivity and specificity."
+def _assess(table: Outcomes, detectors: Mapping[str, _JoinedRows], by: Sequence[str], seed: int) -> Comparison:
+    """Every detector is measured on the same resamples, of the patients that any of them joined."""
+    noun, cells = "breasts" if table.by_breast else "studies", {row.position: row.cells for row in table.rows}
+    patients_of: dict[int, set[str]] = defaultdict(set)
+    for joined in detectors.values():
+        for row, outcome in joined.outcomes.items():
+            patients_of[row].add(outcome.patient)
+            cells[row] = with_header(cells[row], joined.headers[row], by)
+    groups = split_by(by, {row: cells[row] for row in patients_of})
+    assessments = {}
+    for name, joined in detectors.items():
+        outcomes = list(joined.outcomes.values())
+        measurer = Measurer(set().union(*patients_of.values()), RESAMPLES, seed)
+        evaluation = measure_outcomes(outcomes, noun, measurer)
+        evaluation.counts |= joined.counts
+        by_group = {
+            group: measure_outcomes(
+                [outcome for row, outcome in joined.outcomes.items() if row in rows],
+                noun,
+                Measurer((patient for row in rows for patient in patients_of[row]), RESAMPLES, seed, curves=False),
+            )
+            for group, rows in groups.items()
+        }
+        assessments[name] = Assessment(
+            joined.subject,
+            evaluation,
+            problems=joined.problems,
+            thresholds=outcome_thresholds(outcomes, measurer.bootstrap, joined.threshold),
+            groups=by_group,
+            true_findings=[_true_finding(one, table.by_breast) for one in outcomes if one.positive],
         )
-    evaluation.counts = {noun: len(units), "patients": len(set(patients)), f"{noun}_not_wholly_analysed": lost}
-    evaluation.notes.append(
-        "The score is that of the best cluster, and any marked cluster is a positive answer. Masses and distortion are "
-        "not assessed. It was not checked whether the model was trained on these patients."
+    return Comparison(assessments)
+
+
+def _true_finding(outcome: ScoredOutcome, is_breast: bool) -> TrueFinding:
+    return TrueFinding(
+        kind="breast" if is_breast else "study",
+        name=outcome.name,
+        number=1,
+        patient=outcome.patient,
+        box=None,
+        pathology=None,
+        score=score_or_none(outcome.score),
+        marked=outcome.marked,
+        analysed=outcome.whole,
     )
-    return evaluation
