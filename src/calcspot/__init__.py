@@ -1,44 +1,14 @@
-"""Find microcalcification clusters in mammograms. Research software, not a medical device."""
+"""Find microcalcification clusters in mammograms. Research software, not a medical device.
 
-from importlib import import_module
-from typing import TYPE_CHECKING, Any
+Example:
+    >>> import calcspot
+    >>> image = calcspot.read("demo/images/phantom-1/L-CC.dcm")
+    >>> table = calcspot.detect(image).to_frame()
+"""
 
-from calcspot.errors import InputError
-
-if TYPE_CHECKING:
-    from calcspot.findings import Calcification, Cluster, Findings
-    from calcspot.mammogram import Mammogram
-    from calcspot.methods import detect, load_model
-    from calcspot.reading import read
-    from calcspot.workflows.diagnose import diagnose
+import lazy_loader as _lazy_loader
 
 __version__ = "0.1.0"
-__all__ = [
-    "Calcification",
-    "Cluster",
-    "Findings",
-    "InputError",
-    "Mammogram",
-    "detect",
-    "diagnose",
-    "load_model",
-    "read",
-]
 
-# Loaded on first use, so that `import calcspot` stays quick.
-_MODULES = {
-    "Calcification": "findings",
-    "Cluster": "findings",
-    "Findings": "findings",
-    "Mammogram": "mammogram",
-    "detect": "methods",
-    "diagnose": "workflows.diagnose",
-    "load_model": "methods",
-    "read": "reading",
-}
-
-
-def __getattr__(name: str) -> Any:
-    if name not in _MODULES:
-        raise AttributeError(f"module 'calcspot' has no attribute {name!r}")
-    return getattr(import_module(f"calcspot.{_MODULES[name]}"), name)
+# The public names are listed in __init__.pyi. Each is loaded on first use, so that `import calcspot` stays quick.
+__getattr__, __dir__, __all__ = _lazy_loader.attach_stub(__name__, __file__)

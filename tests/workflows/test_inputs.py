@@ -52,7 +52,7 @@ def test_links_are_followed_but_not_round_in_circles(tree):
 def test_the_excluded_folder_and_earlier_runs_pictures_are_left_out(tree):
     write_result(tree / "b/x.dcm.json", Result("x.dcm", "failed"))
     (tree / "b/own.json").write_text('{"site": 1}')
-    for name in ("x.dcm.png", "own.png"):
+    for name in ("x.dcm.png", "x.dcm.mask.png", "own.png"):
         (tree / "b" / name).touch()
     assert names(".", exclude=Path("a")) == ["b/own.json", "b/own.png", "b/x.dcm", "b/x.dcm.json"]
 

@@ -1,12 +1,16 @@
 """The command line. Each command imports its work when it runs, so that `--help` is instant."""
 
+import gc
 import sys
+from importlib.util import find_spec
 from typing import Annotated
 
 import typer
 
 from calcspot import InputError, __version__
 from calcspot.cli import demo, detect, diagnose, evaluate, models, node, review, train
+
+_GC_ALLOCATIONS = 50_000  # at Python's 700, collecting while libraries load is a tenth of a short command
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
 for command in (
@@ -33,9 +37,12 @@ def _options(
     version: Annotated[bool, typer.Option("--version", callback=_print_version, help="Print the version.")] = False,
 ) -> None:
     """Find microcalcification clusters in mammograms. Research software, not a medical device."""
+    if find_spec("fcntl") is None:  # its file locks keep two runs out of one folder
+        raise InputError("calcspot's commands run on Linux and macOS; on Windows, run them inside WSL")
 
 
 def main() -> None:
+    gc.set_threshold(_GC_ALLOCATIONS)
     try:
         app(prog_name="calcspot")
     except InputError as error:

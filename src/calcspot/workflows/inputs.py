@@ -8,7 +8,7 @@ from pathlib import Path
 from calcspot.datasets import LabelledImage, is_dataset, load_dataset
 from calcspot.errors import InputError
 from calcspot.storage.index import INDEX_FOLDER
-from calcspot.storage.results import DICOM_FOLDER, is_result
+from calcspot.storage.results import DICOM_FOLDER, is_result_picture
 
 
 @dataclass(frozen=True, slots=True)
@@ -106,7 +106,7 @@ def _search(folder: str, prefix: str, visited: set[tuple[int, int]]) -> Iterator
 def _is_ours(entry: os.DirEntry[str], neighbours: set[str]) -> bool:
     """Whether an earlier run, into another folder, made it."""
     if entry.name.endswith(".png"):
-        return f"{entry.name[:-4]}.json" in neighbours and is_result(Path(f"{entry.path[:-4]}.json"))
+        return is_result_picture(entry.path)
     return entry.name in (INDEX_FOLDER, DICOM_FOLDER) and INDEX_FOLDER in neighbours
 
 
