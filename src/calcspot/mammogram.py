@@ -14,6 +14,9 @@ MAX_PIXELS = 100_000_000
 MIN_SIDE_PIXELS = 32
 MIN_SPACING_MM, MAX_SPACING_MM = 0.02, 0.5
 
+NEGATIVE = "the image was taken for a negative, and inverted"
+MAYBE_NEGATIVE = "the image may be a negative, in which nothing would be found: check that dense tissue is bright"
+
 
 @dataclass(frozen=True)
 class Header:
@@ -47,12 +50,28 @@ class Header:
 class Mammogram:
     """Grey values in stored order, with dense tissue bright, and their spacing.
 
+    Pixels from any source get the same rules here: a negative is inverted with a warning, a white margin becomes
+    padding, and a mask is refused.
+
     Args:
-        pixels: A 2-D array of any real type, indexed [y, x]. Its scale does not matter.
-        spacing_mm: The size of a pixel in the breast: one number, or (x, y).
-        padding: True where the file says that a pixel is no part of the image.
+        pixels: Shape (rows, columns), of any real type. Their scale does not matter. The array is never changed.
+        spacing_mm: The size of a pixel in the breast, in mm: one number, or (x, y).
+        padding: Shape (rows, columns). True where a pixel is no part of the image.
         header: What the file said about the image.
         warnings: Reasons to trust its findings less.
+        tissue_bright: Take the pixels as they are, without those rules: for a region or a copy of another `Mammogram`.
+
+    Attributes:
+        inverted: Whether the pixels were given as a negative, and are now the other way round.
+
+    Raises:
+        InputError: The pixels or the spacing cannot be used.
+
+    Example:
+        >>> import calcspot
+        >>> image = calcspot.read("demo/images/phantom-1/L-CC.dcm")
+        >>> calcspot.Mammogram(4095 - image.pixels, spacing_mm=0.1).inverted
+        True
     """
 
     def __init__(
@@ -67,10 +86,23 @@ class Mammogram:
     ) -> None:
         self.pixels = _checked_pixels(pixels)
         self.spacing_mm = checked_spacing(spacing_mm)
-        self.padding = padding
+        self.padding = _checked_padding(padding, self.pixels.shape)
         self.header = header or Header()
         self.warnings = warnings
         self.inverted = False
+        if not tissue_bright:
+            self._apply_pixel_rules()
+
+    def _apply_pixel_rules(self) -> None:
+        from calcspot.pixels.content import check_content
+        from calcspot.pixels.polarity import make_tissue_bright  # loads OpenCV, which reading a result does not need
+
+        self.warnings = (*self.warnings, *check_content(self.pixels))
+        polarity = make_tissue_bright(self.pixels, max(self.spacing_mm), self.padding)
+        self.pixels, self.inverted = polarity.pixels, polarity.inverted
+        self.warnings = (*self.warnings, *(NEGATIVE,) * polarity.inverted, *(MAYBE_NEGATIVE,) * polarity.doubtful)
+        if polarity.surround is not None:
+            self.padding = polarity.surround if self.padding is None else self.padding | polarity.surround
 
     @property
     def width(self) -> int:
@@ -131,6 +163,15 @@ def check_spacing_options(*spacings_mm: float | None) -> None:
     for spacing_mm in spacings_mm:
         if spacing_mm is not None:
             checked_spacing(spacing_mm)
+
+
+def _checked_padding(padding: ArrayLike | None, shape: tuple[int, ...]) -> np.ndarray | None:
+    if padding is None:
+        return None
+    if np.shape(padding) != shape:
+        message = f"the padding has shape {np.shape(padding)} and the pixels {shape}; give one truth value a pixel"
+        raise InputError(message, RefusalCode.INVALID_PIXELS)
+    return np.asarray(padding, bool)
 
 
 def _checked_pixels(values: ArrayLike) -> np.ndarray:

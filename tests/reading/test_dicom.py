@@ -83,8 +83,8 @@ def test_an_overlay_in_the_unused_bits_is_cleared(path, syntax):
 
 
 def test_a_rescale_is_applied(path):
-    write_dicom(path, RescaleSlope=-2, RescaleIntercept=9000)
-    np.testing.assert_array_equal(read(path).pixels, 9000 - 2.0 * PIXELS)
+    write_dicom(path, 4000 - PIXELS, RescaleSlope=-2, RescaleIntercept=9000)
+    np.testing.assert_array_equal(read(path).pixels, 1000 + 2.0 * PIXELS)
 
 
 def test_a_modality_table_is_applied(path):

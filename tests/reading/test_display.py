@@ -10,6 +10,7 @@ from calcspot.reading.display import Lut, Window
 from calcspot.reports.picture import Painter
 
 PIXELS = plain_breast()
+STORED = {"MONOCHROME2": PIXELS, "MONOCHROME1": 4095 - PIXELS}
 
 
 def lut_item(entries, first, bits):
@@ -32,9 +33,9 @@ def first_voi_applied(path):
 @pytest.mark.parametrize("function", ["LINEAR", "LINEAR_EXACT", "SIGMOID"])
 def test_a_window_shows_what_pydicom_shows(tmp_path, function, polarity):
     dataset = make_dataset(
-        WindowCenter=2200, WindowWidth=90, VOILUTFunction=function, PhotometricInterpretation=polarity
+        STORED[polarity], WindowCenter=2200, WindowWidth=90, VOILUTFunction=function, PhotometricInterpretation=polarity
     )
-    expected = apply_windowing(PIXELS, dataset) / 4095
+    expected = apply_windowing(STORED[polarity], dataset) / 4095
     expected = 1 - expected if polarity == "MONOCHROME1" else expected
     np.testing.assert_allclose(first_voi_applied(save(dataset, tmp_path / "a")), expected, atol=1e-4)
 
@@ -42,8 +43,10 @@ def test_a_window_shows_what_pydicom_shows(tmp_path, function, polarity):
 @pytest.mark.parametrize("polarity", ["MONOCHROME2", "MONOCHROME1"])
 def test_a_table_shows_what_pydicom_shows(tmp_path, polarity):
     item = lut_item(4095 * np.linspace(0, 1, 700) ** 2, 1600, 12)
-    dataset = make_dataset(WindowCenter=None, VOILUTSequence=[item], PhotometricInterpretation=polarity)
-    expected = apply_voi(PIXELS, dataset) / 4095
+    dataset = make_dataset(
+        STORED[polarity], WindowCenter=None, VOILUTSequence=[item], PhotometricInterpretation=polarity
+    )
+    expected = apply_voi(STORED[polarity], dataset) / 4095
     expected = 1 - expected if polarity == "MONOCHROME1" else expected
     np.testing.assert_allclose(first_voi_applied(save(dataset, tmp_path / "a")), expected, atol=1e-6)
 

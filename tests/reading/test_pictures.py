@@ -10,8 +10,9 @@ from helpers.picture_files import LOSSLESS_PICTURES, by_pillow, tiff
 from PIL import Image
 
 from calcspot import InputError, read
+from calcspot.mammogram import NEGATIVE
 from calcspot.reading.codecs import LOSSY
-from calcspot.reading.pictures import NEGATIVE, TURNED
+from calcspot.reading.pictures import TURNED
 
 DEEP = plain_breast()
 SHALLOW = (DEEP >> 4).astype(np.uint8)

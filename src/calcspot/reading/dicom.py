@@ -15,6 +15,7 @@ from pydicom.pixels import apply_color_lut, apply_modality_lut, get_decoder
 
 from calcspot.errors import InputError, RefusalCode, UnsupportedImageError
 from calcspot.mammogram import Mammogram, check_size
+from calcspot.pixels.polarity import attenuation
 from calcspot.reading import codecs
 from calcspot.reading.colour import to_grey
 from calcspot.reading.dicom_header import header_of, is_raw, number, numbers, stated_spacing, text, values
@@ -216,6 +217,4 @@ def _tissue_bright(stored: np.ndarray, dataset: Dataset) -> np.ndarray:
     pixels = pixels.astype(np.float32)
     if text(dataset, "PixelIntensityRelationship") == "LOG":
         return -pixels if rises_with_intensity else pixels
-    # Attenuation multiplies intensity, so only in the logarithm has a speck one contrast in fat and in dense tissue.
-    intensity = pixels if rises_with_intensity else 2**dataset.BitsStored - 1 - pixels
-    return np.negative(np.log(intensity.clip(1, out=intensity), out=intensity), out=intensity)
+    return attenuation(pixels if rises_with_intensity else 2**dataset.BitsStored - 1 - pixels)

@@ -17,7 +17,6 @@ Picture = tuple[np.ndarray, tuple[str, ...]]
 """Pixels, and warnings about them."""
 
 TURNED = "the file asks viewers to turn or mirror it; coordinates refer to the pixels as stored"
-NEGATIVE = "the air was white, so the image was taken for a negative and inverted"
 _ORIENTATION_TAG = 274
 
 # Without a handler, their remarks on harmless quirks would be printed among the progress bars.
@@ -28,33 +27,10 @@ for _library in ("imagecodecs", "tifffile"):
 def read_picture(content: bytes, kind: str) -> Picture:
     """Decode a file of this kind."""
     pixels, file_warnings = {"PNG": _png, "TIFF": _tiff, "PGM": _pgm, "JPEG": _jpeg}[kind](content)
-    if pixels.dtype.kind not in "uif" or _is_mask(pixels):
+    if pixels.dtype.kind not in "uif":
         raise InputError("the image is only black and white, like a mask; give the grey mammogram", RefusalCode.MASK)
     grey, colour_warnings = to_grey(pixels)
-    if _is_negative(grey):
-        return _inverted(grey), (*file_warnings, *colour_warnings, NEGATIVE)
     return grey, file_warnings + colour_warnings
-
-
-def _is_mask(pixels: np.ndarray) -> bool:
-    return pixels.dtype == np.uint8 and set(np.unique(pixels[::16, ::16]).tolist()) in ({0, 1}, {0, 255})
-
-
-def _is_negative(pixels: np.ndarray) -> bool:
-    """Whether the air, a large and even area, is white. Exports of MONOCHROME1 images often are, and cannot say so."""
-    every = slice(None, None, max(1, min(pixels.shape) // 128))
-    sample = pixels[every, every].astype(np.float32)
-    darkest, brightest = np.percentile(sample, (1, 99))
-    sample = (sample - darkest) / (brightest - darkest or 1)
-    even = np.hypot(*np.gradient(sample)) < 0.01
-    white, black = even & (sample > 0.85), even & (sample < 0.15)
-    rim = np.ones_like(even)
-    rim[len(rim) // 8 : -len(rim) // 8, rim.shape[1] // 8 : -rim.shape[1] // 8] = False
-    return bool(white.mean() > 0.25 and white[rim].sum() > 2 * black[rim].sum())
-
-
-def _inverted(pixels: np.ndarray) -> np.ndarray:
-    return -pixels if pixels.dtype.kind == "f" else ~pixels
 
 
 def _png(content: bytes) -> Picture:
@@ -124,7 +100,7 @@ def _tiff(content: bytes) -> Picture:
         if page.axes.startswith("S"):
             pixels = np.moveaxis(pixels, 0, -1)
         if page.photometric == PHOTOMETRIC.MINISWHITE:
-            pixels = _inverted(pixels)
+            pixels = -pixels if pixels.dtype.kind == "f" else ~pixels
         elif page.photometric == PHOTOMETRIC.PALETTE and page.colormap is not None:
             pixels = page.colormap.T[pixels]
         lossy = page.compression in (COMPRESSION.JPEG, COMPRESSION.OJPEG)
