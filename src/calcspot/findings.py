@@ -30,9 +30,18 @@ NOTHING_MARKED = "No calcification clusters marked; masses and distortion are no
 
 @dataclass(frozen=True)
 class Calcification:
-    """One speck. `contrast` is its height above the tissue round it, in units of the local noise.
+    """One speck.
 
-    `marked_as_member` is true if it is marked only because its cluster is, and so follows the threshold.
+    Attributes:
+        x: The column of its centre, in pixels.
+        y: The row.
+        score: Ranks it among calcifications.
+        marked: Whether it is marked, on its own evidence or with its cluster.
+        diameter_mm: Its size.
+        contrast: Its height above the tissue round it, in units of the local noise.
+        outline: The (x, y) corners of its edge.
+        type: The benign pattern that it belongs to, if any.
+        marked_as_member: It is marked only because its cluster is, and so follows the threshold.
     """
 
     x: float
@@ -54,14 +63,25 @@ class Calcification:
 
 @dataclass(frozen=True)
 class Measurements:
-    """A cluster's make-up. `morphology` and `distribution` are BI-RADS words, or None where no word is reliable."""
+    """A cluster's make-up.
+
+    Attributes:
+        count: Its calcifications.
+        extent_mm: Its length, along its longest axis.
+        density_per_cm2: Calcifications for each square centimetre of it.
+        mean_diameter_mm: Of its calcifications.
+        shape_variety: 0 when they are all alike in size and shape.
+        linearity: 0 for a round group, and 1 for a line.
+        morphology: The BI-RADS word for its calcifications, or None where no word is reliable.
+        distribution: The BI-RADS word for their arrangement, or None likewise.
+    """
 
     count: int
     extent_mm: float
     density_per_cm2: float
     mean_diameter_mm: float
-    shape_variety: float  # 0 when all members are alike in size and shape
-    linearity: float  # 0 for a round group, 1 for a line
+    shape_variety: float
+    linearity: float
     morphology: str | None = None
     distribution: str | None = None
 
@@ -70,9 +90,14 @@ class Measurements:
 class Cluster:
     """A group of calcifications in one image.
 
-    `score` ranks it for a reader's attention. `malignancy`, from 0 to 1, ranks it from benign to malignant, and is
-    None if the model does not judge that. Neither is a probability of cancer.
-    `type` names the benign pattern that it resembles, and has no bearing on its mark.
+    Attributes:
+        box: (x0, y0, x1, y1) in pixels.
+        score: Ranks it for a reader's attention. It is no probability of cancer.
+        marked: Whether its score reaches the threshold.
+        calcifications: Its members.
+        type: The benign pattern that it resembles, if any. It has no bearing on the mark.
+        measurements: Its size and make-up.
+        malignancy: Ranks it from benign (0) to malignant (1), if the model judges that. It is no probability either.
     """
 
     box: Box
@@ -190,7 +215,8 @@ class Findings:
         Label k is `calcifications[k - 1]`, and 0 is everything else. Where two overlap, the better one has the pixels.
 
         Example:
-            >>> areas_mm2 = numpy.bincount(findings.mask().ravel())[1:] * numpy.prod(findings.spacing_mm)
+            >>> findings = calcspot.detect(calcspot.read("demo/images/phantom-1/L-CC.dcm"))
+            >>> pixels_in_best = (findings.mask() == 1).sum()
         """
         from calcspot.notebook.mask import label_mask
 
@@ -212,7 +238,8 @@ class Findings:
             ax: Where to draw. By default a new pyplot figure is made.
 
         Example:
-            >>> findings.plot(image).savefig("marks.png", dpi=300)
+            >>> image = calcspot.read("demo/images/phantom-1/L-CC.dcm")
+            >>> calcspot.detect(image).plot(image).savefig("marks.png")
         """
         from calcspot.notebook.plot import plot_findings
 

@@ -45,8 +45,8 @@ def detect(
         The findings, marked and not. `Findings.at_threshold` marks them anew without another analysis.
 
     Example:
-        >>> findings = calcspot.detect(calcspot.read("L-CC.dcm"), threshold=0.3)
-        >>> [(cluster.box, cluster.score) for cluster in findings.clusters]
+        >>> findings = calcspot.detect(calcspot.read("demo/images/phantom-1/L-CC.dcm"), threshold=0.5)
+        >>> x0, y0, x1, y1 = findings.clusters[0].box
     """
     if not isinstance(image, Mammogram):
         raise InputError(f"detect needs a Mammogram, not {type(image).__name__}; use calcspot.read or Mammogram")
@@ -70,7 +70,19 @@ def prepare_for(detector: Detector, image: Mammogram) -> Breast:
 
 
 def load_model(model: ModelSource | None = None, *, method: str | None = None) -> Model:
-    """A model from its file or a bundled one's name, or else the bundled model of `method`."""
+    """Open a model. It is read once, and cannot be altered: give `detect` a `threshold` to mark otherwise.
+
+    Args:
+        model: A model file, or a bundled model's name. A `Model` is handed back as it is.
+        method: Without `model`, whose bundled model to open: "network" (the default), "texture" or "wavelet".
+
+    Returns:
+        The model. Its `description` has its threshold, its measured operating points and its card.
+
+    Example:
+        >>> calcspot.load_model("texture").description.method
+        'texture'
+    """
     if not isinstance(model, Model):
         path = bundled_path(method or DEFAULT_METHOD) if model is None else Path(model)
         if str(path) in METHODS and not path.is_file():

@@ -111,7 +111,7 @@ def acquire(
     specks = [*(speck for members, _ in clusters for speck in members), *lone]
     header = Header(laterality=side, view=view, orientation=ORIENTATIONS[side, view])
     return PhantomView(
-        Mammogram(pixels[:, ::-1].copy() if side == "R" else pixels, SPACING_MM, header=header),
+        Mammogram(pixels[:, ::-1].copy() if side == "R" else pixels, SPACING_MM, header=header, tissue_bright=True),
         tuple(
             TrueCalcification(x, y, round(speck.diameter_mm, 2))
             for speck, (x, y) in zip(specks, centres(specks).tolist(), strict=True)

@@ -25,7 +25,14 @@ _SIDE_AND_VIEW = re.compile(r"([LR])[ _-]?([A-Z]{2,4})")
 
 
 class AnalysedStudy(Study):
-    """What `detect_study` gives: `lesions`, the `findings` of each image, and the `gaps` in what was examined."""
+    """What `detect_study` gives.
+
+    Attributes:
+        lesions: Most suspicious first.
+        findings: Those of each image.
+        warnings: Reasons to trust the findings less.
+        gaps: Sentences on what was not examined, such as a breast with no image.
+    """
 
     @property
     def findings(self) -> list[Findings | None]:
@@ -83,8 +90,9 @@ def detect_study(
         InputError: An image cannot be analysed, or the headers say that the images are of more than one exam.
 
     Example:
-        >>> study = calcspot.detect_study(pathlib.Path("demo/images/phantom-1").glob("*.dcm"))
-        >>> [(lesion.laterality, lesion.quadrant, lesion.nipple_distance_mm) for lesion in study.lesions]
+        >>> study = calcspot.detect_study(["demo/images/phantom-1/L-CC.dcm", "demo/images/phantom-1/L-MLO.dcm"])
+        >>> study.lesions[0].views, study.lesions[0].quadrant
+        (('CC', 'MLO'), 'upper outer')
     """
     if isinstance(images, str | PathLike) or not isinstance(images, Iterable):
         raise InputError("detect_study needs a list of one exam's images; for a folder, use detect_archive")
