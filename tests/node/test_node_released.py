@@ -13,6 +13,7 @@ from helpers.report_content import clusters, listed
 from helpers.running_node import Destination, Node
 from pydicom import dcmread
 
+from calcspot.node.arrivals import read_arrival
 from calcspot.node.config import read_config
 from calcspot.node.database import connect
 
@@ -53,6 +54,11 @@ def test_the_upgraded_queue_has_the_tables_of_a_new_one_and_all_its_rows(folder)
     with closing(connect(folder / "spool/queue.sqlite")) as old, closing(connect(folder / "new.sqlite")) as new:
         assert layout(old) == layout(new)
     assert all(Node(folder).status()[table] == before[table] for table in ("studies", "images", "reports"))
+
+
+def test_the_hash_under_which_a_study_is_filed_does_not_change():
+    """The queue stores it. With another, a late image would start a second study, unless the format is migrated."""
+    assert read_arrival(RELEASED / "spool/studies/1.2.2/1.2.2.1.dcm").case_id == "f2c3c3fe9ead738a023c"
 
 
 def test_waiting_reports_are_delivered_unchanged_and_open_studies_are_finished(folder):

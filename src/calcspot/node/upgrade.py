@@ -56,7 +56,7 @@ def _identify(queue: Queue, spool: Spool, study: str, arrivals: dict[str, Arriva
         copy = shutil.copyfile(spool.image(study, image), spool.incoming / "moved.dcm")
         sync(copy)
         queue.admit(copy, arrivals[image])
-        log.warning("study %s: image %s is another patient's, and gets a report of its own", study, image)
+        log.warning("study %s: image %s is of another patient or exam, and gets a report of its own", study, image)
     with queue.transaction() as database:
         database.execute("UPDATE studies SET case_id = ? WHERE name = ?", [case_id, study])
         database.executemany(
