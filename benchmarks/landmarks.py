@@ -100,8 +100,8 @@ def measure(data):
             near = binomtest(sum(error_mm <= TOLERANCE_MM for error_mm in errors_mm), len(errors_mm))
             low, high = near.proportion_ci()
             print(
-                f"| {role} | {group} | {near.n} ({len(set(patients))}) | {near.statistic:.2f} ({low:.2f} to {high:.2f}) "
-                f"| {np.median(errors_mm):.1f} |"
+                f"| {role} | {group} | {near.n} ({len(set(patients))}) | {near.statistic:.2f} ({low:.2f} to {high:.2f})"
+                f" | {np.median(errors_mm):.1f} |"
             )
     print(f"A pectoral line in {sum(muscles)} of {len(muscles)} MLO views; {1000 * np.median(seconds):.1f} ms an image")
 

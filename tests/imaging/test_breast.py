@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from calcspot import InputError, Mammogram
 from calcspot.findings import Calcification, Cluster, Findings
 from calcspot.imaging.breast import prepare, stored_breast_mask
-from calcspot.imaging.filters import local_deviation
+from calcspot.imaging.filters import local_deviation, masked_mean, resize
 from calcspot.imaging.frame import Frame
 
 
@@ -24,15 +24,16 @@ def half_disk(spacing_mm=(0.1, 0.1), margin_mm=0):
     place_mm=st.tuples(st.floats(4, 15), st.floats(20, 40)),
     margin_mm=st.integers(0, 30),
     mirrored=st.booleans(),
+    anchored=st.booleans(),
 )
-def test_a_speck_comes_back_to_its_stored_place(spacing_mm, working_mm, place_mm, margin_mm, mirrored):
+def test_a_speck_comes_back_to_its_stored_place(spacing_mm, working_mm, place_mm, margin_mm, mirrored, anchored):
     pixels, x, y = half_disk(spacing_mm, margin_mm)
     pixels += 600 * np.exp(-((x - place_mm[0]) ** 2 + (y - place_mm[1]) ** 2) / (2 * 0.3**2))
     expected = np.array([place_mm[0] + margin_mm, place_mm[1]]) / spacing_mm
     if mirrored:
         pixels, expected[0] = pixels[:, ::-1], pixels.shape[1] - 1 - expected[0]
 
-    breast = prepare(Mammogram(pixels, spacing_mm), working_mm)
+    breast = prepare(Mammogram(pixels, spacing_mm), working_mm, anchored=anchored)
 
     moments = cv2.moments((breast.pixels - (2 * np.median(breast.pixels) + breast.pixels.max()) / 3).clip(0))
     found = breast.frame.to_stored((moments["m10"] / moments["m00"], moments["m01"] / moments["m00"]))[0]
@@ -93,6 +94,23 @@ def test_an_empty_film_with_only_a_label_is_refused():
 def test_an_impossible_size_names_the_spacing():
     with pytest.raises(InputError, match="check the spacing"):
         prepare(Mammogram(np.eye(2000), 0.5), 0.1)
+
+
+@pytest.mark.parametrize("size", [(50, 37), (199, 300), (100, 150), (200, 17), (1, 1)])
+def test_shrinking_is_opencv_s_area_mean(size):
+    pixels = np.random.default_rng(0).integers(0, 1000, (301, 200), np.uint16)[:, ::-1]
+    expected = cv2.resize(pixels.astype(np.float32), size, interpolation=cv2.INTER_AREA)
+    np.testing.assert_allclose(resize(pixels, *size), expected, atol=1)
+
+
+@pytest.mark.parametrize("sigma", [4, 8, 20])
+def test_a_masked_mean_is_the_normalised_convolution(sigma):
+    image = np.random.default_rng(0).random((203, 305), np.float32) + np.linspace(0, 1, 305, dtype=np.float32)
+    mask = np.broadcast_to(np.arange(305) < 220, image.shape).copy()
+    image[~mask] = 100
+    total, cover = (cv2.GaussianBlur(np.float32(each), (0, 0), sigma) for each in (image * mask, mask))
+    inner = np.s_[60:-60, 60:220]
+    np.testing.assert_allclose(masked_mean(image, mask, sigma)[inner], total[inner] / cover[inner], atol=0.015)
 
 
 def test_local_deviation_follows_the_noise_and_not_a_speck():

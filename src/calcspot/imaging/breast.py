@@ -5,27 +5,34 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from calcspot.errors import InputError
-from calcspot.imaging.breast_mask import THUMBNAIL_MM, breast_region
-from calcspot.imaging.filters import disk, masked_mean, resize
+from calcspot.errors import InputError, RefusalCode
+from calcspot.imaging.burned_in import burned_in_annotation_mask
+from calcspot.imaging.filters import masked_mean
 from calcspot.imaging.frame import Frame
-from calcspot.imaging.overlays import overlays
+from calcspot.imaging.location import latest_location, locate, no_breast, unpadded_pixels
+from calcspot.imaging.morphology import dilated, eroded
+from calcspot.imaging.plausibility import clipping_warnings, coverage_warnings, size_warnings
+from calcspot.imaging.resampling import Resampled, find_anchor, resample_anchored, resample_box
 from calcspot.mammogram import Mammogram
 
-MAX_SIDE_MM = 600
-MIN_SIDE_MM = 2
-MIN_BREAST_MM2 = 300
-MAX_AIRLESS_MM = 60
-_NO_BREAST = "no breast was found in the image; check the spacing, and that it is a mammogram with tissue bright"
+MIN_SIDE_MM, MAX_SIDE_MM = 2, 600
+_SKIN_ZONE_RADIUS = 4  # in thumbnail pixels. Black fat further in is not air.
+_RIM_STORED_PIXELS = 1.2  # pixels astride a sharp skin line are part air, and resampling spreads them
+_FILL_SIGMA_MM, _MIN_FILL_SIGMA = 0.4, 4
 
 
 @dataclass(frozen=True)
 class Breast:
     """A breast alone, chest wall at the left, in square pixels.
 
-    `pixels` is float32. Tissue runs from about 0 to 1, and what lies outside `mask` is filled from the tissue
-    nearby, so that filters meet no edge at the skin. `warnings` says why an empty result may not be trusted, and
-    belongs with every result that is made from this breast.
+    Attributes:
+        pixels: float32, indexed [y, x]. Tissue runs from about 0 to 1, and what lies outside `mask` is filled from
+            the tissue nearby, so that filters meet no edge at the skin.
+        mask: True on the tissue to be searched.
+        spacing_mm: The size of a pixel.
+        frame: From these pixels to the stored image's.
+        stored_spacing_mm: The longer side of a stored pixel.
+        warnings: Why finding nothing here may not mean that there is nothing. They belong with every result.
     """
 
     pixels: np.ndarray
@@ -37,93 +44,114 @@ class Breast:
 
     @property
     def searched_area_cm2(self) -> float:
-        """The area of `mask`: the tissue in which calcifications are sought."""
+        """The area of `mask`."""
         return np.count_nonzero(self.mask) * self.spacing_mm**2 / 100
 
 
-def prepare(image: Mammogram, spacing_mm: float) -> Breast:
-    """Find the breast, crop to it, turn it to face right and resample it to `spacing_mm`."""
-    pixels, mirrored, thumbnail, region, skin_level = _locate(image)
-    if faces_left(region):
-        pixels, region, thumbnail, mirrored = pixels[:, ::-1], region[:, ::-1], thumbnail[:, ::-1], not mirrored
-    low, high = np.percentile(thumbnail[region], (1, 99))
+def prepare(image: Mammogram, spacing_mm: float, *, anchored: bool = False) -> Breast:
+    """Find the tissue, crop to it, turn it to face right and resample it.
 
-    region = cv2.dilate(region.astype(np.uint8), disk(1))
-    box = np.array(cv2.boundingRect(region)).reshape(2, 2)
-    scale = np.array(pixels.shape[::-1]) / region.shape[::-1]
-    (x0, y0), (x1, y1) = start, stop = np.rint([box[0] * scale, box.sum(axis=0) * scale]).astype(int)
-    width, height = np.rint((stop - start) * image.spacing_mm / spacing_mm).astype(int).clip(1).tolist()
-    working = resize(pixels[y0:y1, x0:x1].astype(np.float32), width, height)
+    Args:
+        image: A mammogram, or a crop of one.
+        spacing_mm: The size of the working pixels.
+        anchored: Tie the working grid to the image's content, so that trimming the image only shifts the working
+            pixels by a whole number. Their size is then within 1% of `spacing_mm`. Otherwise the grid is stretched
+            over the breast's bounding box. A model must be used as it was trained.
 
-    (left, top), (right, bottom) = box[0], box.sum(axis=0)
-    # The thumbnail's outline is trimmed to the skin at full resolution. Black fat further in is not air.
-    zones = (region + cv2.erode(region, disk(4)))[top:bottom, left:right] * 100
-    zones = cv2.resize(zones, (width, height), interpolation=cv2.INTER_LINEAR)
-    mask = (zones > 150) | (zones > 50) & (working > skin_level)
-    stored_spacing_mm = max(image.spacing_mm)
-    # Pixels astride a sharp skin line are part air, and resampling spreads them.
-    rim = round(1 + 1.2 * stored_spacing_mm / spacing_mm)
-    mask = cv2.erode(mask.view(np.uint8), disk(rim)) > 0
-    if not mask.any():
-        raise InputError(_NO_BREAST)
-    working = (working - np.float32(low)) / np.float32(max(high - low, 1e-3 * np.ptp(working), 1e-12))
-    mask &= ~overlays(working, spacing_mm)
-    np.copyto(working, masked_mean(working, mask, max(4, 0.4 / spacing_mm)), where=~mask)
-
-    step = (stop - start) / (width, height)
-    origin = start + step / 2 - 0.5
+    Raises:
+        InputError: The image shows no breast, or one of an impossible size.
+    """
+    _check_sides(image)
+    pixels = unpadded_pixels(image)
+    location = locate(image, pixels)
+    mirrored, region, tissue = location.mirrored, location.region, location.region.tissue
     if mirrored:
-        origin[0], step[0] = image.width - 1 - origin[0], -step[0]
-    frame = Frame(tuple(origin.tolist()), tuple(step.tolist()))
-    return Breast(working, mask, spacing_mm, frame, stored_spacing_mm)
+        pixels = pixels[:, ::-1]
+    warnings = (*size_warnings(region), *coverage_warnings(region), *clipping_warnings(pixels, region))
+    low, high = np.percentile(location.thumbnail[tissue.view(bool)], (1, 99)).tolist()
+    if faces_left(tissue):
+        pixels, tissue, mirrored = pixels[:, ::-1], cv2.flip(tissue, 1), not mirrored
+
+    outline = dilated(tissue, 1)
+    scale = np.divide(pixels.shape[::-1], outline.shape[::-1])
+    corner, size = np.reshape(cv2.boundingRect(outline), (2, 2))
+    start, stop = np.rint([corner * scale, (corner + size) * scale]).astype(int)
+    step = spacing_mm / np.array(image.spacing_mm)
+    if anchored:
+        anchor = find_anchor(pixels, _centroid(tissue) * scale, image.spacing_mm)
+        resampled = resample_anchored(pixels, start, stop, step, anchor)
+    else:
+        resampled = resample_box(pixels, start, stop, step)
+
+    stored_spacing_mm = max(image.spacing_mm)
+    rim = round(1 + _RIM_STORED_PIXELS * stored_spacing_mm / spacing_mm)
+    mask = _trimmed_to_skin(outline, resampled.pixels, region.skin_level, rim)
+    working = _scaled(resampled.pixels, low, high)
+    mask[burned_in_annotation_mask(working, spacing_mm)] = False
+    if not mask.any():
+        raise no_breast()
+    if not mask.all():
+        fill = masked_mean(working, mask, max(_MIN_FILL_SIGMA, _FILL_SIGMA_MM / spacing_mm))
+        cv2.copyTo(fill, (~mask).view(np.uint8), working)
+    return Breast(working, mask, spacing_mm, _frame(resampled, image.width, mirrored), stored_spacing_mm, warnings)
 
 
 def stored_breast_mask(image: Mammogram) -> np.ndarray:
-    """True on the breast, in the stored image's shape: what a picture may show without showing labels."""
-    _, mirrored, _, region, _ = _locate(image)
-    region = cv2.dilate(region.astype(np.uint8) * 255, disk(1))
-    return cv2.resize(region[:, ::-1] if mirrored else region, (image.width, image.height)) > 127
+    """True on the breast, in the stored image's shape: what a picture may show without showing a label or padding."""
+    _check_sides(image)
+    location = latest_location(image)
+    shown = dilated(location.region.shown, 1)
+    # Interpolation between 0 and 1 rounds at a half, which gives a smooth outline.
+    mask = cv2.resize(shown[:, ::-1] if location.mirrored else shown, (image.width, image.height)).view(bool)
+    return mask if image.padding is None else np.greater(mask, image.padding, out=mask)
 
 
-def _locate(image: Mammogram) -> tuple[np.ndarray, bool, np.ndarray, np.ndarray, float]:
-    """The pixels, whether they were mirrored, their thumbnail, the breast in it, and the grey level of the skin."""
+def faces_left(region: np.ndarray) -> bool:
+    """Whether the chest wall, where a breast is tallest, is at the right of its mask."""
+    heights = np.trim_zeros(region.sum(axis=0, dtype=int))
+    return bool((heights - heights[::-1]) @ np.arange(len(heights)) > 0)
+
+
+def _check_sides(image: Mammogram) -> None:
     size_mm = np.multiply((image.width, image.height), image.spacing_mm)
     if size_mm.max() > MAX_SIDE_MM or size_mm.min() < MIN_SIDE_MM:
         raise InputError(
             f"at this spacing the image is {size_mm[0]:.0f} x {size_mm[1]:.0f} mm, and each side must be "
-            f"{MIN_SIDE_MM} to {MAX_SIDE_MM} mm; check the spacing"
+            f"{MIN_SIDE_MM} to {MAX_SIDE_MM} mm; check the spacing",
+            RefusalCode.IMPOSSIBLE_SIZE,
         )
-    pixels = _darken_padding(image)
-    # An image and its mirror are made the same array first, so that every rounding falls the same way.
-    columns = pixels[::4].sum(axis=0, dtype=np.float64)
-    mirrored = bool((columns - columns[::-1]) @ np.arange(image.width) > 0)
-    if mirrored:
-        pixels = pixels[:, ::-1]
-    width, height = np.rint(size_mm / THUMBNAIL_MM).astype(int).tolist()
-    stride = max(1, int(THUMBNAIL_MM / 3 / max(image.spacing_mm)))
-    thumbnail = resize(pixels[stride // 2 :: stride, stride // 2 :: stride].astype(np.float32), width, height)
-    # Percentiles, as a burned-in label can be far brighter than any tissue.
-    darkest, brightest = float(thumbnail.min()), float(np.percentile(thumbnail, 99))
-    span = brightest - darkest or float(np.ptp(thumbnail))
-    if span == 0:
-        raise InputError("the image is flat but for a few pixels; export it again")
-    region, skin_level = breast_region(((thumbnail - darkest) / span).clip(0, 1).round(5))
-    if region.sum() * THUMBNAIL_MM**2 < MIN_BREAST_MM2:
-        if size_mm.max() > MAX_AIRLESS_MM:
-            raise InputError(_NO_BREAST)
-        region, skin_level = np.ones_like(region), -np.inf  # a crop of even tissue round one bright body
-    return pixels, mirrored, thumbnail, region, darkest + skin_level * span
 
 
-def _darken_padding(image: Mammogram) -> np.ndarray:
-    """The pixels, with padding no brighter than the darkest real value."""
-    if image.padding is None or image.padding.all():
-        return image.pixels
-    darkest = image.pixels[::4][~image.padding[::4]].min(initial=image.pixels.max())
-    return np.minimum(image.pixels, darkest, out=image.pixels.copy(), where=image.padding)
+def _centroid(mask: np.ndarray) -> np.ndarray:
+    """The (x, y) of a mask's centre, counted from its top left corner."""
+    moments = cv2.moments(mask, binaryImage=True)
+    return np.array([moments["m10"], moments["m01"]]) / moments["m00"] + 0.5
 
 
-def faces_left(region: np.ndarray) -> bool:
-    """A breast is tallest at the chest wall."""
-    heights = np.trim_zeros(region.sum(axis=0))
-    return bool((heights - heights[::-1]) @ np.arange(len(heights)) > 0)
+def _trimmed_to_skin(outline: np.ndarray, working: np.ndarray, skin_level: float, rim: int) -> np.ndarray:
+    """The thumbnail's outline in the working pixels of its bounding box, cut back to `rim` pixels inside the skin."""
+    if outline.all() and skin_level == -np.inf:
+        return np.ones(working.shape, bool)
+    x, y, width, height = cv2.boundingRect(outline)
+    # 0 outside, 100 in the zone of the skin, and 200 further in.
+    zones = (outline + eroded(outline, _SKIN_ZONE_RADIUS))[y : y + height, x : x + width] * 100
+    zones = cv2.resize(zones, working.shape[::-1], interpolation=cv2.INTER_LINEAR)
+    mask = working > skin_level
+    mask &= zones > 50
+    mask |= zones > 150
+    return eroded(mask.view(np.uint8), rim).view(bool)
+
+
+def _scaled(working: np.ndarray, low: float, high: float) -> np.ndarray:
+    """The pixels with `low` at 0 and `high` at 1, in place where they are contiguous."""
+    span = high - low
+    if span <= 1e-5 * abs(high):  # even tissue round a few specks
+        span = max(1e-3 * float(np.ptp(working)), 1e-12)
+    scaled = np.subtract(working, np.float32(low), out=working if working.flags.c_contiguous else None)
+    scaled /= np.float32(span)
+    return scaled
+
+
+def _frame(resampled: Resampled, stored_width: int, mirrored: bool) -> Frame:
+    (x, y), (step_x, step_y) = (resampled.corner + resampled.step / 2 - 0.5).tolist(), resampled.step.tolist()
+    return Frame((stored_width - 1 - x, y), (-step_x, step_y)) if mirrored else Frame((x, y), (step_x, step_y))

@@ -1,81 +1,208 @@
-"""Where the breast is, found on a thumbnail. Labels, markers and film edges beside it are left out."""
+"""Where the tissue is, found on a thumbnail. Labels, markers, banners and film edges beside it are left out.
+
+Greys run from 0 at the thumbnail's darkest to 1 at its 99th percentile, and radii are in its pixels of 0.8 mm.
+"""
+
+from dataclasses import dataclass
 
 import cv2
 import numpy as np
 
-from calcspot.imaging.filters import disk
+from calcspot.imaging.graphics import blank_bands, edge_strips, flat_objects
+from calcspot.imaging.morphology import closed, components, dilated, eroded, filled, largest, opened
+from calcspot.imaging.thumbnail import PIXELS_PER_CM2, THUMBNAIL_MM
 
-THUMBNAIL_MM = 0.8
+# Air is dark and even, and is measured beside the breast: a film's own air is brighter than its padding.
+_MAX_AIR_GREY = 0.7  # of the tissue's
+_MAX_AIR_RELIEF = 0.03  # of the step from it up to the tissue
+_MIN_AIR_SHARE = 0.01  # of the image; with less it is all tissue
+_BESIDE_MM, _MIN_BESIDE_PIXELS = 45, 50
+# Next to something far brighter, such as an implant, fat is dark and even too. True air is darker by this step.
+_FAT_OVER_AIR, _MIN_DARKER_SHARE, _PADDING_SHARE = 0.05, 0.025, 0.8
+
+_SKIN_SHARE = 0.04  # of the way from the air's grey to the tissue's
+_BLANKED_SHARE = 0.8  # of the air has one value, if the vendor has blanked it
+_LIGAMENT_GAP_RADIUS, _FAT_GAP_RADIUS, _BLACK_FAT_SHARE = 5, 2, 0.1
+_LETTER_RADIUS = 3  # a disk that fits in no stroke
+_NECK_RADIUS = 6  # a disk that does not pass where a label or a film's edge touches the skin
+_NIPPLE_RADIUS = 4  # how far a nipple stands out from what that disk covers
+
+# A label is a bright island with a halo that lies partly in air.
+_MIN_LABEL_PIXELS, _HALO_RADIUS = 60, 5
+_MIN_HALO_IN_AIR, _MIN_GLARING_SHARE = 0.2, 0.3
+
+# A further body is tissue if it has the breast's texture, and is large or goes on from the breast across a gap.
+_MIN_PART_PIXELS, _LARGE_PART_PIXELS = PIXELS_PER_CM2, 20 * PIXELS_PER_CM2
+_MIN_TEXTURE_RATIO, _OWN_TEXTURE_RATIO = 0.1, 0.25  # a body that stands on its own needs more: film fog has some
+_STROKE_CONTRAST, _MAX_STROKE_SHARE = 0.12, 0.04
+_MAX_GAP_MM, _FACING_MM, _MIN_FACING_SHARE, _MAX_GREY_RATIO = 30, 3, 0.7, 1.5
+
+_TISSUE_GREY = 0.25  # the air of a film is seldom brighter
+_FILM_EDGE_RADIUS = 4  # a strip that is too thin for this disk hides nothing
+_MIN_CONTACT_PIXELS = 20  # of an object's edge on the breast, for it to hide tissue
+_MAX_HIDDEN_SHARE = 0.1  # of the tissue may be left out of a picture for being as dark as air
 
 
-def breast_region(thumbnail: np.ndarray) -> tuple[np.ndarray, float]:
-    """The breast's mask, out to the skin, and the grey level that parts skin from air.
+@dataclass(frozen=True)
+class Region:
+    """The tissue in a thumbnail.
 
-    `thumbnail` runs from 0 to 1, with pixels of about `THUMBNAIL_MM`. An image without air is all breast.
+    Attributes:
+        tissue: 1 on what is to be searched, out to the skin. uint8, in the thumbnail's shape.
+        shown: 1 on the part of it that a picture may show.
+        skin_level: The grey that parts skin from air; minus infinity in an image without air.
+        parts: How many separate bodies of tissue there are.
+        covered: Whether a band, a banner or an opaque object lies on the breast.
+        unexplained_cm2: The area that is as bright as tissue, and is neither searched nor known to be something else.
     """
+
+    tissue: np.ndarray
+    shown: np.ndarray
+    skin_level: float = -np.inf
+    parts: int = 1
+    covered: bool = False
+    unexplained_cm2: float = 0
+
+
+def breast_region(greys: np.ndarray) -> Region:
+    """Every body of tissue in a thumbnail, whose `greys` may go past 1."""
+    thumbnail = np.minimum(greys, 1)
     bright = cv2.threshold((thumbnail * 255).astype(np.uint8), 0, 1, cv2.THRESH_OTSU)[1]
-    core = _largest(_opened(bright, 3))
+    core = largest(opened(bright, _LETTER_RADIUS))
     if not core.any():
         core = bright
-    tissue_level = float(np.median(thumbnail[core > 0]))
-    air = _air(thumbnail, bright, core, tissue_level)
+    air, tissue_level = _air_and_tissue(thumbnail, bright, core)
     if not len(air):
-        return np.ones(thumbnail.shape, bool), -np.inf
+        objects = flat_objects(greys, 0)
+        tissue = 1 - dilated(objects, 2)
+        return Region(tissue, tissue, covered=bool(objects.any()))
 
     # Otsu's threshold cuts off the fatty rim, so the skin is sought just above the level of the air.
     darker, air_level = np.percentile(air, (25, 75)).tolist()
-    skin_level = air_level + 0.04 * (tissue_level - air_level)
-    without_lettering = cv2.morphologyEx(thumbnail, cv2.MORPH_OPEN, disk(3))
-    solid = (without_lettering > skin_level).astype(np.uint8)
+    skin_level = air_level + _SKIN_SHARE * (tissue_level - air_level)
+    visible = (thumbnail > skin_level).view(np.uint8)
+    without_lettering = dilated(eroded(visible, _LETTER_RADIUS), _LETTER_RADIUS)
+    solid = without_lettering.copy()
     # With blanked air, a steep grey curve can leave fat nearly as black. Its ligaments still show where it is.
-    if np.mean(air == darker) > 0.8:
-        webbed = _closed((thumbnail > skin_level).astype(np.uint8), 5)
-        solid |= _closed(webbed & (thumbnail > air_level + 0.1 * (skin_level - air_level)), 2)
-    solid[_labels(thumbnail, bright, core, solid, tissue_level)] = 0
-    body = _largest(_opened(solid, 6))
+    if np.mean(air == darker) > _BLANKED_SHARE:
+        over_air = thumbnail > air_level + _BLACK_FAT_SHARE * (skin_level - air_level)
+        solid |= closed(closed(visible, _LIGAMENT_GAP_RADIUS) & over_air, _FAT_GAP_RADIUS)
+
+    objects = flat_objects(greys, skin_level)
+    strips, strips_over_air = edge_strips(closed(visible, _FAT_GAP_RADIUS))
+    graphics = objects | strips
+    # One pixel astride the edge, and one by which the outline is widened later.
+    allowed = 1 - dilated(objects | strips_over_air, 2)
+    bands = blank_bands(visible)
+    allowed &= 1 - bands
+    solid &= allowed
+    visible &= allowed
+
+    unlabelled = solid > _labels(thumbnail, bright, core, solid, tissue_level)
+    body = largest(opened(unlabelled.view(np.uint8), _NECK_RADIUS))
     if not body.any():
-        body = _largest(solid)
-    # This gives back the nipple, which the opening took.
-    mask = _largest(cv2.dilate(body, disk(4)) & (solid | (thumbnail > skin_level)))
-    contours = cv2.findContours(mask, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]
-    return cv2.drawContours(mask, contours, -1, (1,), cv2.FILLED) > 0, skin_level
+        body = largest(unlabelled.view(np.uint8))
+    tissue = filled(largest(dilated(body, _NIPPLE_RADIUS) & (unlabelled | visible)))
+    for part in _further_tissue(thumbnail, tissue, solid):
+        tissue = filled(tissue | dilated(part, _NIPPLE_RADIUS) & (solid | visible))
+    tissue &= allowed
+    parts = sum(1 for _ in components(tissue, _MIN_PART_PIXELS))
+    covered = _lies_on(tissue, graphics) or (parts == 1 and bool((dilated(bands, 1) & tissue).any()))
+    unexplained = eroded((thumbnail > _TISSUE_GREY).view(np.uint8) & 1 - (tissue | graphics), _LETTER_RADIUS)
+    shown = _shown(tissue, without_lettering, graphics)
+    return Region(tissue, shown, skin_level, parts, covered, cv2.countNonZero(unexplained) / PIXELS_PER_CM2)
 
 
-def _air(thumbnail: np.ndarray, bright: np.ndarray, core: np.ndarray, tissue_level: float) -> np.ndarray:
-    """The greys of the even, dark area beside the breast, if any. A film's own air is brighter than its padding."""
+def _air_and_tissue(thumbnail: np.ndarray, bright: np.ndarray, core: np.ndarray) -> tuple[np.ndarray, float]:
+    """The greys of the air beside the breast, which are none if there is no air, and the tissue's typical grey."""
+    tissue_level = float(np.median(thumbnail[core.view(bool)]))
     relief = cv2.morphologyEx(cv2.blur(thumbnail, (3, 3)), cv2.MORPH_GRADIENT, np.ones((5, 5), np.uint8))
-    air = (bright == 0) & (relief < 0.03 * (tissue_level - thumbnail)) & (thumbnail < 0.7 * tissue_level)
-    if air.mean() < 0.01:
-        return np.empty(0)
+    even = relief < _MAX_AIR_RELIEF * (tissue_level - thumbnail)
+    air = (bright == 0) & even & (thumbnail < _MAX_AIR_GREY * tissue_level)
+    if np.count_nonzero(air) < _MIN_AIR_SHARE * air.size:
+        return np.empty(0), tissue_level
+    unpadded = (thumbnail.max(axis=0) > 0) & (thumbnail.max(axis=1, keepdims=True) > 0)
     distance_mm = cv2.distanceTransform(1 - core, cv2.DIST_L2, 3) * THUMBNAIL_MM
-    beside = air & (distance_mm < 45) & thumbnail.any(axis=0) & thumbnail.any(axis=1, keepdims=True)
-    return thumbnail[beside if beside.sum() > 50 else air]
+    beside = air & unpadded & (distance_mm < _BESIDE_MM)
+    air_greys = thumbnail[beside if np.count_nonzero(beside) > _MIN_BESIDE_PIXELS else air]
+
+    level = float(np.percentile(air_greys, 75))
+    darker = thumbnail < min(level / 2, level - _FAT_OVER_AIR * tissue_level)
+    # Padding fills whole rows or columns, and true air goes round the breast.
+    columns = darker.mean(axis=0) < _PADDING_SHARE
+    if darker.any() and columns.any():
+        mixed = columns & (darker[:, columns].mean(axis=1, keepdims=True) < _PADDING_SHARE)
+        darker &= air & mixed
+        if np.count_nonzero(darker) > _MIN_DARKER_SHARE * np.count_nonzero(mixed):
+            return thumbnail[darker & (thumbnail <= np.median(thumbnail[darker]))], level
+    return air_greys, tissue_level
 
 
 def _labels(
     thumbnail: np.ndarray, bright: np.ndarray, core: np.ndarray, solid: np.ndarray, tissue_level: float
 ) -> np.ndarray:
-    """Bright islands that stand largely in air, with their halos."""
-    count, islands, stats, _ = cv2.connectedComponentsWithStats(bright)
-    halos = cv2.dilate(islands.astype(np.float32), disk(5)).astype(np.int32)
-    in_air = np.bincount(halos[solid == 0], minlength=count) / np.bincount(halos[bright == 0], minlength=count).clip(1)
-    glaring = np.bincount(islands[thumbnail > tissue_level], minlength=count) / stats[:, cv2.CC_STAT_AREA].clip(1)
-    is_label = (in_air > 0.2) & (glaring > 0.3) & (stats[:, cv2.CC_STAT_AREA] > 60)
-    is_label[0] = False
-    is_label[islands[core > 0]] = False
-    return is_label[halos] & (core == 0)
+    """1 on bright islands that stand largely in air, and on their halos."""
+    labels = np.zeros_like(bright)
+    for island in components(bright, _MIN_LABEL_PIXELS + 1, connectivity=8):
+        if (island & core).any():
+            continue
+        halo = dilated(island, _HALO_RADIUS)
+        in_air = np.count_nonzero(halo > solid) / max(np.count_nonzero(halo > bright), 1)
+        if in_air > _MIN_HALO_IN_AIR and np.mean(thumbnail[island.view(bool)] > tissue_level) > _MIN_GLARING_SHARE:
+            labels |= halo > core
+    return labels
 
 
-def _opened(mask: np.ndarray, radius: int) -> np.ndarray:
-    return cv2.morphologyEx(mask, cv2.MORPH_OPEN, disk(radius), borderType=cv2.BORDER_CONSTANT, borderValue=(0,))
+def _further_tissue(thumbnail: np.ndarray, breast: np.ndarray, solid: np.ndarray) -> list[np.ndarray]:
+    """The bodies outside `breast` that are tissue too: what a band cuts off, or a second breast."""
+    rest = (solid > breast).view(np.uint8)
+    if cv2.countNonZero(rest) < _MIN_PART_PIXELS or not breast.any():
+        return []
+    detail = np.abs(thumbnail - cv2.medianBlur(thumbnail, 5))
+
+    def texture_and_strokes(body: np.ndarray) -> tuple[float, float]:
+        inside = detail[eroded(body, 2).view(bool)]
+        return (np.percentile(inside, 75), np.mean(inside > _STROKE_CONTRAST)) if len(inside) else (0, 0)
+
+    breast_texture, breast_strokes = texture_and_strokes(breast)
+    parts = []
+    for body in components(opened(rest, _LETTER_RADIUS), _MIN_PART_PIXELS):
+        texture, strokes = texture_and_strokes(body)
+        if texture < _MIN_TEXTURE_RATIO * breast_texture or strokes > _MAX_STROKE_SHARE + 2 * breast_strokes:
+            continue
+        is_large = cv2.countNonZero(body) >= _LARGE_PART_PIXELS
+        if (is_large and texture > _OWN_TEXTURE_RATIO * breast_texture) or _goes_on_from(thumbnail, body, breast):
+            parts.append(body)
+            breast = breast | body
+    return parts
 
 
-def _closed(mask: np.ndarray, radius: int) -> np.ndarray:
-    return cv2.morphologyEx(mask, cv2.MORPH_CLOSE, disk(radius))
+def _goes_on_from(thumbnail: np.ndarray, body: np.ndarray, breast: np.ndarray) -> bool:
+    """Whether a body faces the breast along its whole width, as a fold of the belly does not, and is no brighter."""
+
+    def facing(one: np.ndarray, other: np.ndarray) -> np.ndarray:
+        distance_mm = cv2.distanceTransform(1 - other, cv2.DIST_L2, 3) * THUMBNAIL_MM
+        gap_mm = min(distance_mm[one.view(bool)].min(), _MAX_GAP_MM)
+        return one & (distance_mm < gap_mm + _FACING_MM)
+
+    near_side, far_side = facing(body, breast), facing(breast, body)
+    if max(cv2.boundingRect(near_side)[2:]) < _MIN_FACING_SHARE * max(cv2.boundingRect(body)[2:]) or not far_side.any():
+        return False
+    body_grey, breast_grey = (np.median(thumbnail[side.view(bool)]) for side in (near_side, far_side))
+    return bool(body_grey < _MAX_GREY_RATIO * breast_grey)
 
 
-def _largest(mask: np.ndarray) -> np.ndarray:
-    count, labels, stats, _ = cv2.connectedComponentsWithStats(mask, connectivity=4)
-    if count < 2:
-        return mask
-    return (labels == 1 + stats[1:, cv2.CC_STAT_AREA].argmax()).astype(np.uint8)
+def _lies_on(tissue: np.ndarray, graphics: np.ndarray) -> bool:
+    if not graphics.any():
+        return False
+    return cv2.countNonZero(dilated(opened(graphics, _FILM_EDGE_RADIUS), 3) & tissue) > _MIN_CONTACT_PIXELS
+
+
+def _shown(tissue: np.ndarray, without_lettering: np.ndarray, graphics: np.ndarray) -> np.ndarray:
+    """The tissue, less wherever a name could be: on a banner, or beside the skin."""
+    shown = tissue & filled(dilated(without_lettering & tissue, 1))
+    if cv2.countNonZero(shown) < (1 - _MAX_HIDDEN_SHARE) * cv2.countNonZero(tissue):
+        shown = tissue.copy()
+    if graphics.any():
+        shown &= 1 - dilated(graphics, 3)
+    return shown
