@@ -86,7 +86,7 @@ def test_a_crop_without_air_is_all_breast():
 
 def test_an_empty_film_with_only_a_label_is_refused():
     pixels = np.zeros((1000, 800))
-    pixels[50:120, 600:720] = 255
+    pixels[50:120, 600:720] = np.linspace(100, 255, 120)
     with pytest.raises(InputError, match="no breast"):
         prepare(Mammogram(pixels, 0.1), 0.1)
 

@@ -11,7 +11,7 @@ from calcspot.imaging.thumbnail import PIXELS_PER_CM2, THUMBNAIL_MM
 
 MAX_CROP_MM = 130  # the long side of the smallest detector is nearly twice this
 
-_MIN_JUDGED_MM = 20  # a smaller crop of fat can be as featureless as noise
+_MIN_JUDGED_MM = 24  # a smaller crop of fat can be as featureless as noise
 _MAX_NOISE_CORRELATION = 0.15  # of places 1.6 mm apart in the thumbnail.
 _MAX_NOISE_PEAK = 6  # in deviations of the thumbnail; a higher one is a speck on an even ground
 
