@@ -65,8 +65,8 @@ def detect(
 
 
 def prepare_for(detector: Detector, image: Mammogram) -> Breast:
-    """The working image that this detector expects."""
-    return prepare(image, detector.spacing_mm)
+    """The working image that this detector expects. It asks for an anchored grid by a true attribute `anchored`."""
+    return prepare(image, detector.spacing_mm, anchored=getattr(detector, "anchored", False))
 
 
 def load_model(model: ModelSource | None = None, *, method: str | None = None) -> Model:
