@@ -20,6 +20,8 @@ HEADLINES = (
     *("cluster@0.2", "cluster@0.65", "cluster@1.85", "default_sensitivity", "default_false", "calc@10", "triage_auc"),
     *("marked_malignant", "marked_left_alone", "marked_mass", "detection_auc", "malignant@0.1"),
     *("malignancy_auc", "cancers_cleared", "benign_cleared", "cancers_called", "called_right"),
+    *("normal_or_abnormal_auc", "normal_or_abnormal_balanced_accuracy"),
+    *("benign_or_malignant_auc", "benign_or_malignant_balanced_accuracy"),
 )
 """The keys of the figures that go on a card."""
 

@@ -22,7 +22,7 @@ _COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#
 _FALSE_SHARE = "False positive rate (1 - specificity)"
 _HEADING_CHARACTERS = 85
 # Names are shown as they are, an SVG's text stays text, and the same figures give the same file.
-_STYLE = {"text.parse_math": False, "svg.fonttype": "none", "svg.hashsalt": "calcspot"}
+_STYLE: dict = {"text.parse_math": False, "svg.fonttype": "none", "svg.hashsalt": "calcspot"}
 _SAVE_OPTIONS: dict[str, dict] = {"png": {"pil_kwargs": {"compress_level": 3}}, "svg": {"metadata": {"Date": None}}}
 
 

@@ -109,7 +109,8 @@ def split_for_check(usable: Sequence[ValidImage], start: Model, seed: int) -> tu
         images = [one.image for one in usable if one.image.patient in aside]
         folds = patient_folds(images, math.ceil(len(aside) / wanted), seed)
         aside = {image.patient for image, fold in zip(images, folds, strict=True) if fold == 0}
-    return [one for one in usable if one.image.patient not in aside], [o for o in usable if o.image.patient in aside]
+    learning = [one for one in usable if one.image.patient not in aside]
+    return learning, [one for one in usable if one.image.patient in aside]
 
 
 def check_adaptation(

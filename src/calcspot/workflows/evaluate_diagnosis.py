@@ -9,9 +9,9 @@ from calcspot.datasets.answers import read_answers
 from calcspot.errors import InputError
 from calcspot.evaluation.diagnosis_figures import DiagnosedFinding
 from calcspot.evaluation.intervals import MISSED
-from calcspot.methods.diagnosis.answers import answer, thresholds_for
 from calcspot.methods.diagnosis.labelled import ScoredRegion, with_views_combined
 from calcspot.storage.model_file import Model
+from calcspot.workflows.diagnose import diagnosis_of
 from calcspot.workflows.inspect_images import InspectedImage
 
 
@@ -38,10 +38,11 @@ def model_diagnoses(
     """The model's answers, as `diagnose` gives them. A crop of `images` that it could not score has none."""
     findings, crops = [], {}
     for region in with_views_combined(scored):
-        if region.truth not in ("benign", "malignant") or region.scores.pathology is None:
+        said = diagnosis_of(model, region.scores, region.views)
+        if region.truth not in ("benign", "malignant") or said.pathology_score is None:
             continue
-        first, second = answer(region.scores, thresholds_for(model.description.diagnosis, region.views))
-        finding = _with_answers(region.image, region.truth == "malignant", region.scores.pathology, first, second)
+        answers = said.finding.answer, said.pathology.answer if said.pathology else None
+        finding = _with_answers(region.image, region.truth == "malignant", said.pathology_score, *answers)
         if region.image.crop:
             crops[region.image.name] = finding
         else:

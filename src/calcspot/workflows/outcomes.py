@@ -129,7 +129,8 @@ def _without_results(sources: Sequence[Input]) -> Iterator[Result]:
 
 
 def _join(table: Path, outcomes: Outcomes, results: Sequence[Result]) -> _JoinedRows:
-    studies_by_key, views = defaultdict(list), []
+    studies_by_key = defaultdict(list)
+    views: list[Result] = []
     for study in studies_of(results):
         views += study.views
         if study.views and (key := getattr(study.header, outcomes.fact)):

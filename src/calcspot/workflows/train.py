@@ -186,8 +186,8 @@ def _card(usable: Sequence[ValidImage], recipe: Recipe, fitted: Fitted) -> Card:
     return Card(
         training_data=tuple(dict.fromkeys((*earlier.training_data, *card.describe_data(images)))),
         seed=recipe.seed,
-        figures=[*fitted.figures, *card.validation_figures(fitted.validation, fitted.threshold, recipe.seed)],
+        figures=(*fitted.figures, *card.validation_figures(fitted.validation, fitted.threshold, recipe.seed)),
         terms=card.terms_of_use(images, earlier.terms),
-        notes=notes,
-        image_hashes=sorted({*earlier.image_hashes, *(one.fingerprint for one in usable)}),
+        notes=tuple(notes),
+        image_hashes=tuple(sorted({*earlier.image_hashes, *(one.fingerprint for one in usable)})),
     )
