@@ -32,9 +32,8 @@ from calcspot.simulation.phantom import phantom_case
 from calcspot.storage.index import open_index
 from calcspot.storage.stamps import stamp_of
 from calcspot.workflows.detect import Settings
-from calcspot.workflows.image_outputs import Output
 from calcspot.workflows.inputs import list_inputs
-from calcspot.workflows.results_folder import ResultsFolder
+from calcspot.workflows.results_folder import Output, ResultsFolder
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
 from helpers.dicom_files import make_dataset, plain_breast, write_dicom

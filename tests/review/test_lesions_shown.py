@@ -59,7 +59,7 @@ def test_a_key_steps_through_lesions_with_both_views_magnified(server, visit):
     expect(page.locator("#finding-title")).to_have_text("Lesion 1 of 2")
     for words in ("left breast", "seen in the CC and MLO views", "Malignancy score0.77", "not a probability"):
         expect(page.locator("#finding")).to_contain_text(words)
-    assert page.locator("#finding img").evaluate("(image) => image.decode().then(() => image.naturalWidth)") > 0
+    expect(page.get_by_role("img", name="Left breast from the front")).to_be_visible()
     for view in PLACES:
         pane = pane_of(page, f"{view}.dcm")
         assert np.abs(np.subtract(brightest(pane), np.divide(greys(pane).shape[::-1], 2))).max() < 30

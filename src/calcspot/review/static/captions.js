@@ -69,6 +69,7 @@ export function captionPane(pane) {
   if (picture) {
     corners["div.corner.top"].push(
       ...visibleSources(sheet).map((source) => detection(sheet, source)),
+      sheet.earlierExam?.withheld && visibleSources().length > 0 && ["p", "Marks hidden until its case is locked"],
       arteries(sheet),
       ...readLines(sheet),
       ...warnings(sheet).map((warning) => ["p.bad", warning]),

@@ -7,6 +7,8 @@ import { forgetLesions } from "./lesions.js";
 import { Sheet } from "./sheet.js";
 import { redraw, state, update } from "./state.js";
 
+const MAX_ORDER_KEPT = 100_000; // cases; a browser gives a tab about 5 MB
+
 // The order is fixed when the worklist is left, so that later scores or settled disputes do not reshuffle it.
 let order = JSON.parse(sessionStorage.getItem("order")) ?? [];
 let kept = new Map(); // the sheets of this case and the next, by image
@@ -63,7 +65,7 @@ async function fetchOrder(isWanted) {
   const fetched = await persist("the order of cases", () => get("order", state.arrangement), isWanted);
   if (!fetched || !isWanted()) return;
   order = fetched;
-  sessionStorage.setItem("order", JSON.stringify(order));
+  if (order.length <= MAX_ORDER_KEPT) sessionStorage.setItem("order", JSON.stringify(order));
   redraw();
 }
 

@@ -7,7 +7,16 @@ import { byId, h } from "./dom.js";
 import { accept, acceptWithMembers, declare, declareShown, history, redo, reject, remove, undo } from "./editing.js";
 import { exportDialog } from "./exporting.js";
 import { showFiltered } from "./finding-panel.js";
-import { fitAll, nextHanging, nextView, toggleEarlierExam, toggleSingle, zoomBy, zoomToActualSize } from "./layout.js";
+import {
+  fitAll,
+  nextHanging,
+  nextView,
+  showsEarlierExam,
+  toggleEarlierExam,
+  toggleSingle,
+  zoomBy,
+  zoomToActualSize,
+} from "./layout.js";
 import { lockCase, withdrawOrRestore } from "./locking.js";
 import { signIn, signOut } from "./reader.js";
 import { state, update } from "./state.js";
@@ -52,7 +61,7 @@ const IN_CASE = {
     nextHanging: command("↓", "Next hanging", () => nextHanging(1)),
     previousHanging: command("↑", "Previous hanging", () => nextHanging(-1)),
     single: command("Enter", "One view alone, and back", toggleSingle),
-    earlierExam: command("H", "The earlier exam beside this one", toggleEarlierExam),
+    earlierExam: command("H", "The earlier exam beside this one", toggleEarlierExam, { pressed: showsEarlierExam }),
     worklist: command("Q", "Worklist", () => (location.hash = "")),
   },
   Looking: {

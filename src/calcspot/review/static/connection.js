@@ -2,6 +2,7 @@
 
 import { QUICK_MS, Refusal, get } from "./api.js";
 import { refreshCase } from "./cases.js";
+import { signOut } from "./reader.js";
 import { state, update } from "./state.js";
 
 const CHECK_EVERY_MS = 3000;
@@ -12,9 +13,13 @@ let latest = 0;
 
 export function keepInTouch() {
   tabs = new BroadcastChannel(`calcspot:${state.study.id}`);
-  tabs.onmessage = ({ data }) => (data.token ? useToken(data.token) : check());
+  tabs.onmessage = ({ data: { token, signedOut } }) => {
+    if (token) return useToken(token);
+    return signedOut && signedOut === state.reader ? signOut() : check();
+  };
   tabs.postMessage({ token: new URL(base.href).pathname.replaceAll("/", "") });
   addEventListener("focus", check);
+  addEventListener("readerchange", ({ detail }) => !state.reader && tabs.postMessage({ signedOut: detail.previous }));
   addEventListener("lockchange", () => tabs.postMessage({}));
   timer = setTimeout(check, CHECK_EVERY_MS);
 }

@@ -26,14 +26,15 @@ export function hangings(record, sheets) {
 /** Each pair with the earlier exam's same views on its outer sides, or failing any twins, the two exams in a row. */
 function comparisons() {
   const { case: record, sheets, earlierSheets } = state;
+  const pairs = record.pairs.map((pair) => pair.map((position) => sheets[position]));
   const outside = (sheet) => (sheet?.twin ? [[sheet.twin]] : []);
-  const matched = record.pairs
-    .map((pair, index) => ({ pair: pair.map((position) => sheets[position]), label: record.pair_labels[index] }))
-    .filter(({ pair }) => pair.some(({ twin }) => twin))
-    .map(({ pair, label }) => ({ label: `Prior ${label}`, layout: [...outside(pair[0]), pair, ...outside(pair[1])] }));
-  if (matched.length || !earlierSheets.length) return matched;
-  return [{ label: "Prior", layout: [earlierSheets.slice(0, 2), record.pairs[0].map((position) => sheets[position])] }];
+  const matched = pairs
+    .filter((pair) => pair.some(({ twin }) => twin))
+    .map((pair) => ({ layout: [...outside(pair[0]), pair, ...outside(pair[1])] }));
+  return matched.length || !earlierSheets.length ? matched : [{ layout: [earlierSheets.slice(0, 2), pairs[0]] }];
 }
+
+export const showsEarlierExam = () => state.layout.flat().some(({ earlierExam }) => earlierExam);
 
 const choices = () => [...hangings(state.case, state.sheets), ...comparisons()];
 const idsOf = (layout) =>
@@ -61,7 +62,7 @@ export function fitAll() {
 export function toggleEarlierExam() {
   const all = comparisons();
   if (!all.length) return warn("No earlier exam of this woman is in the folder.");
-  if (state.layout.flat().some(({ earlierExam }) => earlierExam)) return hang(choices()[0].layout);
+  if (showsEarlierExam()) return hang(choices()[0].layout);
   hang((all.find(({ layout }) => layout.flat().includes(state.active)) ?? all[0]).layout);
 }
 
@@ -133,7 +134,8 @@ function fit() {
 }
 
 export function drawLayout() {
-  const all = choices();
+  const all = hangings(state.case, state.sheets);
+  byId("earlier-exam").hidden = !state.earlierSheets.length;
   fill(
     byId("layouts"),
     [state.case.opened, idsOf(state.layout)],

@@ -12,9 +12,10 @@ function inView({ sheet, cluster: { score, measurements }, marked }) {
 
 export function lesionDetails(lesion) {
   const { sentence, diagram, sightings, extent_mm: extentMm, morphology, distribution, malignancy } = lesion;
-  const source = `data:image/svg+xml,${encodeURIComponent(diagram)}`;
+  // The server's drawing holds no text from any file.
+  const drawing = diagram && new DOMParser().parseFromString(diagram, "image/svg+xml").documentElement;
   return [
-    h("div.lesion", diagram && h("img", { src: source, alt: "The lesion’s place in the breast" }), h("p", sentence)),
+    h("div.lesion", drawing, h("p", sentence)),
     definitions([
       ...sightings.map(inView),
       ["Extent", extentMm && `${extentMm.toFixed(1)} mm`],

@@ -22,6 +22,7 @@ const write = (id, text) => fill(byId(id), text, () => text);
 function drawCase() {
   const { index, total } = position();
   write("case-title", state.case.title);
+  byId("case-title").title = state.case.title;
   write("case-date", state.case.date);
   write("position", index < 0 ? "" : `${index + 1} / ${total}`);
   byId("case").dataset.tool = state.tool;

@@ -12,7 +12,10 @@ const MAGNIFIER_SIDE = 300;
 const TYPICAL_DIAMETER_MM = 0.4;
 
 const px = (cssPixels) => cssPixels * devicePixelRatio;
-const speckRadius = (projection, shape) => ((shape.diameter_mm ?? TYPICAL_DIAMETER_MM) / 2) * projection.zoom;
+
+// A large member of an accepted cluster would wipe out the rings of those beside it.
+const diameterMm = ({ member, annotation, diameter_mm: mm }) => (!(member && annotation) && mm) || TYPICAL_DIAMETER_MM;
+const speckRadius = (projection, shape) => (diameterMm(shape) / 2) * projection.zoom;
 
 /** Where a shape's line runs: a box, or the square round its ring. Each detector keeps its own distance. */
 export function outlineOf(projection, shape) {

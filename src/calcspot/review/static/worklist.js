@@ -99,7 +99,11 @@ function cells(row) {
   return [
     h("td", h("strong", title)),
     h("td.quiet", date),
-    h("td", views.join(" · "), notCounted > 0 && h("p.quiet", `and ${notCounted} not counted`)),
+    h(
+      "td",
+      views.map((view) => view.replaceAll(" ", "\u00a0")).join(" · "),
+      notCounted > 0 && h("p.quiet", `${count(notCounted, "image")} not counted`),
+    ),
     h("td", withheld && h("p.quiet", "Hidden until locked"), detection(row)),
     h("td", score?.toFixed(2)),
     h("td", bar),
