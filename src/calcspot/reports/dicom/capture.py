@@ -1,4 +1,4 @@
-"""Secondary captures, which any viewer shows: each image's sheet, blank outside the breast, over its lesions' words."""
+"""Secondary captures, which any viewer shows: each image's sheet, blank outside the breast, below its lesions' words."""
 
 import textwrap
 from collections.abc import Sequence
@@ -56,7 +56,7 @@ def _picture(image: ReportedImage, study: ReportedStudy) -> np.ndarray:
         for mark in study.marks_in(image)[:MAX_INSETS]
     ]
     sentences = [*study.gaps, *lesions]
-    return np.vstack([page, _text_panel(sentences, page.shape[1])]) if sentences else page
+    return np.vstack([_text_panel(sentences, page.shape[1]), page]) if sentences else page
 
 
 def _text_panel(sentences: Sequence[str], width_px: int) -> np.ndarray:
