@@ -37,6 +37,14 @@ def load_dataset(path: str | PathLike[str], only: str | None = None) -> list[Lab
     Args:
         path: The folder.
         only: Keep the rows with these values, as in `fold=1,2` or `role=train,view=CC`.
+
+    Returns:
+        The truth of each image, in stored pixels. No image is opened, but for the masks of CBIS-DDSM.
+
+    Example:
+        >>> images = calcspot.load_dataset("demo", only="patient=phantom-1,view=CC")
+        >>> sorted(image.laterality for image in images)
+        ['L', 'R']
     """
     return load_datasets([path], only)
 

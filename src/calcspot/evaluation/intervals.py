@@ -37,9 +37,15 @@ class Sample:
     def __len__(self) -> int:
         return len(self.patients)
 
-    @cached_property
+    @property
     def patient_count(self) -> int:
-        return len(set(self.patients))
+        return len(self.coded_patients[0])
+
+    @cached_property
+    def coded_patients(self) -> tuple[list[Hashable], np.ndarray]:
+        """Each patient once, and for each value the place of its patient in that list."""
+        places = {patient: place for place, patient in enumerate(dict.fromkeys(self.patients))}
+        return list(places), np.fromiter(map(places.__getitem__, self.patients), int, len(self))
 
     def where(self, kept: np.ndarray) -> "Sample":
         return Sample(np.asarray(self.values)[kept], list(compress(self.patients, kept)))
@@ -141,7 +147,9 @@ class Bootstrap:
                 pairs += found.sum(axis=0) * beaten_by[-1]
             return 1 - lost / pairs
 
-        patients = min(len({one for sample in side for one in sample.patients}) for side in zip(*strata, strict=True))
+        patients = min(
+            len({one for sample in side for one in sample.coded_patients[0]}) for side in zip(*strata, strict=True)
+        )
         return Resampled(self._resample(statistic)[0], patients, share=True)
 
     def resampled_sensitivities(
@@ -177,7 +185,8 @@ class Bootstrap:
         return self._by_patient(sample, rows, len(levels) + 1)
 
     def _by_patient(self, sample: Sample, rows: np.ndarray, height: int, weights: ArrayLike = 1) -> csr_array:
-        columns = np.array([self._index[patient] for patient in sample.patients], int)
+        patients, places = sample.coded_patients
+        columns = np.array([self._index[patient] for patient in patients], int)[places]
         entries = np.broadcast_to(np.asarray(weights, float), len(sample))
         return csr_array((entries, (rows, columns)), shape=(height, len(self._index)))
 

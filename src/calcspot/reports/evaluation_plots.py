@@ -10,7 +10,7 @@ import numpy as np
 from matplotlib import rc_context
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import LogLocator, NullFormatter
+from matplotlib.ticker import LogLocator, NullLocator
 
 from calcspot.evaluation import Evaluation
 from calcspot.evaluation.assessment import Comparison
@@ -127,9 +127,7 @@ def _draw_line(axes: Axes, line: _Line, colour: str, *, froc: bool, zorder: floa
 def _draw_axes(axes: Axes, plot: _Plot, *, froc: bool) -> None:
     if froc:
         axes.set_xscale("log")
-        axes.xaxis.set(
-            major_locator=LogLocator(subs=(1, 2, 5)), major_formatter="{x:g}", minor_formatter=NullFormatter()
-        )
+        axes.xaxis.set(major_locator=LogLocator(subs=(1, 2, 5)), major_formatter="{x:g}", minor_locator=NullLocator())
     else:
         axes.plot((0, 1), (0, 1), color="#999999", linewidth=0.8, linestyle=":")
     axes.set(xlabel=plot.x_label, ylabel="Sensitivity", ylim=(-0.01, 1.01))

@@ -102,11 +102,11 @@ def _problem_lines(assessments: Mapping[str, Assessment]) -> list[str]:
 
 
 def _interval(figure: Figure | Estimate, sign: str = "") -> str:
-    return "-" if figure.low is None else f"{figure.low:{sign}.3f} to {figure.high:{sign}.3f}"
+    return "-" if figure.low is None else f"{figure.low:{sign}z.3f} to {figure.high:{sign}z.3f}"
 
 
 def _with_interval(figure: Figure | Estimate, sign: str = "") -> str:
-    return f"{figure.value:{sign}.3f}" + f" ({_interval(figure, sign)})" * (figure.low is not None)
+    return f"{figure.value:{sign}z.3f}" + f" ({_interval(figure, sign)})" * (figure.low is not None)
 
 
 def _table(headings: Sequence[str], rows: Sequence[Sequence[str]]) -> list[str]:

@@ -70,9 +70,11 @@ def evaluate(
         The figures with their 95% intervals, the thresholds with their rates, and each true finding's score.
 
     Example:
-        >>> assessment = calcspot.evaluate("demo", by="view")
-        >>> assessment["cluster@0.65"], assessment.groups["view=CC"]["cluster@0.65"]
-        >>> [finding.name for finding in assessment.true_findings if not finding.marked]
+        >>> assessment = calcspot.evaluate("demo", only="patient=phantom-1", by="view", jobs=1)
+        >>> list(assessment.groups)
+        ['view=CC', 'view=MLO']
+        >>> sensitivity = assessment["default_sensitivity"]
+        >>> misses = [finding.name for finding in assessment.true_findings if not finding.marked]
     """
     if not isinstance(dataset, str | PathLike):
         if method or model or results or answers or only:
@@ -130,8 +132,9 @@ def compare(
         Each detector's assessment, and its differences from the first with 95% intervals by patient.
 
     Example:
-        >>> comparison = calcspot.compare("demo", models=["network", "texture"])
-        >>> comparison.differences[list(comparison.assessments)[1]]["cluster@0.65"].low
+        >>> comparison = calcspot.compare("demo", models=["network", "texture"])  # doctest: +SKIP
+        >>> for name, differences in comparison.differences.items():  # doctest: +SKIP
+        ...     print(name, differences["cluster@0.65"].low, differences["cluster@0.65"].high)
     """
     folder = Path(dataset)
     every_row = load_every_row(folder)

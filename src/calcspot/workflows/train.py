@@ -29,7 +29,14 @@ from calcspot.workflows.workers import Pool, open_pool
 
 @dataclass(frozen=True)
 class Recipe:
-    """All that decides a model, but its data. `options` are the method's own; `start` is a model to adapt."""
+    """All that decides a model, but its data.
+
+    Attributes:
+        method: "network", "texture" or "wavelet".
+        seed: Of every random choice.
+        options: The method's own, as text, as `--set KEY=VALUE` gives them.
+        start: A model to adapt, from `load_model`.
+    """
 
     method: str
     seed: int = 0
@@ -86,8 +93,8 @@ def train(
         The model that was saved as `out`.
 
     Example:
-        >>> model = calcspot.train("demo", "texture", "mine.calcspot")
-        >>> findings = calcspot.detect(calcspot.read("L-CC.dcm"), model=model)
+        >>> model = calcspot.train("demo", "texture", "mine.calcspot")  # doctest: +SKIP
+        >>> print(model.description.card.training_data)  # doctest: +SKIP
     """
     recipe, out = Recipe(recipe) if isinstance(recipe, str) else recipe, Path(out)
     if isinstance(images, str | PathLike):
