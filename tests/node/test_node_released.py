@@ -5,13 +5,14 @@ raw one and a synthetic one. 1.2.4 is open too, and holds images of two patients
 """
 
 import shutil
+import sqlite3
 from contextlib import closing
 from pathlib import Path
 
 import pytest
 from helpers.report_content import clusters, listed
 from helpers.running_node import Destination, Node
-from pydicom import dcmread
+from pydicom import dcmread, uid
 
 from calcspot.node.arrivals import read_arrival
 from calcspot.node.config import read_config
@@ -58,7 +59,21 @@ def test_the_upgraded_queue_has_the_tables_of_a_new_one_and_all_its_rows(folder)
 
 def test_the_hash_under_which_a_study_is_filed_does_not_change():
     """The queue stores it. With another, a late image would start a second study, unless the format is migrated."""
-    assert read_arrival(RELEASED / "spool/studies/1.2.2/1.2.2.1.dcm").case_id == "f2c3c3fe9ead738a023c"
+    assert read_arrival(RELEASED / "spool/studies/1.2.2/1.2.2.1.dcm").study_id == "f2c3c3fe9ead738a023c"
+
+
+def test_a_report_that_two_patients_shared_is_replaced(folder):
+    with closing(sqlite3.connect(folder / "spool/queue.sqlite")) as database, database:
+        database.execute("UPDATE studies SET closed = 1e12, revision = 1 WHERE uid = '1.2.4'")
+        database.execute("UPDATE images SET reported = 1 WHERE study = '1.2.4'")
+        database.execute(
+            "INSERT INTO reports VALUES ('9.1', '9', ?, '1.2.4', 1, 'sr.dcm', 'delivered', 0, 0, 0, NULL)",
+            [uid.MammographyCADSRStorage],
+        )
+    with Destination() as destination, Node(folder, destination=destination.table) as node:
+        node.settle()
+    replaced = {each.PatientID: listed(each, "PredecessorDocumentsSequence") for each in destination.reports("1.2.4")}
+    assert replaced == {"P1": {"9.1"}, "P2": set()}
 
 
 def test_waiting_reports_are_delivered_unchanged_and_open_studies_are_finished(folder):

@@ -5,10 +5,10 @@ DROP VIEW wanted;
 
 ALTER TABLE studies RENAME COLUMN uid TO name;
 ALTER TABLE studies ADD COLUMN uid TEXT;
-ALTER TABLE studies ADD COLUMN case_id TEXT;
+ALTER TABLE studies ADD COLUMN study_id TEXT;
 ALTER TABLE studies ADD COLUMN missing_reports TEXT;
 UPDATE studies SET uid = name;
-CREATE UNIQUE INDEX study_cases ON studies (case_id);
+CREATE UNIQUE INDEX study_ids ON studies (study_id);
 
 ALTER TABLE images RENAME COLUMN uid TO name;
 ALTER TABLE images ADD COLUMN uid TEXT;

@@ -63,8 +63,8 @@ class Queue:
         """
         with self.transaction() as database:
             namesakes = database.execute(
-                "SELECT images.* FROM images JOIN studies ON study = studies.name WHERE case_id = ? AND images.uid = ?",
-                [arrival.case_id, arrival.image_uid],
+                "SELECT images.* FROM images JOIN studies ON study = studies.name WHERE study_id = ? AND images.uid = ?",
+                [arrival.study_id, arrival.image_uid],
             ).fetchall()
         # Analysis gives the hash later, which spares the sender the wait; but a raw image may never be analysed.
         sha256 = file_sha256(received) if namesakes or arrival.raw else None
@@ -72,8 +72,8 @@ class Queue:
         with self.transaction() as database:
             if original and (original["kind"] == "aside" or original["status"] in (None, "analysed")):
                 database.execute(
-                    "UPDATE studies SET last_arrival = ? WHERE case_id = ? AND closed IS NULL",
-                    [time.monotonic(), arrival.case_id],
+                    "UPDATE studies SET last_arrival = ? WHERE study_id = ? AND closed IS NULL",
+                    [time.monotonic(), arrival.study_id],
                 )
                 return Admission(original["study"], original["name"], duplicate=True)
             study = _open_study(database, arrival)
@@ -251,7 +251,7 @@ class Queue:
 
 def _open_study(database: sqlite3.Connection, arrival: Arrival) -> str:
     """The name of the arrival's study, which is made if it is new and opened again if it had closed."""
-    if known := database.execute("SELECT name FROM studies WHERE case_id = ?", [arrival.case_id]).fetchone():
+    if known := database.execute("SELECT name FROM studies WHERE study_id = ?", [arrival.study_id]).fetchone():
         database.execute(
             "UPDATE studies SET last_arrival = ?, closed = NULL, held = 1, next_try = 0 WHERE name = ?",
             [time.monotonic(), known["name"]],
@@ -262,8 +262,8 @@ def _open_study(database: sqlite3.Connection, arrival: Arrival) -> str:
         lambda name: bool(database.execute("SELECT 1 FROM studies WHERE name = ?", [name]).fetchone()),
     )
     database.execute(
-        "INSERT INTO studies (name, uid, case_id, last_arrival) VALUES (?, ?, ?, ?)",
-        [name, arrival.study_uid, arrival.case_id, time.monotonic()],
+        "INSERT INTO studies (name, uid, study_id, last_arrival) VALUES (?, ?, ?, ?)",
+        [name, arrival.study_uid, arrival.study_id, time.monotonic()],
     )
     return name
 

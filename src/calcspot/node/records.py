@@ -11,9 +11,9 @@ from calcspot.storage.results import Result
 
 @dataclass(frozen=True)
 class Arrival:
-    """What a received object's header says. `case_id` stands for its patient and its study together."""
+    """What a received object's header says. `study_id` stands for its patient and its study together."""
 
-    case_id: str
+    study_id: str
     study_uid: str
     image_uid: str
     raw: bool = False

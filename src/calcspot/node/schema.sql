@@ -13,12 +13,12 @@ CREATE TABLE studies (
     next_try REAL NOT NULL DEFAULT 0,
     error TEXT,                           -- why it is held up
     uid TEXT,
-    case_id TEXT,                         -- a hash of the patient and the study; see upgrade.py for format 1's
+    study_id TEXT,                        -- a hash of the patient and the study; see upgrade.py for format 1's
     missing_reports TEXT                  -- which of its latest reports could not be made, and why
 );
 CREATE INDEX open_studies ON studies (last_arrival) WHERE closed IS NULL;
 CREATE INDEX held_studies ON studies (closed) WHERE held;
-CREATE UNIQUE INDEX study_cases ON studies (case_id);
+CREATE UNIQUE INDEX study_ids ON studies (study_id);
 
 -- A row outlives its file, so that an image sent again is still known.
 CREATE TABLE images (

@@ -170,7 +170,7 @@ def _finding(
 ) -> Dataset:
     """TID 4006: a cluster in one image, with its calcifications."""
     algorithm, reference = _identification(image.algorithm), library_reference(study.images.index(image), SELECTED_FROM)
-    intent = _REQUIRED if cluster.marked else _OPTIONAL
+    intent: Dataset = _REQUIRED if cluster.marked else _OPTIONAL
     if point := _operating_point(cluster, image.algorithm):
         intent = nest(intent, _point_item(_DCM.CADOperatingPoint, point, 1, image.algorithm))
     measured = cluster.measurements

@@ -1,6 +1,7 @@
 """The TID 1500 measurement report, for research viewers: a group for each marked cluster, tracked by its lesion."""
 
 from collections.abc import Iterator, Sequence
+from typing import cast
 
 from highdicom import sr
 from pydicom import Dataset
@@ -71,7 +72,7 @@ def _group(mark: LesionMark, study: ReportedStudy) -> sr.ContentItem:
         measurements=list(_measurements(mark)),
         qualitative_evaluations=[sr.QualitativeEvaluation(*pair) for pair in _descriptions(mark.lesion)],
     )
-    return group
+    return cast(sr.ContentItem, group)
 
 
 def _measurements(mark: LesionMark) -> Iterator[sr.Measurement]:

@@ -56,7 +56,7 @@ def _segment_numbers(findings: Findings, marks: list[LesionMark]) -> np.ndarray:
     return np.array(by_label, np.min_scalar_type(len(marks) + 1))[findings.mask()]
 
 
-def _lesion_segment(number: int, mark: LesionMark, study: ReportedStudy) -> Dataset:
+def _lesion_segment(number: int, mark: LesionMark, study: ReportedStudy) -> SegmentDescription:
     name = lesion_name(mark.lesion)
     segment = _segment(number, name, vocabulary.CLUSTER, CLUSTER_COLOUR, mark.image)
     segment.SegmentDescription = lesion_sentence(mark.lesion)
