@@ -63,7 +63,8 @@ class Queue:
         """
         with self.transaction() as database:
             namesakes = database.execute(
-                "SELECT images.* FROM images JOIN studies ON study = studies.name WHERE study_id = ? AND images.uid = ?",
+                "SELECT images.* FROM images JOIN studies ON study = studies.name "
+                "WHERE study_id = ? AND images.uid = ?",
                 [arrival.study_id, arrival.image_uid],
             ).fetchall()
         # Analysis gives the hash later, which spares the sender the wait; but a raw image may never be analysed.

@@ -1,4 +1,4 @@
-"""Secondary captures, which any viewer shows: each image's sheet, blank outside the breast, below its lesions' words."""
+"""Secondary captures, which any viewer shows: each image's sheet, blank outside the breast, below its lesions."""
 
 import textwrap
 from collections.abc import Sequence
