@@ -1,5 +1,7 @@
 from .datasets import LabelledImage, load_dataset, load_datasets
 from .errors import InputError, RefusalCode
+from .evaluation import Evaluation
+from .evaluation.assessment import Assessment, Comparison
 from .findings import Calcification, Cluster, Findings, Landmarks, Measurements
 from .lesions import Lesion, Sighting
 from .mammogram import Header, Mammogram
@@ -8,15 +10,19 @@ from .reading import read
 from .storage.model_file import Model
 from .workflows.archive import Run, detect_archive
 from .workflows.diagnose import Diagnosis, diagnose
+from .workflows.evaluate import compare, evaluate
 from .workflows.study import AnalysedStudy, detect_study
 from .workflows.train import Recipe, train
 
 __version__: str
 __all__ = [
     "AnalysedStudy",
+    "Assessment",
     "Calcification",
     "Cluster",
+    "Comparison",
     "Diagnosis",
+    "Evaluation",
     "Findings",
     "Header",
     "InputError",
@@ -30,10 +36,12 @@ __all__ = [
     "RefusalCode",
     "Run",
     "Sighting",
+    "compare",
     "detect",
     "detect_archive",
     "detect_study",
     "diagnose",
+    "evaluate",
     "load_dataset",
     "load_datasets",
     "load_model",

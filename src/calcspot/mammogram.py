@@ -90,6 +90,7 @@ class Mammogram:
         self.header = header or Header()
         self.warnings = warnings
         self.inverted = False
+        self.voi_attributes: Any = None  # a DICOM file's windows and tables, for `reading.read_vois` to parse
         if not tissue_bright:
             self._apply_pixel_rules()
 

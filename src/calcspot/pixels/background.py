@@ -18,13 +18,14 @@ _AIR_RELIEF = 0.2  # the most that air has, as a share of the tissue's relief
 _SKIN_STEP = 0.2  # the rise within a few samples that parts a skin line from the slope of a dense mass
 
 _PLAIN_LINE_SHARE = 0.95  # a margin may hold a caption
-_MIN_AIR_SHARE = 0.03
+_MIN_AIR_SHARE, _PLAINLY_AIR_SHARE = 0.03, 0.15
 _MAX_AIR_SOLIDITY = 0.85  # its share of its convex hull
 _MIN_SKIN_SIDES = 0.5  # the shortest skin line that decides, in short sides of the image
 _MIN_SKIN_SIDES_IN_CROP = 1.2  # longer than the straight edge of a film
 _SKIN_LEAD = 1.5  # an implant, or a clipped gland, has a shorter outline than the breast round it
 _WHOLE_BREAST_MM = 100  # the skin of a film fades out slowly, but no mass is this large
 _MIN_SURROUND_SHARE = 0.01
+_DENSE_TISSUE_SHARE = 0.08  # the most of a film that is plain white inside the breast, as a rule
 _SQUARE = np.ones((3, 3), np.uint8)
 
 
@@ -35,16 +36,28 @@ class Background:
     Attributes:
         air: The shade of the plain area that a skin line bounds, or None if there is no clear one.
         tissue_centre: The (row, column) in the image of a point well inside the tissue.
+        has_white: Whether a plain white area is large enough to be air or a margin.
     """
 
     air: Shade | None
     tissue_centre: tuple[int, int]
+    has_white: bool = True
 
 
 def find_background(pixels: np.ndarray, spacing_mm: float, padding: np.ndarray | None) -> Background:
     """Air is the plain area with the longest curved border. Straight margins are trimmed off first."""
     sample, stride = _sample(pixels)
     padded = None if padding is None else padding[::stride, ::stride]
+    smooth, relief = _smooth_and_relief(_normalised(sample))
+    even = relief < _MAX_RELIEF
+    black, white = even & (smooth < _EXTREME), even & (smooth > 1 - _EXTREME)
+    is_air = max(pixels.shape) * spacing_mm >= _WHOLE_BREAST_MM and black.mean() > _PLAINLY_AIR_SHARE
+    # In most images nothing white can be air or a margin, which saves looking for the skin line.
+    if white.mean() < (_DENSE_TISSUE_SHARE if is_air and not _has_white_side(smooth) else _MIN_SURROUND_SHARE):
+        tissue = ~black if padded is None else ~black & ~padded
+        whole = slice(0, None)
+        return Background("black" if is_air else None, _centre(tissue, whole, whole, stride), has_white=False)
+
     background = _background_of(sample, stride, spacing_mm, padded)
     # In raw intensities the air is uneven and all tissue nearly black. Their logarithm is an ordinary negative.
     if background.air is None and sample.max() >= MIN_RAW_LEVELS and np.mean(sample > 0) > 0.99:
@@ -88,7 +101,7 @@ def white_surround(pixels: np.ndarray, *, convex: bool = True) -> np.ndarray | N
     """
     sample, stride = _sample(pixels)
     greys = _normalised(sample)
-    if np.mean(_rim(greys) > 1 - _EXTREME) < 0.15:  # less than a short side
+    if not _has_white_side(greys):
         return None
     smooth, relief = _smooth_and_relief(greys)
     white = _reaching_the_rim((smooth > 1 - _EXTREME) & (relief < _MAX_RELIEF), _MIN_SURROUND_SHARE)
@@ -105,7 +118,7 @@ def white_surround(pixels: np.ndarray, *, convex: bool = True) -> np.ndarray | N
         if not _frames_the_image(white, greys):
             return None
     # The edge is then drawn at full resolution, from the pixels themselves.
-    level = np.percentile(sample[white > 0], 1) - 0.02 * np.ptp(sample)
+    level = np.sort(sample[white > 0])[np.count_nonzero(white) // 100] - 0.02 * np.ptp(sample)
     near = cv2.dilate(white, _SQUARE).repeat(stride, 0).repeat(stride, 1)[: pixels.shape[0], : pixels.shape[1]]
     return near.view(bool) & (pixels >= level)
 
@@ -194,6 +207,11 @@ def _frames_the_image(white: np.ndarray, greys: np.ndarray) -> bool:
     border = cv2.dilate(white, _SQUARE) > white
     beside = cv2.erode(greys, _SQUARE, iterations=2)[border]
     return bool(np.mean(beside < 1 - _EXTREME - _SKIN_STEP) > 0.3)
+
+
+def _has_white_side(greys: np.ndarray) -> bool:
+    """Whether enough of the rim is white for a short side."""
+    return bool(np.mean(_rim(greys) > 1 - _EXTREME) >= 0.15)
 
 
 def _rim(values: np.ndarray) -> np.ndarray:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from calcspot.pixels.background import MIN_RAW_LEVELS, find_background, white_surround
+from calcspot.pixels.background import MIN_RAW_LEVELS, Background, find_background, white_surround
 from calcspot.pixels.texture import texture_evidence
 
 
@@ -14,13 +14,17 @@ class _Limits(NamedTuple):
 
     certain: float
     doubtful: float
+    cleared: float  # evidence from a part of the image that makes the rest needless
 
 
 # A scratch, a pen mark or a film's edge can mislead in a small crop.
 _SMALL_CROP_MM = 28
-_SMALL_CROP_LIMITS, _LIMITS = _Limits(certain=8, doubtful=1.5), _Limits(certain=3.5, doubtful=0)
-_MAX_RAW_TRANSMISSION = 0.33  # in the negative of a processed image, tissue is at 0.3 to 0.65 of the air's level
-_FIRST_LOOK_MM, _SECOND_LOOK_MM = 14, 80  # the side of the square whose texture is judged
+_SMALL_CROP_LIMITS = _Limits(certain=8, doubtful=1.5, cleared=0.5)
+_LIMITS = _Limits(certain=3.5, doubtful=0, cleared=2.5)
+# In the negative of a processed image, tissue is at 0.3 to 0.65 of the air's level. Few such images use 13 or 14 bits.
+_MAX_RAW_TRANSMISSION, _MAX_RAW_TRANSMISSION_IN_14_BITS = 0.33, 0.55
+_SURELY_RAW_TRANSMISSION = 0.15
+_SQUARE_SIDES_MM = (10, 24, 80)  # of the regions whose texture is judged, in turn
 
 
 @dataclass(frozen=True)
@@ -44,19 +48,14 @@ def make_tissue_bright(pixels: np.ndarray, spacing_mm: float, padding: np.ndarra
     """Invert a negative, and find a white surround. `padding` is True where the source says there is no image."""
     background = find_background(pixels, spacing_mm, padding)
     limits = _SMALL_CROP_LIMITS if min(pixels.shape) * spacing_mm < _SMALL_CROP_MM else _LIMITS
-    # A small square clears most images. Only the rest cost a look at a large one.
-    evidence = texture_evidence(_square(pixels, background.tissue_centre, _FIRST_LOOK_MM / spacing_mm), spacing_mm)
-    cleared = evidence > {"black": 0, "white": np.inf, None: _LIMITS.certain}[background.air]
-    if not cleared and max(pixels.shape) * spacing_mm > _FIRST_LOOK_MM:
-        evidence = texture_evidence(_square(pixels, background.tissue_centre, _SECOND_LOOK_MM / spacing_mm), spacing_mm)
-
+    evidence = _evidence(pixels, spacing_mm, background)
     if background.air == "white" and evidence > limits.certain:  # bright tissue, cut out on white
         return Polarity(pixels, white_surround(pixels, convex=False), doubtful=True)
     if background.air == "white" or (background.air is None and evidence < -limits.certain):
         pixels = attenuation(pixels) if _is_raw(pixels, background.tissue_centre) else inverted(pixels)
         return Polarity(pixels, white_surround(pixels), inverted=True)
     doubtful = evidence < -(limits.certain if background.air == "black" else limits.doubtful)
-    return Polarity(pixels, white_surround(pixels), doubtful=doubtful)
+    return Polarity(pixels, white_surround(pixels) if background.has_white else None, doubtful=doubtful)
 
 
 def inverted(pixels: np.ndarray) -> np.ndarray:
@@ -80,7 +79,21 @@ def _is_raw(negative: np.ndarray, tissue_centre: tuple[int, int]) -> bool:
     tissue = float(np.median(_square(negative, tissue_centre, min(negative.shape) / 4)[::4, ::4]))
     if air < MIN_RAW_LEVELS:
         return False
-    return 0 < tissue < 0.15 * air or (tissue < _MAX_RAW_TRANSMISSION * air and negative.min() > 0.05 * tissue)
+    limit = _MAX_RAW_TRANSMISSION_IN_14_BITS if 2**12 <= air < 2**14 else _MAX_RAW_TRANSMISSION
+    never_black = negative.min() > 0.05 * tissue
+    return bool(0 < tissue < (limit if never_black else _SURELY_RAW_TRANSMISSION) * air)
+
+
+def _evidence(pixels: np.ndarray, spacing_mm: float, background: Background) -> float:
+    """A small square clears most images, so only the rest cost a look at a large one."""
+    image_mm = max(pixels.shape) * spacing_mm
+    without_air = _SMALL_CROP_LIMITS.cleared if image_mm < _SMALL_CROP_MM else _LIMITS.cleared
+    enough = {"black": 0, "white": np.inf, None: without_air}[background.air]
+    for side_mm in _SQUARE_SIDES_MM:
+        evidence = texture_evidence(_square(pixels, background.tissue_centre, side_mm / spacing_mm), spacing_mm)
+        if evidence > enough or side_mm >= image_mm:
+            break
+    return evidence
 
 
 def _square(pixels: np.ndarray, centre: tuple[int, int], side_pixels: float) -> np.ndarray:

@@ -31,7 +31,7 @@ def texture_evidence(tissue: np.ndarray, spacing_mm: float) -> float:
     whole_blocks = tissue[: rows * reduction, : columns * reduction].astype(np.float32)
     detail = local_contrast(cv2.resize(whole_blocks, (columns, rows), interpolation=cv2.INTER_AREA))
     area_cm2 = detail.size * WORKING_MM**2 / 100
-    return (_score(detail) - _score(-detail)) * min(area_cm2, _SATURATING_AREA_CM2) ** 0.5
+    return _score(detail) * min(area_cm2, _SATURATING_AREA_CM2) ** 0.5
 
 
 def local_contrast(greys: np.ndarray) -> np.ndarray:
@@ -44,13 +44,22 @@ def local_contrast(greys: np.ndarray) -> np.ndarray:
 
 
 def _score(detail: np.ndarray) -> float:
+    """The network's mean output for the detail, less that for its negative."""
     weights = _weights()
-    features = detail[..., None]
-    for layer, stride in enumerate(STRIDES):
-        kernel = weights[f"kernel{layer}"]  # rows, columns, channels in, channels out
-        windows = sliding_window_view(features, kernel.shape[:3])[::stride, ::stride, 0]
-        features = np.maximum(np.tensordot(windows, kernel, 3) + weights[f"bias{layer}"], 0)
-    return float((features @ weights["output"]).mean())
+    filtered = _convolved(detail[None, ..., None], weights["kernel0"], STRIDES[0])
+    features = np.concatenate([weights["bias0"] + filtered, weights["bias0"] - filtered])
+    for layer, stride in enumerate(STRIDES[1:], 1):
+        features = _convolved(np.maximum(features, 0, out=features), weights[f"kernel{layer}"], stride)
+        features += weights[f"bias{layer}"]
+    upright, negative = np.maximum(features, 0, out=features) @ weights["output"]
+    return float((upright - negative).mean())
+
+
+def _convolved(features: np.ndarray, kernel: np.ndarray, stride: int) -> np.ndarray:
+    """From (images, rows, columns, channels in), by a kernel of (rows, columns, channels in, channels out)."""
+    windows = sliding_window_view(features, (1, *kernel.shape[:3]))[:, ::stride, ::stride]
+    flat_kernel = kernel.reshape(-1, kernel.shape[-1])
+    return (windows.reshape(-1, len(flat_kernel)) @ flat_kernel).reshape(*windows.shape[:3], -1)
 
 
 @cache

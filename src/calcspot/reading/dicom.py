@@ -12,6 +12,7 @@ from pydicom.dataelem import RawDataElement
 from pydicom.encaps import get_frame
 from pydicom.filereader import read_dataset, read_preamble
 from pydicom.pixels import apply_color_lut, apply_modality_lut, get_decoder
+from pydicom.tag import Tag
 
 from calcspot.errors import InputError, RefusalCode, UnsupportedImageError
 from calcspot.mammogram import Mammogram, check_size
@@ -25,6 +26,10 @@ from calcspot.reading.spacing import SpacingMm, choose_spacing
 
 _ALWAYS_LOSSY = (uid.JPEGBaseline8Bit, uid.JPEGExtended12Bit)
 _UNDEFINED_LENGTH = 0xFFFFFFFF
+_VOI_KEYWORDS = (
+    *("SpecificCharacterSet", "PhotometricInterpretation", "PixelRepresentation", "BitsStored"),
+    *("WindowCenter", "WindowWidth", "WindowCenterWidthExplanation", "VOILUTFunction", "VOILUTSequence"),
+)
 _WRONG_SIZE = "its pixels are not of the size that its header states"
 
 
@@ -67,13 +72,15 @@ def read_dicom(
     stored = _grey(_decode(dataset))
     spacing = choose_spacing(stated_spacing(dataset), spacing_mm, force_spacing_mm)
     lossy = (codecs.LOSSY,) if _transfer_syntax(dataset) in _ALWAYS_LOSSY else ()
-    return Mammogram(
+    image = Mammogram(
         _tissue_bright(stored, dataset),
         spacing.mm,
         padding=_padding(stored, dataset),
         header=replace(header_of(dataset), spacing_source=spacing.source),
         warnings=tuple(dict.fromkeys(cautions(dataset) + lossy)),
     )
+    image.voi_attributes = _subset(dataset, _VOI_KEYWORDS)
+    return image
 
 
 def inversion_pivot(dataset: Dataset) -> int | None:
@@ -92,6 +99,13 @@ def _check_inflated_size(file: BinaryIO) -> None:
         while not inflater.eof and (chunk := file.read(2**14)):
             size += len(inflater.decompress(chunk))
             check_file_size(size)
+
+
+def _subset(dataset: Dataset, keywords: tuple[str, ...]) -> Dataset:
+    """Those of the elements that are there, still unparsed."""
+    subset = Dataset({tag: dataset.get_item(tag) for tag in map(Tag, keywords) if tag in dataset})  # type: ignore[misc]
+    subset.set_original_encoding(*dataset.original_encoding, dataset.original_character_set)
+    return subset
 
 
 def _drop_cut_element(dataset: Dataset) -> None:

@@ -5,11 +5,13 @@ import re
 from collections.abc import Iterator, MutableSequence
 from contextlib import suppress
 from datetime import date
+from functools import cache, lru_cache
 from typing import Any
 
 import numpy as np
 from pydicom import Dataset, uid
 from pydicom.errors import BytesLengthException
+from pydicom.tag import Tag
 
 from calcspot.mammogram import MAX_SPACING_MM, MIN_SPACING_MM, Header
 from calcspot.reading.spacing import Spacing
@@ -34,10 +36,16 @@ VIEW_CODES = {
 }
 
 
+_uid_of = lru_cache(64)(uid.UID)
+_tag_of = cache(Tag)  # pydicom is slow to look up a keyword, and slower to find it absent
+
+
 def values(dataset: Dataset, keyword: str) -> list[Any]:
     """An attribute's values or items; none if it is absent, empty or malformed."""
+    if (tag := _tag_of(keyword)) not in dataset:
+        return []
     try:
-        value = dataset.get(keyword)
+        value = dataset[tag].value
     except (ValueError, BytesLengthException):
         return []
     if isinstance(value, MutableSequence):
@@ -66,8 +74,8 @@ def number(dataset: Dataset, keyword: str, default: float = 0) -> float:
 
 def sop_class(dataset: Dataset) -> uid.UID:
     """The kind of object. A DICOMDIR states it only in the file's own header."""
-    file_meta = getattr(dataset, "file_meta", Dataset())
-    return uid.UID(text(dataset, "SOPClassUID") or text(file_meta, "MediaStorageSOPClassUID"))
+    stated = text(dataset, "SOPClassUID") or text(getattr(dataset, "file_meta", Dataset()), "MediaStorageSOPClassUID")
+    return _uid_of(stated)
 
 
 def is_raw(dataset: Dataset) -> bool:

@@ -98,13 +98,12 @@ def check_header(source: ImageSource, spacing_mm: SpacingMm | None = None) -> He
 
 def read_vois(source: ImageSource, image: Mammogram) -> list[Voi]:
     """The ways to show `image`, which was read from `source`: its windows, then its tables, else a default."""
-    with _opened(source) as (kind, content):
-        # A header that was wrong about polarity has windows for other values than these.
-        if kind == "DICOM" and not image.header.raw and not image.inverted:
-            from calcspot.reading.dicom import attributes_of
-            from calcspot.reading.dicom_vois import vois_of
+    # A header that was wrong about polarity has windows for other values than these.
+    if image.voi_attributes is not None and not image.header.raw and not image.inverted:
+        from calcspot.reading.dicom_vois import vois_of
 
-            if vois := vois_of(attributes_of(content)):
+        with errors_naming(source):
+            if vois := vois_of(image.voi_attributes):
                 return vois
     return [default_window(image)]
 
