@@ -12,15 +12,14 @@ from calcspot import InputError, Mammogram, read
 from calcspot.errors import RefusalCode
 from calcspot.imaging import location
 from calcspot.imaging.breast import prepare, stored_breast_mask
-from calcspot.simulation.phantom import phantom_case
 
 SPACING_MM = 0.2
 
 
 @pytest.fixture(scope="module")
-def breast():
+def breast(full_size_views):
     """A left CC view of 140 x 220 mm."""
-    return cv2.resize(phantom_case(1, normal=True)[1].image.pixels, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
+    return cv2.resize(full_size_views[1].image.pixels, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
 
 
 def prepared(pixels, spacing_mm=SPACING_MM):
@@ -148,6 +147,17 @@ def test_noise_is_refused():
 def test_a_large_picture_without_a_breast_is_warned_of():
     clouds = cv2.GaussianBlur(np.random.default_rng(0).normal(size=(900, 800)), (0, 0), 8)
     assert "check that it is a mammogram" in prepared(clouds).warnings[0]
+
+
+def test_a_picture_full_of_sharp_edges_is_warned_of():
+    y, x = np.mgrid[:400, :400]
+    tiles = np.random.default_rng(0).normal(100 + 80 * ((x // 40 + y // 40) % 2), 3)
+    assert "sharper edges" in prepared(tiles).warnings[0]
+
+
+def test_a_round_mass_on_even_fat_is_no_tiny_breast():
+    y, x = np.mgrid[-120:120, -120:120]
+    assert prepared(np.random.default_rng(0).normal(1000 + 800 * (np.hypot(x, y) < 45), 4)).mask.all()
 
 
 def test_a_picture_uses_the_analysis_s_location_until_the_image_is_altered(breast, monkeypatch):

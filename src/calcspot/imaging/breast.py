@@ -11,7 +11,7 @@ from calcspot.imaging.filters import masked_mean
 from calcspot.imaging.frame import Frame
 from calcspot.imaging.location import latest_location, locate, no_breast, unpadded_pixels
 from calcspot.imaging.morphology import dilated, eroded
-from calcspot.imaging.plausibility import clipping_warnings, coverage_warnings, size_warnings
+from calcspot.imaging.plausibility import clipping_warnings, coverage_warnings, edge_warnings, size_warnings
 from calcspot.imaging.resampling import Resampled, find_anchor, resample_anchored, resample_box
 from calcspot.mammogram import Mammogram
 
@@ -68,6 +68,7 @@ def prepare(image: Mammogram, spacing_mm: float, *, anchored: bool = False) -> B
     if mirrored:
         pixels = pixels[:, ::-1]
     warnings = (*size_warnings(region), *coverage_warnings(region), *clipping_warnings(pixels, region))
+    warnings = warnings or tuple(edge_warnings(location.thumbnail, tissue))
     low, high = np.percentile(location.thumbnail[tissue.view(bool)], (1, 99)).tolist()
     if faces_left(tissue):
         pixels, tissue, mirrored = pixels[:, ::-1], cv2.flip(tissue, 1), not mirrored
@@ -78,7 +79,7 @@ def prepare(image: Mammogram, spacing_mm: float, *, anchored: bool = False) -> B
     start, stop = np.rint([corner * scale, (corner + size) * scale]).astype(int)
     step = spacing_mm / np.array(image.spacing_mm)
     if anchored:
-        anchor = find_anchor(pixels, _centroid(tissue) * scale, image.spacing_mm)
+        anchor = find_anchor(pixels, _centroid(tissue) * scale)
         resampled = resample_anchored(pixels, start, stop, step, anchor)
     else:
         resampled = resample_box(pixels, start, stop, step)
@@ -87,7 +88,7 @@ def prepare(image: Mammogram, spacing_mm: float, *, anchored: bool = False) -> B
     rim = round(1 + _RIM_STORED_PIXELS * stored_spacing_mm / spacing_mm)
     mask = _trimmed_to_skin(outline, resampled.pixels, region.skin_level, rim)
     working = _scaled(resampled.pixels, low, high)
-    mask[burned_in_annotation_mask(working, spacing_mm)] = False
+    np.greater(mask, burned_in_annotation_mask(working, spacing_mm), out=mask)
     if not mask.any():
         raise no_breast()
     if not mask.all():

@@ -158,23 +158,24 @@ def _further_tissue(thumbnail: np.ndarray, breast: np.ndarray, solid: np.ndarray
     rest = (solid > breast).view(np.uint8)
     if cv2.countNonZero(rest) < _MIN_PART_PIXELS or not breast.any():
         return []
-    detail = np.abs(thumbnail - cv2.medianBlur(thumbnail, 5))
-
-    def texture_and_strokes(body: np.ndarray) -> tuple[float, float]:
-        inside = detail[eroded(body, 2).view(bool)]
-        return (np.percentile(inside, 75), np.mean(inside > _STROKE_CONTRAST)) if len(inside) else (0, 0)
-
-    breast_texture, breast_strokes = texture_and_strokes(breast)
     parts = []
     for body in components(opened(rest, _LETTER_RADIUS), _MIN_PART_PIXELS):
-        texture, strokes = texture_and_strokes(body)
-        if texture < _MIN_TEXTURE_RATIO * breast_texture or strokes > _MAX_STROKE_SHARE + 2 * breast_strokes:
+        goes_on = _goes_on_from(thumbnail, body, breast)
+        if not goes_on and cv2.countNonZero(body) < _LARGE_PART_PIXELS:
             continue
-        is_large = cv2.countNonZero(body) >= _LARGE_PART_PIXELS
-        if (is_large and texture > _OWN_TEXTURE_RATIO * breast_texture) or _goes_on_from(thumbnail, body, breast):
+        detail = np.abs(thumbnail - cv2.medianBlur(thumbnail, 5))
+        (texture, strokes), (breast_texture, breast_strokes) = (_texture_and_strokes(detail, b) for b in (body, breast))
+        least_texture = breast_texture * (_MIN_TEXTURE_RATIO if goes_on else _OWN_TEXTURE_RATIO)
+        if texture >= least_texture and strokes <= _MAX_STROKE_SHARE + 2 * breast_strokes:
             parts.append(body)
             breast = breast | body
     return parts
+
+
+def _texture_and_strokes(detail: np.ndarray, body: np.ndarray) -> tuple[float, float]:
+    """The usual size of the detail in a body, and the share of it that is as stark as writing."""
+    inside = detail[eroded(body, 2).view(bool)]
+    return (float(np.percentile(inside, 75)), float(np.mean(inside > _STROKE_CONTRAST))) if len(inside) else (0, 0)
 
 
 def _goes_on_from(thumbnail: np.ndarray, body: np.ndarray, breast: np.ndarray) -> bool:
@@ -185,8 +186,11 @@ def _goes_on_from(thumbnail: np.ndarray, body: np.ndarray, breast: np.ndarray) -
         gap_mm = min(distance_mm[one.view(bool)].min(), _MAX_GAP_MM)
         return one & (distance_mm < gap_mm + _FACING_MM)
 
-    near_side, far_side = facing(body, breast), facing(breast, body)
-    if max(cv2.boundingRect(near_side)[2:]) < _MIN_FACING_SHARE * max(cv2.boundingRect(body)[2:]) or not far_side.any():
+    near_side = facing(body, breast)
+    if max(cv2.boundingRect(near_side)[2:]) < _MIN_FACING_SHARE * max(cv2.boundingRect(body)[2:]):
+        return False
+    far_side = facing(breast, body)
+    if not far_side.any():
         return False
     body_grey, breast_grey = (np.median(thumbnail[side.view(bool)]) for side in (near_side, far_side))
     return bool(body_grey < _MAX_GREY_RATIO * breast_grey)

@@ -22,8 +22,10 @@ def burned_in_annotation_mask(pixels: np.ndarray, spacing_mm: float) -> np.ndarr
     """
     white = float(pixels.max())
     bright = (pixels >= (min(1, white) + white) / 2).view(np.uint8)
-    found = np.zeros_like(bright)
-    outlines = cv2.findContours(bright, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]
+    found = np.zeros(bright.shape, np.uint8)
+    left, top, width, height = cv2.boundingRect(bright)
+    lit = bright[top : top + height, left : left + width]
+    outlines = cv2.findContours(lit, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE, offset=(left, top))[0]
     boxes = np.array([cv2.boundingRect(outline) for outline in outlines]).reshape(-1, 4)
     letters = []
     for x, y, width, height in boxes[boxes[:, 2:].max(axis=1) * spacing_mm >= MIN_LETTER_MM].tolist():

@@ -21,9 +21,14 @@ _DOUBTFULLY_LONG_MM, _IMPOSSIBLY_LONG_MM = 330, 420
 _MAX_AIRLESS_CM2 = 120  # the largest of 2,744 lesion crops without air has 105
 # A breast has a straight chest wall, and its front bulges from the line between its ends by a share of their distance.
 _MIN_WALL_SHARE, _WALL_SLACK, _SLIM_RATIO = 0.6, 0.06, 2
+_MIN_WALL_LEAD = 0.15  # over the share of the front that is as straight; a round mass has none
 _LEAST_BULGE, _LIKELY_BULGE, _CERTAIN_BULGE = 0.02, 0.08, 0.14
 _MIN_WHOLE_MM = 12  # 256 pixels of 0.05 mm; the thumbnail of less shows no shape
 _LIKELY_AIR_SHARE, _CERTAIN_AIR_SHARE = 0.25, 0.5  # of an image that holds a whole breast
+
+# Steps between neighbours in the thumbnail, as shares of its range. In 858 real images and crops, the 97th percentile
+# is at most 9 times the median, and a tenth of the steps is hardly ever half of the range.
+_EDGE_PERCENTILES, _FULL_EDGE, _MAX_EDGE_RATIO, _MIN_EDGE_AREA_CM2 = (50, 89, 97), 0.5, 10, 5
 
 _MAX_UNEXPLAINED_SHARE = 0.25  # of the searched area; labels and folds of the belly stay under it
 
@@ -54,7 +59,8 @@ def bulge(tissue: np.ndarray) -> float:
     bulges = [0.0]
     for turns in range(4 if min(width, height) > 4 else 0):
         rows = np.rot90(body[y : y + height, x : x + width].view(bool), turns)
-        if np.mean(rows.argmax(axis=1) <= 1 + _WALL_SLACK * len(rows)) < _MIN_WALL_SHARE:
+        wall, front = (np.mean(side.argmax(axis=1) <= 1 + _WALL_SLACK * len(rows)) for side in (rows, rows[:, ::-1]))
+        if wall < _MIN_WALL_SHARE or wall < front + _MIN_WALL_LEAD:
             continue
         depths = np.count_nonzero(rows, axis=1)
         # The corner that a crop cuts from a breast is deepest at one end. So is many an MLO view, which is longer.
@@ -82,7 +88,8 @@ def size_warnings(region: Region) -> list[str]:
         if not is_whole_breast(region.tissue):
             return []
         certain = bulge(region.tissue) >= _CERTAIN_BULGE and 1 - region.tissue.mean() > _CERTAIN_AIR_SHARE
-        if certain and area_cm2 < _IMPOSSIBLY_SMALL_CM2:
+        is_reduced = max(region.tissue.shape) * THUMBNAIL_MM < MAX_CROP_MM
+        if certain and is_reduced and area_cm2 < _IMPOSSIBLY_SMALL_CM2:
             raise InputError(f"{size}, which is impossibly small; {_CHECK_SPACING}", RefusalCode.IMPOSSIBLE_SIZE)
         return [f"{size}, which is very small for a whole one; {_CHECK_SPACING}"]
     if sides_mm[1] > _IMPOSSIBLY_LONG_MM and region.parts == 1:
@@ -92,6 +99,24 @@ def size_warnings(region: Region) -> list[str]:
     if area_cm2 > _MAX_AIRLESS_CM2 and region.parts == 1 and not region.covered and bulge(region.tissue) < _LEAST_BULGE:
         return ["the image does not show the outline of one breast; check that it is a mammogram, with tissue bright"]
     return []
+
+
+def edge_warnings(thumbnail: np.ndarray, tissue: np.ndarray) -> list[str]:
+    """Warn of the sharp edges that a photograph or a document has, and soft tissue has not."""
+    inside = _interior(tissue)
+    if np.count_nonzero(inside) < _MIN_EDGE_AREA_CM2 * PIXELS_PER_CM2:
+        return []
+    steps = cv2.morphologyEx(thumbnail, cv2.MORPH_GRADIENT, np.ones((3, 3), np.uint8))[inside]
+    steps /= np.percentile(thumbnail[::2, ::2], 99) - thumbnail.min() or np.ptp(thumbnail)
+    usual, high, highest = np.percentile(steps[::2], _EDGE_PERCENTILES)
+    if high > _FULL_EDGE or highest > max(_MAX_EDGE_RATIO * usual, _FULL_EDGE / 4):
+        return ["the image has sharper edges than breast tissue does; check that it is a mammogram"]
+    return []
+
+
+def _interior(tissue: np.ndarray) -> np.ndarray:
+    """True on the tissue without its skin, or a film's white edge."""
+    return cv2.erode(tissue, disk(_SKIN_RADIUS), borderValue=(0,)).view(bool)
 
 
 def coverage_warnings(region: Region) -> list[str]:
@@ -114,13 +139,13 @@ def coverage_warnings(region: Region) -> list[str]:
 
 def clipping_warnings(pixels: np.ndarray, region: Region) -> list[str]:
     """Warn if a window has made much of the tissue plain white or black, where no calcification can show."""
-    inside = cv2.erode(region.tissue, disk(_SKIN_RADIUS), borderValue=(0,))  # without the skin, or a film's white edge
+    inside = _interior(region.tissue)
     rows, columns = (
         ((np.arange(count) + 0.5) * stored / count).astype(int)
         for count, stored in zip(inside.shape, pixels.shape, strict=True)
     )
     sample = pixels[rows][:, columns]
-    greys = sample[inside.view(bool)].astype(np.float32)
+    greys = sample[inside].astype(np.float32)
     if not len(greys):
         return []
     slack = _CLIP_SLACK * np.ptp(greys)

@@ -9,7 +9,8 @@ import numpy as np
 from calcspot.imaging.filters import area_weights, resize
 
 MAX_SCALE_ERROR = 0.01
-_ANCHOR_WINDOW_MM = 64  # a trim moves the window, and the wider it is the less often that loses the anchor
+_ANCHOR_REACH = 200  # pixels from the centre. A trim of 3 moves the window off the anchor once in a hundred times.
+_ROWS_AT_ONCE = 48  # so that they stay in the processor's cache
 _ANCHOR_MARGIN = 4  # pixels at the window's edge, where filters see its border
 
 
@@ -55,10 +56,9 @@ def resample_anchored(
     return Resampled(working[y0 : max(y1, y0 + 1), x0 : max(x1, x0 + 1)], first + (x0, y0) * step, step)
 
 
-def find_anchor(pixels: np.ndarray, centre: np.ndarray, spacing_mm: tuple[float, float]) -> np.ndarray:
+def find_anchor(pixels: np.ndarray, centre: np.ndarray) -> np.ndarray:
     """The (x, y) of the sharpest bright speck near `centre`. It stays on that speck when the image is trimmed."""
-    reach = _ANCHOR_WINDOW_MM / 2 / np.array(spacing_mm)
-    (x0, y0), (x1, y1) = np.rint([centre - reach, centre + reach]).astype(int).clip(0)
+    (x0, y0), (x1, y1) = np.rint([centre - _ANCHOR_REACH, centre + _ANCHOR_REACH]).astype(int).clip(0)
     window = pixels[y0:y1, x0:x1].astype(np.float32)
     peaks = cv2.GaussianBlur(window, (3, 3), 0)
     peaks -= cv2.GaussianBlur(window, (7, 7), 0)
@@ -74,8 +74,18 @@ def _resize_periods(box: np.ndarray, stored_period: np.ndarray, working_period: 
     across, down = (
         area_weights(old, new, np.arange(old)) for old, new in zip(stored_period, working_period, strict=True)
     )
-    rows = down @ box.astype(np.float32, order="C").reshape(-1, stored_period[1], box.shape[1])
-    return (rows.reshape(-1, stored_period[0]) @ across.T).reshape(height, width)
+    working = np.empty((height, width), np.float32)
+    periods = 1 + _ROWS_AT_ONCE // stored_period[1]
+    for stored, out in zip(
+        _strips(box, periods * stored_period[1]), _strips(working, periods * len(down)), strict=True
+    ):
+        rows = down @ stored.astype(np.float32).reshape(-1, stored_period[1], box.shape[1])
+        np.matmul(rows.reshape(-1, stored_period[0]), across.T, out=out.reshape(-1, len(across)))
+    return working
+
+
+def _strips(image: np.ndarray, height: int) -> list[np.ndarray]:
+    return [image[top : top + height] for top in range(0, len(image), height)]
 
 
 def _ratio(step: float) -> tuple[int, int]:
