@@ -107,7 +107,7 @@ def test_a_crop_is_searched_to_its_edge_round_a_mass():
     rng = np.random.default_rng(0)
     y, x = np.mgrid[-120:120, -120:120]
     mass = 800 / (1 + np.exp((np.hypot(x, y) - 70) / 4))
-    found = prepared(1000 + mass + rng.normal(0, 8, mass.shape))
+    found = prepared(1000 + mass + cv2.GaussianBlur(rng.normal(0, 150, mass.shape), (0, 0), 2))
     assert found.mask.all()
     assert (found.mask.shape, found.warnings) == ((240, 240), ())
 
@@ -150,8 +150,8 @@ def test_a_large_picture_without_a_breast_is_warned_of():
 
 
 def test_a_picture_full_of_sharp_edges_is_warned_of():
-    y, x = np.mgrid[:400, :400]
-    tiles = np.random.default_rng(0).normal(100 + 80 * ((x // 40 + y // 40) % 2), 3)
+    rng = np.random.default_rng(0)
+    tiles = rng.normal(np.kron(rng.uniform(50, 200, (16, 16)), np.ones((20, 20))), 3)
     assert "sharper edges" in prepared(tiles).warnings[0]
 
 

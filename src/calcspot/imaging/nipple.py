@@ -15,6 +15,7 @@ STEP_MM = 0.8  # between the points of a skin line
 # What tells a whole breast from a crop, from two breasts, and from a breast that lies on its side.
 _MIN_HEIGHT_MM = 55
 _MIN_RECESS_MM = 15  # from the front of the breast back to an end of its skin line
+_MIN_SOLID_SHARE = 0.8  # of what lies between the chest wall and the front
 _MAX_FLAT_FRONT_MM = 40  # more than this at one depth is the image's edge
 _WALL_SLACK_MM, _MIN_WALL_SHARE = 6, 0.6  # so many rows start this near to the chest wall
 
@@ -75,6 +76,7 @@ def trace_skin_line(breast: Breast) -> SkinLine | None:
     wall_x = float(np.percentile(back, 25))
     if (
         np.mean(np.abs(back - wall_x) * mm < _WALL_SLACK_MM) < _MIN_WALL_SHARE
+        or np.count_nonzero(rows) < _MIN_SOLID_SHARE * np.sum(front - back)
         or (front.max() - min(front[0], front[-1])) * mm < _MIN_RECESS_MM
         or np.count_nonzero(front == front.max()) * stride * mm > _MAX_FLAT_FRONT_MM
     ):
