@@ -22,7 +22,6 @@ from calcspot.cli.common import progress_display
 from calcspot.datasets import load_datasets, patient_folds, read_image
 from calcspot.evaluation import evaluate
 from calcspot.methods.diagnosis.figures import balanced_accuracy_interval, score_figures
-from calcspot.methods.diagnosis.labelled import labelled_regions
 from calcspot.methods.diagnosis.wording import FINDING, PATHOLOGY
 from calcspot.methods.interface import Training
 from calcspot.methods.wavelet.classification import PcaSvm, PrincipalComponents
@@ -31,6 +30,7 @@ from calcspot.methods.wavelet.segmentation import segment, stretch
 from calcspot.methods.wavelet.settings import NEW_MODELS
 from calcspot.methods.wavelet.training.first_step import FOLDS
 from calcspot.methods.wavelet.training.run import cross_validate
+from calcspot.methods.wavelet.training.samples import regions_of
 from calcspot.storage.atomic import write_atomically
 from calcspot.workflows.workers import open_pool
 
@@ -47,7 +47,7 @@ class Region(NamedTuple):
 
 
 def cut_regions(labelled):
-    known = labelled_regions(labelled, read_image(labelled), PUBLISHED.spacing_mm)
+    known = regions_of(labelled, read_image(labelled), PUBLISHED)
     return [Region(labelled, *pair) for pair in zip(known.truths, cut_out(known.breast, known.boxes), strict=True)]
 
 

@@ -1,3 +1,5 @@
+from functools import partial
+
 import cv2
 import numpy as np
 import pytest
@@ -7,14 +9,20 @@ from skimage.morphology import disk, white_tophat
 from calcspot.imaging.breast import Breast
 from calcspot.imaging.frame import Frame
 from calcspot.methods.texture import candidates, rules
-from calcspot.methods.texture.clustering import voted_findings, weighed_findings
-from calcspot.methods.texture.examination import Specks, examine
-from calcspot.methods.texture.filters import FEATURE_IMAGES, LAWS_IMAGES, LAWS_KERNELS, Filtered, laws_image
-from calcspot.methods.texture.settings import Settings
+from calcspot.methods.texture.extraction import MeasuredCandidates, extract_features
+from calcspot.methods.texture.filters import FEATURE_IMAGES, LAWS_IMAGES, LAWS_KERNELS, FilteredImages, laws_image
+from calcspot.methods.texture.listing import published_findings, refined_findings
+from calcspot.methods.texture.settings import TextureOptions, new_inputs
+from calcspot.methods.texture.training.vote_curve import VotePoint, choose_votes
 from calcspot.methods.texture.vote import score_of_votes, vote_scores
-from calcspot.methods.texture.vote_curve import VotePoint, choose_votes
 
 SPECKS = np.array([(100, 120), (130, 105), (118, 150), (400, 380)])
+INPUTS = new_inputs(TextureOptions())
+refined = partial(refined_findings, inputs=INPUTS)
+
+
+def filtered(pixels):
+    return FilteredImages(breast_of(pixels), INPUTS)
 
 
 def breast_of(pixels):
@@ -32,7 +40,9 @@ def tissue():
 def specks_at(points):
     ones = np.ones(len(points))
     points = np.reshape(points, (-1, 2)).astype(float)
-    return Specks(points, 0.3 * ones, 5 * ones, 5 * ones, ones[:, None], rules.isolated(points))
+    return MeasuredCandidates(
+        points, 0.3 * ones, 5 * ones, 5 * ones, ones[:, None], rules.isolated(points / 10), np.ones((len(points), 8))
+    )
 
 
 def distance_to_nearest(points, others):
@@ -41,13 +51,13 @@ def distance_to_nearest(points, others):
 
 def test_the_top_hat_is_scikit_images(tissue):
     pixels = tissue[:150, :150].astype(np.float32)
-    np.testing.assert_allclose(Filtered(breast_of(pixels)).top_hat, white_tophat(pixels, disk(7), mode="ignore"))
+    np.testing.assert_allclose(filtered(pixels).top_hat, white_tophat(pixels, disk(7), mode="ignore"))
 
 
 def test_the_wavelet_image_drops_a_slope_and_keeps_fine_detail():
     y, x = np.mgrid[:61, :70]
     checks = (-1.0) ** (x + y)
-    detail = Filtered(breast_of(0.2 * x + 0.1 * y + checks)).wavelet
+    detail = filtered(0.2 * x + 0.1 * y + checks).wavelet
     np.testing.assert_allclose(detail[10:-10, 10:-10], checks[10:-10, 10:-10], atol=1e-4)
 
 
@@ -55,7 +65,7 @@ def test_the_wavelet_image_drops_a_slope_and_keeps_fine_detail():
 def test_laws_patches_and_images_are_convolutions_with_the_outer_product(tissue, name):
     pixels = tissue[100:140, 80:120].astype(np.float32)
     expected = convolve2d(pixels, np.outer(LAWS_KERNELS[name[0]], LAWS_KERNELS[name[1]]), "same")[12:28, 10:26]
-    patch = Filtered(breast_of(pixels)).patches(np.array([[18, 20]]))[FEATURE_IMAGES.index(name), 0]
+    patch = filtered(pixels).patches(np.array([[18, 20]]))[FEATURE_IMAGES.index(name), 0]
     np.testing.assert_allclose(patch - patch.mean(), expected - expected.mean(), atol=1e-4)
     np.testing.assert_allclose(laws_image(pixels, name)[12:28, 10:26], expected, atol=1e-4)
 
@@ -64,7 +74,7 @@ def test_laws_patches_and_images_are_convolutions_with_the_outer_product(tissue,
     ("mask_of", "wanted"), [(candidates.top_hat_mask, range(450, 551)), (candidates.wavelet_mask, range(350, 401))]
 )
 def test_iterated_thresholds_reach_the_papers_counts_and_keep_the_specks(tissue, mask_of, wanted):
-    found = candidates.components(mask_of(Filtered(breast_of(tissue))))
+    found = candidates.components(mask_of(filtered(tissue)))
     assert len(found.points) in wanted
     assert distance_to_nearest(SPECKS, found.points).max() < 2
 
@@ -78,7 +88,7 @@ def test_a_count_out_of_reach_ends_at_the_nearest():
 
 def test_the_highest_peaks_are_the_specks_and_not_a_brighter_line(tissue):
     line = cv2.GaussianBlur(cv2.line(np.zeros_like(tissue), (0, 250), (500, 310), (0.4,)), (0, 0), 1.2)
-    highest = candidates.peaks(Filtered(breast_of(tissue + line))).points[:4]
+    highest = candidates.peaks(filtered(tissue + line)).points[:4]
     assert distance_to_nearest(SPECKS, highest).max() <= 1
 
 
@@ -89,25 +99,25 @@ def test_the_size_and_shape_rules_are_the_papers():
     cv2.line(mask, (2, 40), (40, 46), (1,))
     mask[60, 2:40] = 1  # a level line is compact in its upright box
     found = candidates.components(mask)
-    assert rules.too_large(found).tolist() == [False, True, False, False]
+    assert rules.too_large(found, 100).tolist() == [False, True, False, False]
     assert rules.line_like(found).tolist() == [False, False, True, False]
 
 
 def test_fewer_than_three_in_a_square_centimetre_are_isolated():
     points = np.array([(0, 0), (30, 0), (0, 30), (300, 300), (310, 300)])
-    assert rules.isolated(points).tolist() == [False, False, False, True, True]
+    assert rules.isolated(points / 10).tolist() == [False, False, False, True, True]
 
 
 @pytest.mark.parametrize("variant", ["published", "refined"])
 def test_each_candidate_gets_56_finite_features_on_18_images(tissue, variant):
-    examination = examine(breast_of(tissue), Settings(variant=variant))
-    assert examination.textures.shape == (len(examination.specks.points), 18, 56)
-    assert np.isfinite(examination.textures).all()
-    assert np.isfinite(examination.specks.measurements).all()
+    extracted = extract_features(breast_of(tissue), new_inputs(TextureOptions(variant=variant)))
+    assert extracted.textures.shape == (len(extracted.candidates.points), 18, 56)
+    assert np.isfinite(extracted.textures).all()
+    assert np.isfinite(extracted.candidates.measurements).all()
 
 
 def test_refined_measurements_hardly_change_with_the_grey_curve(tissue):
-    plain, curved = (examine(breast_of(pixels), Settings()).specks for pixels in (tissue, tissue**2))
+    plain, curved = (extract_features(breast_of(pixels), INPUTS).candidates for pixels in (tissue, tissue**2))
     for speck in SPECKS:
         rows = [one.measurements[distance_to_nearest(one.points, speck[None]).argmin()] for one in (plain, curved)]
         np.testing.assert_allclose(*rows, atol=0.25)
@@ -127,7 +137,7 @@ def test_the_vote_chosen_is_the_most_sensitive_under_one_false_cluster():
 
 def test_as_published_three_that_pass_make_a_cluster_and_a_lone_one_is_listed_unmarked():
     specks = specks_at([(0, 0), (30, 0), (0, 30), (20, 20), (500, 500), (200, 0), (230, 0), (200, 30)])
-    findings = voted_findings(specks, np.array([0.9, 0.8, 0.6, 0.1, 1, 0.9, 0.9, 0.2]), 0.5)
+    findings = published_findings(specks, np.array([0.9, 0.8, 0.6, 0.1, 1, 0.9, 0.9, 0.2]), 0.5, INPUTS)
     assert [(len(one.calcifications), one.score, one.marked) for one in findings.all_clusters] == [
         (3, 0.6, True),
         (3, 0.2, False),
@@ -138,24 +148,24 @@ def test_as_published_three_that_pass_make_a_cluster_and_a_lone_one_is_listed_un
 def test_refined_clusters_rank_by_their_members_weight():
     def score(scores):
         points = [(15 * (index % 3), 15 * (index // 3)) for index in range(len(scores))]
-        return weighed_findings(specks_at(points), np.array(scores), 0.5).all_clusters[0].score
+        return refined(specks_at(points), np.array(scores), 0.5).all_clusters[0].score
 
     assert score([0.9] * 6) > score([0.9] * 3) > score([0.6] * 3) > score([0.99, 0.1, 0.1])
 
 
 def test_the_peaks_of_one_large_calcification_are_no_cluster():
-    assert weighed_findings(specks_at([(0, 0), (6, 0), (3, 6)]), np.full(3, 0.9), 0.1).all_clusters == ()
+    assert refined(specks_at([(0, 0), (6, 0), (3, 6)]), np.full(3, 0.9), 0.1).all_clusters == ()
 
 
 def track(length_mm):
-    """Specks 1 mm apart on the two walls of a gently curved tube."""
+    """MeasuredCandidates 1 mm apart on the two walls of a gently curved tube."""
     along = np.arange(0, 10 * length_mm, 10)
     return np.column_stack([along, 30 * np.sin(along / 150) + 5 * (-1) ** np.arange(len(along))])
 
 
 def test_a_long_thin_track_is_an_unmarked_artery_and_a_cluster_near_it_is_still_marked():
     points = np.vstack([track(50), np.random.default_rng(0).normal((250, 130), 15, (10, 2))])
-    findings = weighed_findings(specks_at(points), np.full(60, 0.9), 0.0)
+    findings = refined(specks_at(points), np.full(60, 0.9), 0.1)
     assert [(one.type, one.marked, len(one.calcifications)) for one in findings.all_clusters] == [
         (None, True, 10),
         ("arterial", False, 50),
@@ -165,6 +175,6 @@ def test_a_long_thin_track_is_an_unmarked_artery_and_a_cluster_near_it_is_still_
 
 @pytest.mark.parametrize("points", [track(20), np.random.default_rng(0).uniform(0, (400, 100), (80, 2))])
 def test_a_short_duct_and_a_long_broad_segment_are_marked(points):
-    findings = weighed_findings(specks_at(points), np.full(len(points), 0.9), 0.5)
+    findings = refined(specks_at(points), np.full(len(points), 0.9), 0.5)
     assert [one.type for one in findings.all_clusters] == [None]
     assert findings.clusters

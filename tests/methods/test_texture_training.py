@@ -15,10 +15,10 @@ from calcspot.imaging.breast import Breast, prepare
 from calcspot.imaging.frame import Frame
 from calcspot.methods import detector_for, texture
 from calcspot.methods.interface import Training
-from calcspot.methods.texture import selection
 from calcspot.methods.texture.filters import FEATURE_IMAGES
+from calcspot.methods.texture.training import selection
 from calcspot.storage.checkpoints import Checkpoints
-from calcspot.storage.model_file import Description, Model
+from calcspot.storage.model_file import Model
 from calcspot.workflows.demo import write_phantom_dataset
 
 
@@ -34,8 +34,7 @@ def trained(request, phantoms, tmp_path_factory):
     options = {"variant": request.param, "positives": "16"}
     training = Training(phantoms[0], options=options, checkpoints=Checkpoints(tmp_path_factory.mktemp("steps")))
     fitted = texture.fit(training)
-    description = Description(method="texture", name="test", threshold=fitted.threshold, settings=fitted.settings)
-    return training, fitted, Model(description, fitted.arrays)
+    return training, fitted, Model(fitted.description("texture", "test"), fitted.arrays)
 
 
 def rows_of(fitted, name):
@@ -48,6 +47,9 @@ def test_a_trained_model_finds_the_cluster_of_a_new_patient(trained, phantoms, t
     figures = evaluate(pairs)
     assert figures["default_sensitivity"] == 1
     assert figures["calc_auc_candidates"] > 0.85
+    for _, findings in pairs:
+        assert all(speck.outline for speck in findings.at_threshold(0).calcifications)
+        assert (findings.artery_length_mm is None) == (trained[0].options["variant"] == "published")
 
 
 def test_training_writes_the_papers_tables_and_vote_curve(trained):
@@ -74,7 +76,7 @@ def test_the_stage_table_follows_the_true_calcifications_down(trained):
 
 def test_an_interrupted_run_redoes_only_what_is_missing_and_gives_the_same_model(trained):
     training, fitted, _ = trained
-    for name in ("finding-2", "selecting-4", "voting-0"):
+    for name in ("candidates-2", "selection-4", "votes-0"):
         (training.checkpoints.folder / f"{name}.zip").unlink()
     done, reports = [], []
 
@@ -97,7 +99,8 @@ def test_tiny_and_noiseless_images_get_finite_scores(trained, pixels):
 
 def test_a_breast_without_a_candidate_has_no_findings(trained):
     flat = Breast(np.zeros((50, 50), np.float32), np.ones((50, 50), bool), 0.1, Frame(), 0.1)
-    assert detector_for(trained[2]).detect(flat) == calcspot.Findings()
+    findings = detector_for(trained[2]).detect(flat)
+    assert findings.all_calcifications == findings.all_clusters == ()
 
 
 def test_filtered_images_have_the_working_images_shape(trained, phantoms):
@@ -113,6 +116,7 @@ def test_filtered_images_have_the_working_images_shape(trained, phantoms):
         ({"colour": "red"}, {}, "no setting 'colour'; it has variant"),
         ({"variant": "best"}, {}, "variant=best is wrong.*'published'"),
         ({"levels": "1000"}, {}, "levels=1000 is wrong.*256"),
+        ({}, {"crop": True}, "all crops"),
         ({}, {"marking": "partial"}, "only 'normal' and 'complete' images"),
         ({}, {"calcifications": (), "clusters": ()}, "points in calcifications.csv"),
         ({"variant": "published"}, {"calcifications": ()}, "points in calcifications.csv"),

@@ -8,7 +8,7 @@ from sklearn.preprocessing import scale
 
 from calcspot import Mammogram
 from calcspot.imaging import dtcwt
-from calcspot.methods.diagnosis.regions import prepare_crop
+from calcspot.methods.diagnosis.regions import as_all_tissue
 from calcspot.methods.wavelet.classification import PcaSvm, PrincipalComponents
 from calcspot.methods.wavelet.paper_features import area_and_euler, describe_regions, wavelet_values
 from calcspot.methods.wavelet.segmentation import (
@@ -35,7 +35,7 @@ def tissue(blur=1.2, height=12):
 
 def specks_of(pixels, variant):
     inputs = NEW_MODELS[variant]
-    breast = prepare_crop(Mammogram(pixels, inputs.spacing_mm), inputs.spacing_mm)
+    breast = as_all_tissue(Mammogram(pixels, inputs.spacing_mm), inputs.spacing_mm)
     return find_specks(segment(breast.pixels, breast.mask, inputs), inputs)[0]
 
 

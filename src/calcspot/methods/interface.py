@@ -47,12 +47,8 @@ class RegionScores:
 
 
 @runtime_checkable
-class Diagnoser(Protocol):
+class Diagnoser(Detector, Protocol):
     """A detector that also judges given regions. A model diagnoses if its method's `load` returns one of these."""
-
-    @property
-    def spacing_mm(self) -> float:
-        """The pixel size that it works at."""
 
     def score_regions(self, breast: Breast, boxes: np.ndarray) -> list[RegionScores]:
         """Score each box (x0, y0, x1, y1) of an array of shape (n, 4), in working pixels.

@@ -10,12 +10,12 @@ import numpy as np
 from calcspot.datasets import LabelledImage, read_image
 from calcspot.errors import InputError
 from calcspot.findings import Box, Point
-from calcspot.imaging.breast import Breast, prepare
+from calcspot.imaging.breast import Breast
 from calcspot.mammogram import Mammogram
-from calcspot.methods import ModelSource, detector_for, load_model
+from calcspot.methods import ModelSource, detector_for, load_model, prepare_for
 from calcspot.methods.diagnosis import regions
 from calcspot.methods.diagnosis.answers import answer, thresholds_for
-from calcspot.methods.diagnosis.labelled import RegionTruth, ScoredRegion, labelled_regions
+from calcspot.methods.diagnosis.labelled import RegionTruth, ScoredRegion, has_regions, labelled_regions
 from calcspot.methods.diagnosis.wording import FINDING, PATHOLOGY, rates_text
 from calcspot.methods.interface import Diagnoser, RegionScores
 from calcspot.progress import Mapper, Progress, silent
@@ -143,7 +143,7 @@ def diagnosis_of(model: Model, scores: RegionScores, views: int = 1, warnings: t
 def score_crop(image: Mammogram, model: Model) -> ScoredPlace:
     """The scores of all of an image."""
     diagnoser = _diagnoser(model)
-    breast = regions.prepare_crop(image, diagnoser.spacing_mm)
+    breast = regions.prepare_crop(image, diagnoser.spacing_mm, partial(prepare_for, diagnoser))
     (scores,) = diagnoser.score_regions(breast, regions.whole_region(breast))
     return ScoredPlace(scores, _warnings(image, breast))
 
@@ -151,7 +151,7 @@ def score_crop(image: Mammogram, model: Model) -> ScoredPlace:
 def score_places(image: Mammogram, places: Sequence[Point | Box], model: Model) -> list[ScoredPlace | InputError]:
     """Many points or boxes of one image, in stored pixels, for the work of one. One that is unusable gets its error."""
     diagnoser = _diagnoser(model)
-    breast = prepare(image, diagnoser.spacing_mm)
+    breast = prepare_for(diagnoser, image)
     outcomes: dict[int, ScoredPlace | InputError] = {}
     boxes = {}
     for index, place in enumerate(places):
@@ -171,7 +171,7 @@ def score_labelled(
     """The scores of each crop and true cluster, and of seeded regions of normal images; [] if it cannot diagnose."""
     if not can_diagnose(model):
         return []
-    images = [image for image in images if image.marking == "normal" or image.clusters or image.pathology or image.crop]
+    images = list(filter(has_regions, images))
     scored = []
     for done, (image, own) in enumerate(zip(images, map(partial(_score_image, model), images), strict=True), 1):
         scored += [ScoredRegion(image, truth, scores) for truth, scores in own]
@@ -181,7 +181,7 @@ def score_labelled(
 
 def _score_image(model: Model, labelled: LabelledImage) -> list[tuple[RegionTruth, RegionScores]]:
     diagnoser = _diagnoser(model)
-    known = labelled_regions(labelled, read_image(labelled), diagnoser.spacing_mm)
+    known = labelled_regions(labelled, read_image(labelled), diagnoser.spacing_mm, partial(prepare_for, diagnoser))
     scores = diagnoser.score_regions(known.breast, known.boxes) if known.truths else []
     return list(zip(known.truths, scores, strict=True))
 

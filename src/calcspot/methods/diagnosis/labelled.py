@@ -1,14 +1,14 @@
 """The regions of a dataset whose truth is known, for training and for measuring a diagnosis."""
 
 import zlib
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
 
 from calcspot.datasets.truth import LabelledImage
-from calcspot.imaging.breast import Breast, prepare
+from calcspot.imaging.breast import Breast
 from calcspot.mammogram import Mammogram
 from calcspot.methods.diagnosis import regions
 from calcspot.methods.diagnosis.answers import combine_views
@@ -48,16 +48,18 @@ class ScoredRegion:
         return self.image.lesion_key if self.image.crop else None
 
 
-def labelled_regions(labelled: LabelledImage, image: Mammogram, spacing_mm: float, seed: int = 0) -> LabelledRegions:
+def labelled_regions(
+    labelled: LabelledImage, image: Mammogram, spacing_mm: float, prepare: Callable[[Mammogram], Breast], seed: int = 0
+) -> LabelledRegions:
     """All of a crop, the square round each true cluster, or seeded squares of a normal image."""
     normal = labelled.marking == "normal"
     small = np.multiply((image.width, image.height), image.spacing_mm).max() <= regions.MAX_ALL_TISSUE_MM
     truths: list[RegionTruth]
     if labelled.crop or (small and labelled.pathology and not labelled.clusters and not normal):
-        breast = regions.prepare_crop(image, spacing_mm)
+        breast = regions.prepare_crop(image, spacing_mm, prepare)
         pathology = next((one.pathology for one in labelled.clusters if one.pathology), labelled.pathology)
         return LabelledRegions(breast, regions.whole_region(breast), ["normal" if normal else pathology or "unproven"])
-    breast = prepare(image, spacing_mm)
+    breast = prepare(image)
     if normal:
         centres = regions.draw_normal_centres(breast, NORMAL_REGIONS, (seed, zlib.crc32(labelled.path.name.encode())))
         truths = ["normal"] * NORMAL_REGIONS
@@ -66,7 +68,12 @@ def labelled_regions(labelled: LabelledImage, image: Mammogram, spacing_mm: floa
         # An image's pathology is that of its worst cluster, so a malignant one says nothing of each of several.
         shared = None if labelled.pathology == "malignant" and len(centres) > 1 else labelled.pathology
         truths = [one.pathology or shared or "unproven" for one in labelled.clusters]
-    return LabelledRegions(breast, regions.regions_round(centres, spacing_mm), truths)
+    return LabelledRegions(breast, regions.regions_round(centres, breast.spacing_mm), truths)
+
+
+def has_regions(labelled: LabelledImage) -> bool:
+    """False if `labelled_regions` is sure to give none, so that the image need not be read."""
+    return bool(labelled.marking == "normal" or labelled.crop or labelled.clusters or labelled.pathology)
 
 
 def with_views_combined(scored: Sequence[ScoredRegion]) -> list[ScoredRegion]:

@@ -1,32 +1,42 @@
 """The regions that are diagnosed. A region is a box (x0, y0, x1, y1) in working pixels."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 
 import cv2
 import numpy as np
 
 from calcspot.errors import InputError, RefusalCode
 from calcspot.findings import Box, Point
-from calcspot.imaging.breast import MIN_SIDE_MM, Breast, prepare
+from calcspot.imaging.breast import MIN_SIDE_MM, Breast
 from calcspot.imaging.filters import resize
 from calcspot.imaging.frame import Frame
 from calcspot.mammogram import Mammogram
 
 REGION_MM = 25.6  # the wavelet paper's 128 pixels of a mini-MIAS film
-MAX_ALL_TISSUE_MM = 100  # a larger crop may hold air and labels, as a whole image does
+MAX_ALL_TISSUE_MM = 100  # a larger picture in which no breast is found is no crop of tissue
 MIN_BOX_MM = 6  # a smaller box is widened, so that it can hold a cluster
 SKIN_TOLERANCE_MM = 1.5
 
 
-def prepare_crop(image: Mammogram, spacing_mm: float) -> Breast:
-    """A crop of any size, up to a whole mammogram, as a working image.
+def prepare_crop(image: Mammogram, spacing_mm: float, prepare: Callable[[Mammogram], Breast]) -> Breast:
+    """A crop of any size, up to a whole mammogram, as `prepare` gives it to the detector.
 
-    All of a small crop is taken as tissue, since fat beside a dense spot can pass for air.
+    A small crop in which that finds no breast is taken as all tissue, with a warning.
     """
+    try:
+        return prepare(image)
+    except InputError as error:
+        if max(np.multiply((image.width, image.height), image.spacing_mm)) > MAX_ALL_TISSUE_MM:
+            raise
+        warning = f"all of the crop was taken as tissue, though detect would refuse it: {error.code.cause}"
+    return replace(as_all_tissue(image, spacing_mm), warnings=(warning,))
+
+
+def as_all_tissue(image: Mammogram, spacing_mm: float) -> Breast:
+    """A crop as a working image, with no search for the breast."""
     stored_size = np.array([image.width, image.height])
     size_mm = stored_size * image.spacing_mm
-    if size_mm.max() > MAX_ALL_TISSUE_MM:
-        return prepare(image, spacing_mm)
     if size_mm.min() < MIN_SIDE_MM:
         raise InputError(
             f"at this spacing the image is {size_mm[0]:.1f} x {size_mm[1]:.1f} mm, and each side needs "

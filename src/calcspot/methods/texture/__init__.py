@@ -6,9 +6,9 @@ from calcspot.storage.model_file import Model
 
 
 def fit(training: Training) -> Fitted:
-    from calcspot.methods.texture import training as stages  # detection does without its libraries
+    from calcspot.methods.texture.training import run  # detection does without its libraries
 
-    return stages.fit(training)
+    return run.fit(training)
 
 
 def load(model: Model) -> TextureDetector:

@@ -6,14 +6,15 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from calcspot.methods.texture.filters import Filtered, magnitude, patches_at
+from calcspot.methods.texture.filters import FilteredImages, magnitude, patches_at
 
+# The paper's numbers of regions.
 TOP_HAT_COUNT = (450, 550)
 WAVELET_COUNT = (350, 400)
 MAX_THRESHOLD_STEPS = 12
 
-PEAK_COUNT = 600
-_PEAK_WINDOW = 25
+_PEAK_WINDOW = 25  # wide enough to see that a region breaks the size rule
+_CANNY_LOW, _CANNY_HIGH = 20, 50  # in the ratio of MATLAB's; gradients are scaled so that an edge reaches the higher
 _SQUARE = np.ones((3, 3), np.uint8)
 
 
@@ -35,7 +36,7 @@ def components(mask: np.ndarray) -> Candidates:
     return Candidates(centres[1:], stats[1:, cv2.CC_STAT_AREA], stats[1:, [cv2.CC_STAT_WIDTH, cv2.CC_STAT_HEIGHT]])
 
 
-def top_hat_mask(filtered: Filtered) -> np.ndarray:
+def top_hat_mask(filtered: FilteredImages) -> np.ndarray:
     """What Sobel's and Canny's edges enclose in the top-hat image, less a threshold that leaves about 500 regions."""
     inside = filtered.breast.mask
     top_hat = filtered.top_hat * inside
@@ -46,7 +47,7 @@ def top_hat_mask(filtered: Filtered) -> np.ndarray:
     return iterate_threshold(enclosed, top_hat[inside], TOP_HAT_COUNT)
 
 
-def wavelet_mask(filtered: Filtered) -> np.ndarray:
+def wavelet_mask(filtered: FilteredImages) -> np.ndarray:
     """The wavelet image, above a threshold that leaves about 375 regions."""
     detail, inside = filtered.wavelet, filtered.breast.mask
     return iterate_threshold(lambda level: ((detail > level) & inside).view(np.uint8), detail[inside], WAVELET_COUNT)
@@ -81,9 +82,9 @@ def iterate_threshold(
     return nearest[1]
 
 
-def peaks(filtered: Filtered) -> Candidates:
+def peaks(filtered: FilteredImages) -> Candidates:
     """The highest peaks of the spot image, each with the region round it that is over half its height."""
-    points = filtered.peaks[0][:PEAK_COUNT]
+    points = filtered.peaks[0][: filtered.inputs.peak_count]
     if not len(points):
         return Candidates(points, np.zeros(0, int), np.zeros((0, 2), int))
 
@@ -104,8 +105,8 @@ def _enclosed_by_edges(image: np.ndarray) -> np.ndarray:
     gradient = magnitude(dx, dy)
     level = 2 * cv2.norm(gradient) / gradient.size**0.5 + 1e-12
     sobel = (gradient > level).view(np.uint8)
-    steps = [cv2.multiply(part, 50 / level, dtype=cv2.CV_16S) for part in (dx, dy)]
-    canny = cv2.Canny(steps[0], steps[1], 20, 50, L2gradient=True)
+    steps = [cv2.multiply(part, _CANNY_HIGH / level, dtype=cv2.CV_16S) for part in (dx, dy)]
+    canny = cv2.Canny(steps[0], steps[1], _CANNY_LOW, _CANNY_HIGH, L2gradient=True)
     return _filled_and_opened(sobel) | _filled_and_opened(canny)
 
 

@@ -5,38 +5,45 @@ import numpy as np
 
 from calcspot.imaging.glcm import ANGLES_DEGREES, FEATURES, glcm_features
 from calcspot.methods.texture.candidates import Candidates
-from calcspot.methods.texture.filters import Filtered, patches_at, values_at
+from calcspot.methods.texture.filters import FilteredImages, patches_at, values_at
+from calcspot.methods.texture.settings import TextureInputs
 
 _FEATURE_COUNT = 14
 TEXTURE_FEATURES = tuple(f"{name} {angle}" for name in FEATURES[:_FEATURE_COUNT] for angle in ANGLES_DEGREES)
-RANGE_IN_DEVIATIONS = 16
+MEASUREMENT_COUNT = 28
 
-_NOISE_PEAK_HEIGHT = 2.8
-_NOISE_PEAK_COUNT = 150
+# The measurements' geometry, in pixels. A change here needs a new input version.
+_PROFILE_SIGMAS = (0.5, 0.8, 1.3, 2, 3.2, 5)
+_RINGS = ((2.5, 0.7), (4, 0.8), (6, 0.9), (9, 1.0), (13, 1.2))  # the radius of each, and the blur of its samples
+_RING_SAMPLES = 24
+_ANNULI = ((4, 8), (8, 16))
+_DEPTH_STRIDE, _MAX_DEPTH_STEPS = 4, 15  # skin matters only within about 6 mm
 _WINDOW = 33
 _Y, _X = np.mgrid[:_WINDOW, :_WINDOW].reshape(2, -1, 1) - _WINDOW // 2
 
 
-def texture_features(filtered: Filtered, points: np.ndarray, levels: int) -> np.ndarray:
+def texture_features(filtered: FilteredImages, points: np.ndarray) -> np.ndarray:
     """The features of the patches round some (x, y) points, at least one: shape (n, 18, 56)."""
     patches = _centred(filtered.patches(points))
-    return _describe(patches, patches, levels)
+    return _describe(patches, patches, filtered.inputs)
 
 
-def relative_texture_features(filtered: Filtered, points: np.ndarray, levels: int) -> np.ndarray:
+def relative_texture_features(filtered: FilteredImages, points: np.ndarray) -> np.ndarray:
     """The same, in units of the local noise, compressed, and less what this image's own noise peaks typically have.
 
     Detectors, pixel sizes and film differ in the grain of their noise, and the differences cancel.
     """
-    peaks, heights = filtered.peaks
-    noise_peaks = peaks[np.argsort(np.abs(heights - _NOISE_PEAK_HEIGHT), kind="stable")[:_NOISE_PEAK_COUNT]]
+    (peaks, heights), inputs = filtered.peaks, filtered.inputs
+    noise_peaks = peaks[
+        np.argsort(np.abs(heights - inputs.noise_peak_height), kind="stable")[: inputs.noise_peak_count]
+    ]
     both = np.vstack([points, noise_peaks])
     patches = _centred(filtered.patches(both)) / values_at(filtered.noise, both)[:, None, None]
-    features = np.arcsinh(_describe(patches, patches[:, len(points) :], levels))
+    features = np.arcsinh(_describe(patches, patches[:, len(points) :], filtered.inputs))
     return features[: len(points)] - np.median(features[len(points) :], axis=0)
 
 
-def measurements(filtered: Filtered, candidates: Candidates) -> np.ndarray:
+def measurements(filtered: FilteredImages, candidates: Candidates) -> np.ndarray:
     """What a co-occurrence matrix cannot tell: the shape at a patch's very centre, and how it stands out.
 
     One row a candidate. Heights are in units of the local noise, and all are compressed like logarithms.
@@ -47,7 +54,7 @@ def measurements(filtered: Filtered, candidates: Candidates) -> np.ndarray:
     windows = (windows - windows.mean(axis=1, keepdims=True)) / (5 * noise)
 
     # Its profile: the steps between ever wider means, and its curvature.
-    means = windows @ np.hstack([_gaussians(0, sigma, 1) for sigma in (0.5, 0.8, 1.3, 2, 3.2, 5)])
+    means = windows @ np.hstack([_gaussians(0, sigma, 1) for sigma in _PROFILE_SIGMAS])
     centre, ground = means[:, 1], means[:, -1]
     columns = [
         *-np.diff(means).T,
@@ -55,19 +62,20 @@ def measurements(filtered: Filtered, candidates: Candidates) -> np.ndarray:
         values_at(filtered.curvature[1], points) / noise[:, 0],
     ]
     # On rings round it: its lead over the brightest place, the brightest line through it, and the unevenness.
-    for radius, sigma in ((2.5, 0.7), (4, 0.8), (6, 0.9), (9, 1.0), (13, 1.2)):
-        ring = windows @ _gaussians(radius, sigma, 24)
-        through = ring.reshape(len(points), 2, 12).mean(axis=1)
+    for radius, sigma in _RINGS:
+        ring = windows @ _gaussians(radius, sigma, _RING_SAMPLES)
+        through = ring.reshape(len(points), 2, _RING_SAMPLES // 2).mean(axis=1)
         columns += [centre - ring.max(axis=1), through.max(axis=1) - ground, ring.std(axis=1)]
 
     # Other specks nearby, its size, and its depth under the skin, whose last bits OpenCV varies from run to run.
     curvature = patches_at(filtered.curvature[0], points, _WINDOW).reshape(windows.shape) / noise
     distance = np.hypot(_X, _Y)[:, 0]
-    for inner, outer in ((4, 8), (8, 16)):
+    for inner, outer in _ANNULI:
         around = curvature[:, (distance >= inner) & (distance < outer)]
         columns += [around.std(axis=1), around.max(axis=1)]
-    depth = cv2.distanceTransform(np.pad(filtered.breast.mask[::4, ::4], 1).view(np.uint8), cv2.DIST_L2, 3)
-    columns += [np.sqrt(candidates.areas), values_at(depth, points / 4 + 1).clip(max=15).round(4)]
+    inside = np.pad(filtered.breast.mask[::_DEPTH_STRIDE, ::_DEPTH_STRIDE], 1).view(np.uint8)
+    depths = values_at(cv2.distanceTransform(inside, cv2.DIST_L2, 3), points / _DEPTH_STRIDE + 1)
+    columns += [np.sqrt(candidates.areas), depths.clip(max=_MAX_DEPTH_STEPS).round(4)]
     return np.arcsinh(np.column_stack(columns)).astype(np.float32)
 
 
@@ -75,10 +83,11 @@ def _centred(patches: np.ndarray) -> np.ndarray:
     return patches - patches.mean(axis=(2, 3), keepdims=True)
 
 
-def _describe(patches: np.ndarray, reference: np.ndarray, levels: int) -> np.ndarray:
-    """A feature image's grey levels span 16 times the typical deviation of its `reference` patches."""
+def _describe(patches: np.ndarray, reference: np.ndarray, inputs: TextureInputs) -> np.ndarray:
+    """A feature image's grey levels span a multiple of the typical deviation of its `reference` patches."""
+    levels = inputs.levels
     deviation = np.sqrt(np.pi / 2) * np.median(np.abs(reference).mean(axis=(2, 3)), axis=1)
-    gain = (levels / RANGE_IN_DEVIATIONS / np.maximum(deviation, 1e-9)).astype(np.float32)
+    gain = (levels / inputs.range_in_deviations / np.maximum(deviation, 1e-9)).astype(np.float32)
     grey = (patches * gain[:, None, None, None] + levels / 2).clip(0, levels - 1).astype(np.uint8)
     features = glcm_features(grey, levels)[:, :, :_FEATURE_COUNT].astype(np.float32)
     return features.reshape(*patches.shape[:2], len(TEXTURE_FEATURES)).swapaxes(0, 1)

@@ -9,10 +9,7 @@ import pywt
 
 from calcspot.imaging.breast import Breast
 from calcspot.imaging.filters import disk, local_deviation
-
-SPACING_MM = 0.1
-TOP_HAT_RADIUS = 7
-PATCH_SIDE = 16
+from calcspot.methods.texture.settings import TextureInputs
 
 LAWS_KERNELS = {
     "L": (1, 4, 6, 4, 1),
@@ -24,20 +21,19 @@ LAWS_KERNELS = {
 LAWS_IMAGES = ("LL", "EE", "SS", "RR", "WW", "LE", "LS", "LR", "LW", "ES", "ER", "EW", "SR", "SW", "RW")
 FEATURE_IMAGES = ("ILT", "Top-hat", "Wavelet", *LAWS_IMAGES)
 
-_BLOB_SIGMA = 1.15
-_NOISE_SIGMA = 14
-_MIN_PEAK_HEIGHT = 2.0
+_LAWS_MARGIN = 4  # what a kernel of five taps takes off a patch's side
 
 
 @dataclass(frozen=True)
-class Filtered:
+class FilteredImages:
     """A breast's filtered images, each made when it is first needed."""
 
     breast: Breast
+    inputs: TextureInputs
 
     @cached_property
     def top_hat(self) -> np.ndarray:
-        return cv2.morphologyEx(self.breast.pixels, cv2.MORPH_TOPHAT, disk(TOP_HAT_RADIUS))
+        return cv2.morphologyEx(self.breast.pixels, cv2.MORPH_TOPHAT, disk(self.inputs.top_hat_radius))
 
     @cached_property
     def wavelet(self) -> np.ndarray:
@@ -50,14 +46,14 @@ class Filtered:
     @cached_property
     def curvature(self) -> tuple[np.ndarray, np.ndarray]:
         """The sum of the two principal curvatures at a speck's scale, and their difference, which a line has."""
-        smooth = cv2.GaussianBlur(self.breast.pixels, (0, 0), _BLOB_SIGMA)
+        smooth = cv2.GaussianBlur(self.breast.pixels, (0, 0), self.inputs.spot_sigma)
         xx, yy = cv2.Sobel(smooth, -1, 2, 0, ksize=1), cv2.Sobel(smooth, -1, 0, 2, ksize=1)
         return -(xx + yy), magnitude(xx - yy, cv2.Sobel(smooth, -1, 1, 1, ksize=3, scale=0.5))
 
     @cached_property
     def noise(self) -> np.ndarray:
         """The local deviation of the curvature. Dividing by it undoes the image's grey curve."""
-        return local_deviation(self.curvature[0], self.breast.mask, _NOISE_SIGMA)
+        return local_deviation(self.curvature[0], self.breast.mask, self.inputs.noise_sigma)
 
     @cached_property
     def spots(self) -> np.ndarray:
@@ -70,20 +66,21 @@ class Filtered:
         """The (x, y) points and the heights of the spot image's peaks, highest first."""
         spots = self.spots
         highest_near = cv2.dilate(spots, np.ones((5, 5), np.uint8))
-        places = np.flatnonzero((spots > _MIN_PEAK_HEIGHT) & (spots >= highest_near) & self.breast.mask)
+        places = np.flatnonzero((spots > self.inputs.min_peak_height) & (spots >= highest_near) & self.breast.mask)
         places = places[np.argsort(-spots.flat[places], kind="stable")]
         return np.column_stack(np.unravel_index(places, spots.shape)[::-1]).astype(float), spots.flat[places]
 
     def patches(self, points: np.ndarray) -> np.ndarray:
-        """The 16 x 16 patch round each (x, y) point in each feature image: shape (18, n, 16, 16).
+        """The patch round each (x, y) point in each feature image: shape (18, n, side, side).
 
         Laws responses are computed on the patches alone.
         """
-        wide = patches_at(self.breast.pixels, points, PATCH_SIDE + 4)
+        side = self.inputs.patch_side
+        wide = patches_at(self.breast.pixels, points, side + _LAWS_MARGIN)
         centred = wide - wide.mean(axis=(1, 2), keepdims=True)  # keeps float32 precise
-        bands = {name: _convolution_matrix(kernel) for name, kernel in LAWS_KERNELS.items()}
+        bands = {name: _convolution_matrix(kernel, side) for name, kernel in LAWS_KERNELS.items()}
         across = {name: centred @ band.T for name, band in bands.items()}
-        plain = [patches_at(image, points, PATCH_SIDE) for image in (self.breast.pixels, self.top_hat, self.wavelet)]
+        plain = [patches_at(image, points, side) for image in (self.breast.pixels, self.top_hat, self.wavelet)]
         return np.stack(plain + [bands[name[0]] @ across[name[1]] for name in LAWS_IMAGES])
 
 
@@ -108,5 +105,5 @@ def values_at(image: np.ndarray, points: np.ndarray) -> np.ndarray:
     return patches_at(image, points, 1)[:, 0, 0]
 
 
-def _convolution_matrix(kernel: tuple[int, ...]) -> np.ndarray:
-    return np.array([np.convolve(row, kernel[::-1]) for row in np.eye(PATCH_SIDE)], np.float32)
+def _convolution_matrix(kernel: tuple[int, ...], side: int) -> np.ndarray:
+    return np.array([np.convolve(row, kernel[::-1]) for row in np.eye(side)], np.float32)

@@ -4,16 +4,14 @@ import numpy as np
 
 from calcspot.imaging.grouping import NEIGHBOURHOOD_MM, neighbours
 from calcspot.methods.texture.candidates import Candidates
-from calcspot.methods.texture.filters import SPACING_MM
 
-MAX_AREA = 100
 MAX_ELONGATION = 3.5
 MIN_COMPACTNESS = 0.38
 MIN_GROUP = 3
 
 
-def too_large(candidates: Candidates) -> np.ndarray:
-    return candidates.areas > MAX_AREA
+def too_large(candidates: Candidates, max_area: int) -> np.ndarray:
+    return candidates.areas > max_area
 
 
 def line_like(candidates: Candidates) -> np.ndarray:
@@ -22,6 +20,6 @@ def line_like(candidates: Candidates) -> np.ndarray:
     return (elongation > MAX_ELONGATION) & (compactness < MIN_COMPACTNESS)
 
 
-def isolated(points: np.ndarray) -> np.ndarray:
+def isolated(points_mm: np.ndarray) -> np.ndarray:
     """Fewer than three candidates, itself included, lie in the square centimetre round it."""
-    return np.array([len(near) < MIN_GROUP for near in neighbours(points * SPACING_MM, NEIGHBOURHOOD_MM)], bool)
+    return np.array([len(near) < MIN_GROUP for near in neighbours(points_mm, NEIGHBOURHOOD_MM)], bool)

@@ -1,33 +1,91 @@
-"""What `train --set` can change."""
+"""What `train --set` can change, and the constants that a texture model's weights depend on."""
 
-from collections.abc import Mapping
-from typing import Literal, Self
+from typing import Literal
 
-from pydantic import BaseModel, Field, ValidationError
+from pydantic import Field, PositiveFloat, PositiveInt
 
-from calcspot.errors import InputError
+from calcspot.methods.settings import InputSettings, Options, read_inputs
+from calcspot.storage.model_file import Description
+
+Variant = Literal["refined", "published"]
+
+NEWEST_VERSION = 2
 
 
-class Settings(BaseModel, frozen=True, extra="forbid"):
+class TextureOptions(Options, frozen=True):
     """`levels` are the co-occurrence matrices' grey levels; `positives` is the most that the 18 SVMs train on."""
 
-    variant: Literal["refined", "published"] = "refined"
+    variant: Variant = "refined"
     levels: int = Field(32, ge=4, le=256)
     positives: int = Field(525, ge=10, le=3000)
 
-    @classmethod
-    def from_options(cls, options: Mapping[str, str]) -> Self:
-        try:
-            return cls.model_validate(options)
-        except ValidationError as error:
-            first = error.errors()[0]
-            key = str(first["loc"][0])
-            if key not in cls.model_fields:
-                raise InputError(
-                    f"the texture method has no setting '{key}'; it has {', '.join(cls.model_fields)}"
-                ) from None
-            raise InputError(f"--set {key}={options[key]} is wrong: {first['msg'].lower()}") from None
+
+class TextureInputs(InputSettings, frozen=True):
+    """Lengths are in working pixels unless they say otherwise. The versions differ in how `refined` makes clusters.
+
+    Attributes:
+        variant: See docs/texture.md.
+        spacing_mm: The size of the working pixels.
+        levels: The grey levels of the co-occurrence matrices.
+        range_in_deviations: What those levels span, in typical deviations of a patch.
+        patch_side: Of the patches that the matrices are made from.
+        top_hat_radius: Of the top-hat's disk.
+        max_area: A larger candidate breaks the size rule.
+        spot_sigma: The blur before the curvature is taken, which is that of a small calcification.
+        noise_sigma: The width of the Gaussian in which the local noise is measured.
+        min_peak_height: Of a peak in the spot image, in units of the noise.
+        peak_count: The highest so many peaks are the refined variant's candidates.
+        noise_peak_height: Peaks of about this height show what the image's own noise looks like.
+        noise_peak_count: So many of those are used.
+        member_score: The refined variant first groups the candidates that reach this score.
+    """
+
+    variant: Variant
+    spacing_mm: float = Field(ge=0.05, le=0.4)
+    levels: int = Field(ge=4, le=256)
+    range_in_deviations: PositiveFloat
+    patch_side: int = Field(ge=4, le=64)
+    top_hat_radius: int = Field(ge=1, le=50)
+    max_area: PositiveInt
+    spot_sigma: float = Field(gt=0, le=10)
+    noise_sigma: float = Field(ge=4, le=200)
+    min_peak_height: PositiveFloat
+    peak_count: int = Field(ge=3, le=5000)
+    noise_peak_height: PositiveFloat
+    noise_peak_count: int = Field(ge=1, le=5000)
+    member_score: float
 
     @property
     def refined(self) -> bool:
         return self.variant == "refined"
+
+
+_FORMAT_1 = TextureInputs(
+    version=1,
+    variant="refined",
+    spacing_mm=0.1,
+    levels=32,
+    range_in_deviations=16,
+    patch_side=16,
+    top_hat_radius=7,
+    max_area=100,
+    spot_sigma=1.15,
+    noise_sigma=14,
+    min_peak_height=2.0,
+    peak_count=600,
+    noise_peak_height=2.8,
+    noise_peak_count=150,
+    member_score=0.28,  # a decision value of about -0.5: among others, a doubtful candidate is worth counting
+)
+
+
+def new_inputs(options: TextureOptions) -> TextureInputs:
+    """The input settings of a model that is trained now."""
+    chosen = options.model_dump(include={"variant", "levels"})
+    return _FORMAT_1.model_copy(update=chosen | {"version": NEWEST_VERSION})
+
+
+def inputs_of(description: Description) -> TextureInputs:
+    """A model's input settings."""
+    chosen = TextureOptions.model_validate(description.settings).model_dump(include={"variant", "levels"})
+    return read_inputs(description, format_1=_FORMAT_1.model_copy(update=chosen), newest_version=NEWEST_VERSION)

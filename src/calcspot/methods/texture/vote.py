@@ -1,13 +1,15 @@
 """The 18 SVMs, and the two ways from their decisions to a candidate's score (section 2.6)."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
 
 from calcspot.learning.svm import Svm
-from calcspot.methods.texture.examination import Specks
+from calcspot.methods.settings import check_shapes
+from calcspot.methods.texture.extraction import MeasuredCandidates
+from calcspot.methods.texture.features import TEXTURE_FEATURES
 from calcspot.methods.texture.filters import FEATURE_IMAGES
 from calcspot.storage.archive import Arrays
 
@@ -15,15 +17,20 @@ VOTERS = len(FEATURE_IMAGES)
 
 
 @dataclass(frozen=True)
-class Committee:
+class SvmEnsemble:
     """One SVM a feature image, each with the features that were selected for it."""
 
     subsets: Sequence[np.ndarray]
     svms: Sequence[Svm]
 
     @classmethod
-    def from_arrays(cls, arrays: Arrays) -> Self:
+    def from_arrays(cls, arrays: Mapping[str, np.ndarray]) -> Self:
+        check_shapes(arrays, {f"{name}.subset": (None,) for name in FEATURE_IMAGES})
         subsets = [arrays[f"{name}.subset"] for name in FEATURE_IMAGES]
+        for name, subset in zip(FEATURE_IMAGES, subsets, strict=True):
+            if subset.dtype.kind != "i" or not np.isin(subset, range(len(TEXTURE_FEATURES))).all():
+                raise ValueError(f"its array '{name}.subset' names a feature that is not computed")
+            check_shapes(arrays, Svm.array_shapes(arrays, len(subset), f"{name}."))
         return cls(subsets, [Svm.from_arrays(arrays, f"{name}.") for name in FEATURE_IMAGES])
 
     def to_arrays(self) -> Arrays:
@@ -47,13 +54,13 @@ def score_of_votes(votes: int) -> float:
     return votes / (VOTERS + 1)
 
 
-def arbiter_inputs(decisions: np.ndarray, specks: Specks) -> np.ndarray:
-    """The refined variant's 19th SVM weighs the committee's mean decision together with a speck's measurements."""
-    return np.column_stack([decisions.mean(axis=1), specks.measurements])
+def stacking_inputs(decisions: np.ndarray, candidates: MeasuredCandidates) -> np.ndarray:
+    """The refined variant stacks a 19th SVM on the ensemble's mean decision and a candidate's measurements."""
+    return np.column_stack([decisions.mean(axis=1), candidates.measurements])
 
 
-def arbiter_scores(arbiter: Svm, decisions: np.ndarray, specks: Specks) -> np.ndarray:
-    return _squashed(arbiter.decision(arbiter_inputs(decisions, specks)))
+def stacked_scores(stacking_svm: Svm, decisions: np.ndarray, candidates: MeasuredCandidates) -> np.ndarray:
+    return _squashed(stacking_svm.decision(stacking_inputs(decisions, candidates)))
 
 
 def _squashed(decisions: np.ndarray) -> np.ndarray:

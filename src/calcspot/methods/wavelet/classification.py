@@ -75,7 +75,13 @@ class PcaSvm:
     def from_arrays(cls, arrays: Mapping[str, np.ndarray], prefix: str, levels: int, features: int) -> "PcaSvm":
         """Read it from a model's arrays, which must fit this many wavelet levels and features."""
         count = min(COMPONENTS, features)
-        shapes = {"alternative": (), "limits": (2, features), "mean": (features,), "axes": (features, count)}
+        shapes = {
+            "alternative": (),
+            "shares": (count,),
+            "limits": (2, features),
+            "mean": (features,),
+            "axes": (features, count),
+        }
         check_shapes(arrays, {prefix + name: shape for name, shape in shapes.items()})
         check_shapes(arrays, Svm.array_shapes(arrays, count, f"{prefix}svm."))
         if not 0 <= arrays[f"{prefix}alternative"] < levels:

@@ -9,14 +9,12 @@ import numpy as np
 from calcspot.findings import Calcification
 from calcspot.imaging import dtcwt
 from calcspot.imaging.breast import Breast
+from calcspot.methods.outlines import PATCH, gaussian_sampler, half_height_radii, ray_outlines
 from calcspot.methods.wavelet.segmentation import LEVELS, Segmentation
 from calcspot.methods.wavelet.settings import WaveletInputs
 
 LISTED_SPECKS = 150  # enough for a FROC curve out to 50 false calcifications per image
-PATCH = 32
 
-_RAYS = np.exp(2j * np.pi * np.arange(8) / 8)
-_RAY_STEPS = 9
 _RING_SAMPLES = 16
 _CENTRE_BLURS = (0.4, 1, 1.8)  # pixels; the middle one gives a speck's own height
 _CLEARANCE_RING = 2
@@ -78,7 +76,7 @@ def find_specks(segmentation: Segmentation, inputs: WaveletInputs) -> tuple[Spec
         points=np.column_stack([x, y]),
         heights=heights[y, x],
         areas=stats[labels[y, x], cv2.CC_STAT_AREA],
-        radii=_half_height_radii(patches.reshape(-1, PATCH * PATCH)),
+        radii=half_height_radii(patches),
         features=np.empty((len(x), 0), np.float32),
         clearances=np.zeros(len(x)),
     )
@@ -118,19 +116,12 @@ def describe_specks(
 
 def as_calcifications(specks: Specks, scores: np.ndarray, spacing_mm: float) -> list[Calcification]:
     """Each speck with its outline. None is marked on its own evidence."""
-    outlines = specks.points[:, None] + specks.radii[..., None] * np.column_stack([_RAYS.real, _RAYS.imag])
-    columns = specks.points, scores, specks.diameters_mm(spacing_mm), specks.heights, outlines
+    columns = specks.points, scores, specks.diameters_mm(spacing_mm), specks.heights
+    rows = zip(*(column.tolist() for column in columns), ray_outlines(specks.points, specks.radii), strict=True)
     return [
-        Calcification(x, y, score, False, round(diameter_mm, 2), round(height, 1), tuple(map(tuple, outline)))
-        for (x, y), score, diameter_mm, height, outline in zip(*(column.tolist() for column in columns), strict=True)
+        Calcification(x, y, score, False, round(diameter_mm, 2), round(height, 1), outline)
+        for (x, y), score, diameter_mm, height, outline in rows
     ]
-
-
-def _half_height_radii(flat_patches: np.ndarray) -> np.ndarray:
-    profiles = (flat_patches @ _ray_samplers()).reshape(-1, len(_RAYS), _RAY_STEPS)
-    raised = profiles - np.median(profiles[..., -1], axis=1)[:, None, None]
-    shares = raised[..., 1:] / raised[..., :1].clip(1e-3)
-    return 0.5 + np.minimum.accumulate((2 * shares - 0.5).clip(0, 1), axis=2).sum(axis=2)
 
 
 @cache
@@ -150,18 +141,7 @@ def _wavelets() -> np.ndarray:
 @cache
 def _ring_samplers(rings: tuple[tuple[float, float], ...]) -> np.ndarray:
     turns = np.exp(2j * np.pi * np.arange(_RING_SAMPLES) / _RING_SAMPLES)
-    centres = [_sampler(0, blur) for blur in _CENTRE_BLURS]
-    return np.column_stack(centres + [_sampler(radius * turn, blur) for radius, blur in rings for turn in turns])
-
-
-@cache
-def _ray_samplers() -> np.ndarray:
-    return np.column_stack([_sampler(step * ray, 0.6) for ray in _RAYS for step in range(_RAY_STEPS)])
-
-
-def _sampler(offset: complex, blur: float) -> np.ndarray:
-    """The weights of a Gaussian mean at x + iy from a patch's centre."""
-    along = np.arange(PATCH) - PATCH // 2
-    weights = np.exp(-(np.abs(along + 1j * along[:, None] - offset) ** 2) / (2 * blur**2)).ravel()
-    weights[weights < 1e-6] = 0  # denormal numbers are very slow
-    return (weights / weights.sum()).astype(np.float32)
+    centres = [gaussian_sampler(0, blur) for blur in _CENTRE_BLURS]
+    return np.column_stack(
+        centres + [gaussian_sampler(radius * turn, blur) for radius, blur in rings for turn in turns]
+    )

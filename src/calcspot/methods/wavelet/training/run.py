@@ -11,13 +11,13 @@ from calcspot.evaluation import choose_threshold
 from calcspot.findings import Findings
 from calcspot.methods import load_model
 from calcspot.methods.diagnosis.calibration import calibrate
-from calcspot.methods.diagnosis.labelled import ScoredRegion
+from calcspot.methods.diagnosis.labelled import ScoredRegion, has_regions
 from calcspot.methods.diagnosis.wording import FINDING, PATHOLOGY
 from calcspot.methods.interface import Fitted, RegionScores, Training
 from calcspot.methods.settings import parse_options
 from calcspot.methods.wavelet.detector import WaveletDetector
 from calcspot.methods.wavelet.settings import NEW_MODELS, NEWEST_SECOND_STEP, Variant, WaveletOptions
-from calcspot.methods.wavelet.training.first_step import ALL_NORMAL, FOLDS, HeldOutResults, train_first_step
+from calcspot.methods.wavelet.training.first_step import ALL_NORMAL, FOLDS, train_first_step
 from calcspot.methods.wavelet.training.second_step import describe_labelled, train_second_step
 from calcspot.storage.model_file import Model
 
@@ -82,25 +82,22 @@ def cross_validate(training: Training, start: Variant | WaveletDetector) -> Cros
     else:
         first_step, first = train_first_step(training, NEW_MODELS[start])
         detector = WaveletDetector(NEW_MODELS[start], first_step)
-    described = describe_labelled(training, detector)
+    # Normal images have no pathology to learn, so they are read again only if the first step has not scored them.
+    normal = {index for index, image in enumerate(training.images) if image.marking == "normal"} if first else set()
+    chosen = [index for index, image in enumerate(training.images) if has_regions(image) and index not in normal]
+    described = describe_labelled(training, detector, chosen)
     second_step, logits = train_second_step(described, training, detector.inputs.variant)
-    finding_scores = described.finding_scores if first is None else _held_out_scores(first, described.images)
-    regions = [
-        ScoredRegion(training.images[index], truth, RegionScores(finding, None if np.isnan(logit) else logit))
-        for index, truth, finding, logit in zip(
-            described.images, described.truths, finding_scores.tolist(), logits.tolist(), strict=True
-        )
-        if not np.isnan(finding)
-    ]
+
+    regions = []
+    for index, image in enumerate(training.images):
+        rows = slice(*np.searchsorted(described.images, (index, index + 1)))
+        # A fold that could not be trained without its patients has no scores.
+        findings = (first.finding_scores.get(index, np.empty(0)) if first else described.finding_scores[rows]).tolist()
+        if index in normal:
+            regions += [ScoredRegion(image, "normal", RegionScores(finding, None)) for finding in findings]
+        for truth, finding, logit in zip(described.truths[rows], findings, logits[rows].tolist(), strict=False):
+            regions.append(ScoredRegion(image, truth, RegionScores(finding, None if np.isnan(logit) else logit)))
     return CrossValidated(replace(detector, second_step=second_step), regions, first.findings if first else [])
-
-
-def _held_out_scores(results: HeldOutResults, images: np.ndarray) -> np.ndarray:
-    """The finding score of each region. It is NaN in a fold that could not be trained without its patients."""
-    scores = np.full(len(images), np.nan)
-    for index, own in results.finding_scores.items():
-        scores[slice(*np.searchsorted(images, (index, index + 1)))] = own
-    return scores
 
 
 def _base_model(training: Training, variant: Variant | None) -> Model | None:

@@ -7,7 +7,9 @@ from functools import partial
 import numpy as np
 
 from calcspot.datasets import LabelledImage, patient_folds, read_image
-from calcspot.methods.diagnosis.labelled import RegionTruth, labelled_regions
+from calcspot.imaging.breast import prepare
+from calcspot.mammogram import Mammogram
+from calcspot.methods.diagnosis.labelled import LabelledRegions, RegionTruth, labelled_regions
 from calcspot.methods.held_out import HeldOutImage, geometry_arrays
 from calcspot.methods.interface import Training
 from calcspot.methods.wavelet.features import ImageFeatures, extract_features
@@ -50,9 +52,13 @@ def sample_folds(samples: Sequence[ImageSample], count: int, seed: int) -> np.nd
     return image_folds([sample.image.labelled for sample in samples], count, seed)
 
 
+def regions_of(labelled: LabelledImage, image: Mammogram, inputs: WaveletInputs, seed: int = 0) -> LabelledRegions:
+    return labelled_regions(labelled, image, inputs.spacing_mm, partial(prepare, spacing_mm=inputs.spacing_mm), seed)
+
+
 def _sample_arrays(inputs: WaveletInputs, seed: int, labelled: LabelledImage) -> Arrays:
     image = read_image(labelled)
-    regions = labelled_regions(labelled, image, inputs.spacing_mm, seed)
+    regions = regions_of(labelled, image, inputs, seed)
     breast = regions.breast
     features = extract_features(breast, segment(breast.pixels, breast.mask, inputs), regions.boxes, inputs)
     return features.to_arrays() | geometry_arrays(image, breast) | {"truths": np.array(regions.truths, str)}

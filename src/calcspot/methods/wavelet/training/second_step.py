@@ -12,13 +12,13 @@ from calcspot.datasets import LabelledImage, read_image
 from calcspot.imaging.breast import Breast
 from calcspot.imaging.filters import resize
 from calcspot.learning.logistic import LogisticModel
-from calcspot.methods.diagnosis.labelled import RegionTruth, labelled_regions
+from calcspot.methods.diagnosis.labelled import RegionTruth
 from calcspot.methods.interface import Training
 from calcspot.methods.wavelet.classification import PcaSvm, has_both
 from calcspot.methods.wavelet.detector import SecondStep, WaveletDetector
 from calcspot.methods.wavelet.settings import Variant
 from calcspot.methods.wavelet.training.first_step import FOLDS
-from calcspot.methods.wavelet.training.samples import INNER_FOLDS, image_folds
+from calcspot.methods.wavelet.training.samples import INNER_FOLDS, image_folds, regions_of
 from calcspot.storage.archive import Arrays
 
 COST = 0.02  # strong shrinkage, as the features are many and alike
@@ -44,15 +44,16 @@ class DescribedRegions:
     features: np.ndarray
 
 
-def describe_labelled(training: Training, detector: WaveletDetector) -> DescribedRegions:
-    work = partial(_describe_image, detector, training.seed)
-    parts = list(training.checkpointed_map("clusters", "Describing clusters", work, training.images))
+def describe_labelled(training: Training, detector: WaveletDetector, chosen: Sequence[int]) -> DescribedRegions:
+    """The regions of the training images with these indices."""
+    work, images = partial(_describe_image, detector, training.seed), [training.images[index] for index in chosen]
+    parts = list(training.checkpointed_map("clusters", "Describing clusters", work, images))
     with_regions = [part for part in parts if len(part["truths"])]
     return DescribedRegions(
-        np.repeat(np.arange(len(parts)), [len(part["truths"]) for part in parts]),
+        np.repeat(chosen, [len(part["truths"]) for part in parts]),
         [truth for part in parts for truth in part["truths"].tolist()],
-        np.concatenate([part["finding_scores"] for part in with_regions]),
-        np.concatenate([part["features"] for part in with_regions]),
+        np.concatenate([part["finding_scores"] for part in with_regions] or [np.empty(0)]),
+        np.concatenate([part["features"] for part in with_regions] or [np.empty(0)]),
     )
 
 
@@ -60,7 +61,7 @@ def train_second_step(
     regions: DescribedRegions, training: Training, variant: Variant
 ) -> tuple[SecondStep | None, np.ndarray]:
     """The step, and each region's score from one that did not see its patient. None and NaN if a class is missing."""
-    truths = np.array(regions.truths)
+    truths = np.array(regions.truths, str)
     proven, malignant = np.isin(truths, ("benign", "malignant")), truths == "malignant"
     images = [training.images[index] for index in regions.images]
     folds, scores = image_folds(images, FOLDS, training.seed), np.full(len(truths), np.nan)
@@ -87,7 +88,7 @@ def _fit(
 
 
 def _describe_image(detector: WaveletDetector, seed: int, labelled: LabelledImage) -> Arrays:
-    regions = labelled_regions(labelled, read_image(labelled), detector.spacing_mm, seed)
+    regions = regions_of(labelled, read_image(labelled), detector.inputs, seed)
     arrays = {"truths": np.array(regions.truths, str)}
     if not regions.truths:
         return arrays

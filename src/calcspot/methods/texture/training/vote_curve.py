@@ -10,9 +10,10 @@ from matplotlib.figure import Figure
 
 from calcspot.datasets.tables import csv_text
 from calcspot.evaluation.intervals import MISSED
-from calcspot.evaluation.tally import Tally
-from calcspot.methods.texture.clustering import voted_findings
-from calcspot.methods.texture.samples import Judged
+from calcspot.evaluation.match_table import MatchTable
+from calcspot.methods.texture.listing import published_findings
+from calcspot.methods.texture.settings import TextureInputs
+from calcspot.methods.texture.training.samples import VotedImage
 from calcspot.methods.texture.vote import VOTERS, score_of_votes, vote_scores
 from calcspot.progress import Progress
 
@@ -26,17 +27,23 @@ class VotePoint(NamedTuple):
     kallergi_sensitivity: float
 
 
-def measure_votes(judged: Sequence[Judged], progress: Progress) -> list[VotePoint]:
+def measure_votes(voted: Sequence[VotedImage], inputs: TextureInputs, progress: Progress) -> list[VotePoint]:
     """What marking gives at each number of votes, from 1 to 18."""
-    all_scores = [vote_scores(one.decisions) for one in judged]
+    all_scores = [vote_scores(one.decisions) for one in voted]
     curve = []
     for votes in range(1, VOTERS + 1):
-        tally, threshold = Tally(), score_of_votes(votes)
-        for one, scores in zip(judged, all_scores, strict=True):
+        threshold, pairs = score_of_votes(votes), []
+        for one, scores in zip(voted, all_scores, strict=True):
             passing = scores >= threshold
-            tally.add(*one.stored(voted_findings(one.specks[passing], scores[passing], threshold)))
-        found = (np.asarray(tally[f"{rule} found"].values) > MISSED for rule in ("cluster", "kallergi"))
-        samples = np.asarray(tally.false_marks("cluster")[1].values), *found
+            pairs.append(
+                one.image.paired(published_findings(one.candidates[passing], scores[passing], threshold, inputs))
+            )
+        table = MatchTable.of(pairs)
+        samples = (
+            np.asarray(table.false_positives("location")[1].values),
+            np.asarray(table.true_scores("location").values) > MISSED,
+            np.asarray(table.true_scores("kallergi").values) > MISSED,
+        )
         curve.append(VotePoint(votes, *(float(sample.mean()) if len(sample) else math.nan for sample in samples)))
         progress("Counting votes", votes, VOTERS)
     return curve
@@ -71,7 +78,7 @@ def _plot(curve: Sequence[VotePoint], chosen: int) -> bytes:
     axes.set_xscale("symlog", linthresh=1)
     ticks = [tick for tick in (0, 0.25, 0.5, 0.75, 1, 2, 5, 10, 20, 50, 100) if tick <= max(1, false.max())]
     axes.set_xticks(ticks, map(str, ticks))
-    axes.set(xlabel="False clusters an image", ylabel="Clusters found", ylim=(-0.03, 1.1))
+    axes.set(xlabel="False positives per image", ylabel="Sensitivity", ylim=(-0.03, 1.1))
     axes.set_title("N of 18 votes, on held-out patients")
     axes.legend()
     picture = io.BytesIO()

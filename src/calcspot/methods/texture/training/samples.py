@@ -10,69 +10,65 @@ from calcspot.datasets import LabelledImage, read_image, spacing_of
 from calcspot.errors import InputError
 from calcspot.evaluation import matching
 from calcspot.evaluation.labels import NEGATIVE, POSITIVE, UNKNOWN, label_points, true_diameters, true_points
-from calcspot.evaluation.tally import MICROCALCIFICATION_MM
-from calcspot.findings import Findings
+from calcspot.evaluation.match_table import MICROCALCIFICATION_MM
 from calcspot.imaging.breast import Breast, prepare
-from calcspot.imaging.frame import Frame
-from calcspot.methods.texture.examination import Examination, Specks, examine
-from calcspot.methods.texture.filters import SPACING_MM, values_at
-from calcspot.methods.texture.settings import Settings
-from calcspot.methods.texture.vote import Committee
+from calcspot.mammogram import Mammogram
+from calcspot.methods.held_out import HeldOutImage, geometry_arrays
+from calcspot.methods.texture.extraction import CandidateFeatures, MeasuredCandidates, extract_features
+from calcspot.methods.texture.filters import values_at
+from calcspot.methods.texture.settings import TextureInputs
+from calcspot.methods.texture.vote import SvmEnsemble
 from calcspot.storage.archive import Arrays
 
 NEGATIVES_PER_POSITIVE = 5
 
-_LARGEST_POSITIVE_MM = 1.5
-_CLEAR_PEAK_HEIGHT = 4.0
+_LARGEST_POSITIVE_MM = 1.5  # larger calcifications are coarse
+_CLEAR_PEAK_HEIGHT = 4.0  # a peak this high in a cluster's box is taken for one of its members
 
 
 @dataclass(frozen=True)
-class Judged:
-    """An image's candidates, with the decisions of a committee that did not see its patient."""
+class VotedImage:
+    """An image's candidates, with the decisions of a ensemble that did not see its patient."""
 
-    image: LabelledImage
-    specks: Specks
+    image: HeldOutImage
+    candidates: MeasuredCandidates
     labels: np.ndarray
     decisions: np.ndarray
-    frame: Frame
-    size: tuple[int, int]
     kept: dict[str, tuple[int, int]]  # by stage: the true calcifications found, and all points
 
     @classmethod
-    def from_arrays(cls, image: LabelledImage, arrays: Arrays) -> Self:
-        specks = Specks(*(arrays[field.name] for field in fields(Specks)))
+    def from_arrays(cls, labelled: LabelledImage, arrays: Arrays) -> Self:
+        candidates = MeasuredCandidates(*(arrays[field.name] for field in fields(MeasuredCandidates)))
         kept = dict(zip(arrays["stages"].tolist(), map(tuple, arrays["kept"].tolist()), strict=True))
-        size = tuple(arrays["size"].tolist())
-        return cls(image, specks, arrays["labels"], arrays["decisions"], Frame.from_array(arrays["frame"]), size, kept)
-
-    def stored(self, findings: Findings) -> tuple[LabelledImage, Findings]:
-        return self.image, self.frame.findings_to_stored(findings, *self.size)
+        return cls(HeldOutImage.from_arrays(labelled, arrays), candidates, arrays["labels"], arrays["decisions"], kept)
 
 
-def sample_image(settings: Settings, seed: int, negatives: int, numbered: tuple[int, LabelledImage]) -> Arrays:
+def sample_image(inputs: TextureInputs, seed: int, negatives: int, numbered: tuple[int, LabelledImage]) -> Arrays:
     """The texture features of an image's positive candidates, and of a few random negative ones."""
     number, image = numbered
-    *_, examination, labels = _examine(image, settings)
+    *_, extracted, labels = _labelled_candidates(image, inputs)
     drawn = np.random.default_rng([seed, number]).permutation(np.flatnonzero(labels == NEGATIVE))[:negatives]
     rows = np.concatenate([np.flatnonzero(labels == POSITIVE), drawn])
-    return {"textures": examination.textures[rows].astype(np.float32), "labels": labels[rows]}
+    return {"textures": extracted.textures[rows].astype(np.float32), "labels": labels[rows]}
 
 
-def judge_image(settings: Settings, committees: Sequence[Committee], item: tuple[LabelledImage, int]) -> Arrays:
-    """The arrays of `Judged`, for an image and its fold. Features are made again, since keeping all would not scale."""
+def vote_on_image(inputs: TextureInputs, ensembles: Sequence[SvmEnsemble], item: tuple[LabelledImage, int]) -> Arrays:
+    """The arrays of `VotedImage`, for an image and its fold. Features are made again, as all would not fit memory."""
     image, fold = item
-    breast, size, examination, labels = _examine(image, settings)
+    mammogram, breast, extracted, labels = _labelled_candidates(image, inputs)
     small = breast.frame.to_working(_microcalcifications_mm(image) / spacing_of(image))
     kept = {"marked by the readers": (len(small), 0), "breast region": (values_at(breast.mask, small).sum(), 0)}
-    kept |= {name: count_kept(image, breast.frame.to_stored(points)) for name, points in examination.stages.items()}
-    return vars(examination.specks) | {
-        "labels": labels,
-        "decisions": committees[fold].decisions(examination.textures),
-        "frame": breast.frame.to_array(),
-        "size": np.array(size),
-        "stages": np.array(list(kept)),
-        "kept": np.array(list(kept.values())),
-    }
+    kept |= {name: count_kept(image, breast.frame.to_stored(points)) for name, points in extracted.stages.items()}
+    return (
+        vars(extracted.candidates)
+        | geometry_arrays(mammogram, breast)
+        | {
+            "labels": labels,
+            "decisions": ensembles[fold].decisions(extracted.textures),
+            "stages": np.array(list(kept)),
+            "kept": np.array(list(kept.values())),
+        }
+    )
 
 
 def count_kept(image: LabelledImage, points: np.ndarray) -> tuple[int, int]:
@@ -98,17 +94,19 @@ def draw_sample(labels: np.ndarray, folds: np.ndarray, most_positives: int, seed
     return np.concatenate([positives, negatives])
 
 
-def _examine(image: LabelledImage, settings: Settings) -> tuple[Breast, tuple[int, int], Examination, np.ndarray]:
+def _labelled_candidates(
+    image: LabelledImage, inputs: TextureInputs
+) -> tuple[Mammogram, Breast, CandidateFeatures, np.ndarray]:
     mammogram = read_image(image)
-    breast = prepare(mammogram, SPACING_MM)
-    examination = examine(breast, settings)
-    points = breast.frame.to_stored(examination.specks.points)
+    breast = prepare(mammogram, inputs.spacing_mm)
+    extracted = extract_features(breast, inputs)
+    points = breast.frame.to_stored(extracted.candidates.points)
     labels = label_points(image, points, spacing_of(image), max_diameter_mm=_LARGEST_POSITIVE_MM)
-    if settings.refined:
+    if inputs.refined:
         # Readers seldom mark a cluster's members. Without some, the SVMs would take every crowd for an artery.
         boxed = matching.within(points, np.reshape([cluster.box for cluster in image.clusters], (-1, 4))).any(axis=1)
-        labels[boxed & (labels == UNKNOWN) & (examination.specks.heights > _CLEAR_PEAK_HEIGHT)] = POSITIVE
-    return breast, (mammogram.width, mammogram.height), examination, labels
+        labels[boxed & (labels == UNKNOWN) & (extracted.candidates.heights > _CLEAR_PEAK_HEIGHT)] = POSITIVE
+    return mammogram, breast, extracted, labels
 
 
 def _microcalcifications_mm(image: LabelledImage) -> np.ndarray:

@@ -9,8 +9,8 @@ from calcspot.datasets.tables import csv_text
 from calcspot.findings import Findings
 from calcspot.methods.texture.features import TEXTURE_FEATURES
 from calcspot.methods.texture.filters import FEATURE_IMAGES
-from calcspot.methods.texture.samples import Judged, count_kept
-from calcspot.methods.texture.selection import SELECTIONS
+from calcspot.methods.texture.training.samples import VotedImage, count_kept
+from calcspot.methods.texture.training.selection import SELECTIONS
 from calcspot.storage.archive import Arrays
 
 
@@ -35,22 +35,24 @@ def selection_tables(selections: Sequence[Arrays]) -> dict[str, bytes | str]:
 
 
 def stage_table(
-    judged: Sequence[Judged], passing: dict[str, list[np.ndarray]], stored: Sequence[Findings]
+    voted: Sequence[VotedImage], passing: dict[str, list[np.ndarray]], stored: Sequence[Findings]
 ) -> dict[str, bytes | str]:
-    """The true microcalcifications left after each stage. `passing` adds stages, as each image's surviving specks."""
+    """The true microcalcifications left after each stage. `passing` adds stages, as masks of the candidates."""
     totals: dict[str, np.ndarray] = defaultdict(lambda: np.zeros(2, int))
-    for index, (one, findings) in enumerate(zip(judged, stored, strict=True)):
-        later = {name: one.frame.to_stored(one.specks.points[masks[index]]) for name, masks in passing.items()}
+    for index, (one, findings) in enumerate(zip(voted, stored, strict=True)):
+        later = {
+            name: one.image.frame.to_stored(one.candidates.points[masks[index]]) for name, masks in passing.items()
+        }
         members = [speck for cluster in findings.clusters for speck in cluster.calcifications]
         later["marked clusters"] = np.array([(speck.x, speck.y) for speck in members])
         for name, counts in (
-            one.kept | {name: count_kept(one.image, points) for name, points in later.items()}
+            one.kept | {name: count_kept(one.image.labelled, points) for name, points in later.items()}
         ).items():
             totals[name] += counts
     everything = max(1, next(iter(totals.values()))[0])
     rows = [
         {"stage": name, "true_calcifications": int(kept), "share": f"{kept / everything:.3f}"}
-        | {"candidates_per_image": f"{points / len(judged):.1f}" if points else ""}
+        | {"candidates_per_image": f"{points / len(voted):.1f}" if points else ""}
         for name, (kept, points) in totals.items()
     ]
     return {"stages.csv": csv_text(list(rows[0]), rows)}

@@ -1,0 +1,1 @@
+"""Training the texture method. Detection imports none of this."""
