@@ -147,6 +147,11 @@ def test_cbis_keeps_a_film_without_its_mask_and_scales_a_mask_of_another_size(tm
     assert scaled.clusters[1].box == pytest.approx((199.3, 300, 299, 399), abs=0.1)
 
 
+def test_cbis_takes_no_tiny_crop_for_a_mask_and_lists_a_blank_film(tmp_path):
+    add_cbis_finding(tmp_path, 1, "BENIGN", crop=noise(16, 12), whole=np.zeros((120, 90), np.uint8))
+    assert [(image.crop, image.clusters) for image in load_dataset(tmp_path)] == [(False, ()), (True, ())]
+
+
 def test_cbis_crops_are_trained_on_or_chosen_but_repeat_no_film_by_default(tmp_path):
     add_cbis_finding(
         tmp_path, 1, "BENIGN_WITHOUT_CALLBACK", crop=noise(50, 40), whole=noise(120, 90), box=(5, 9, 40, 60)

@@ -10,7 +10,7 @@ from helpers.processes import dask_cluster
 from helpers.scored_images import noisy_findings
 from typer.testing import CliRunner
 
-from calcspot import InputError, load_model
+from calcspot import InputError, detect_archive, load_model
 from calcspot.cli import app
 from calcspot.datasets import TrueCluster, load_dataset, read_image, write_dataset
 from calcspot.evaluation.fingerprints import fingerprint
@@ -166,6 +166,16 @@ def test_only_held_out_figures_are_recorded_on_a_card(phantoms, trained_on_one_v
     assert [(figure.name.endswith("held out)"), figure.value) for figure in recorded] == [
         (True, document["figures"]["default_false"]["value"])
     ]
+
+
+def test_figures_at_another_threshold_are_not_recorded_as_the_model_s(phantoms, trained_on_one_view, tmp_path):
+    only = "patient=phantom-2,view=CC,laterality=L"
+    detect_archive(
+        phantoms, tmp_path / "run", trained_on_one_view, threshold=0.123, only=only, formats=["json"], jobs=1
+    )
+    options = "--results", tmp_path / "run", "--model", trained_on_one_view, "--only", only, "--jobs", 1
+    with pytest.raises(InputError, match="the results have another threshold"):
+        evaluate(phantoms, tmp_path / "out", *options, "--record")
 
 
 def test_a_model_without_hashes_is_not_said_to_be_held_out(phantoms, tmp_path):

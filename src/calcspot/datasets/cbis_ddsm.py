@@ -25,6 +25,7 @@ _COLUMNS = ("patient_id", "pathology", "image_file_path", "cropped_image_file_pa
 _CASE = re.compile(r"(calc|mass)-(test|training)_p_\d+_(left|right)_(cc|mlo)(_\d+)?")
 _PATHOLOGIES: dict[str, Pathology] = {"benign": "benign", "benign_without_callback": "benign", "malignant": "malignant"}
 _SEARCH_DEPTH = 3
+_SAMPLES_A_SIDE = 128  # enough to see whether a picture has more than two grey values
 # Some masks were saved at another scale than their film. One of another shape belongs to another film.
 _MAX_ASPECT_MISMATCH = 0.05
 
@@ -110,7 +111,8 @@ def _picture(path: Path) -> _Picture:
         if dataset.BitsAllocated > 8 and "full mammogram" in dataset.get("SeriesDescription", ""):
             return picture
         pixels = dataset.pixel_array
-        if len(np.unique(pixels[::16, ::16])) > 2:
+        step = max(1, min(pixels.shape) // _SAMPLES_A_SIDE)
+        if len(np.unique(pixels[::step, ::step])) > 2:
             return picture
         columns, rows = (np.flatnonzero(pixels.max(axis=axis) > pixels.min()).tolist() for axis in (0, 1))
         return replace(picture, is_mask=True, box=(columns[0], rows[0], columns[-1], rows[-1]) if rows else None)
@@ -133,7 +135,7 @@ def _film_and_crops(
 ) -> list[LabelledImage]:
     """The images of one view, whose findings are `rows`."""
     film_pictures = _pictures(folders.get(_case(rows[0], "image_file_path"), []))
-    film = next((picture for picture in film_pictures if not picture.is_mask), None)
+    film = min(film_pictures, key=lambda picture: picture.is_mask, default=None)  # a blank one is refused by name later
     clusters, crops = [], []
     for row in rows:
         if _is_mass(row) and _patient(row) in calcified_patients:

@@ -152,6 +152,8 @@ def compare(
                 run_model(folder, images, run.model, run.results, jobs, scheduler, progress)
             matched = match_results(images, run.results, pool, progress)
             identities = {result.model for result in matched}
+            if run.model and any(one and one.sha256 != run.model.sha256 for one in identities):
+                raise InputError(f"{run.results}: another model made some of its results; give the folder of one run")
             detectors[run.name] = DetectorScores(subject_of(identities), matched)
             makers[run.name] = run.model or bundled_model_behind(identities)
         if not runs:
@@ -185,6 +187,8 @@ def record(assessment: Assessment, images: Sequence[LabelledImage], path: Path) 
         )
         raise InputError(f"{path}: nothing was recorded, as {cause}; choose patients that it has not seen with --only")
     model = load_model(path)
+    if any(one.in_use and one.threshold != model.description.threshold for one in assessment.thresholds):
+        raise InputError(f"{path}: nothing was recorded, as the results have another threshold; leave out --results")
     source = " and ".join(source.name for source in by_source(images)) + ", held out"
     figures, card = headline_figures(assessment.evaluation, source), model.description.card
     replaced = {(figure.key, source) for figure in figures}
