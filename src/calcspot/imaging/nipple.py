@@ -73,7 +73,7 @@ def trace_skin_line(breast: Breast) -> SkinLine | None:
         return None
     back = rows.argmax(axis=1)[filled]
     front = rows.shape[1] - 1 - cv2.flip(rows.view(np.uint8), 1).view(bool).argmax(axis=1)[filled]
-    wall_x = float(np.percentile(back, 25))
+    wall_x = float(np.sort(back)[len(back) // 4])
     if (
         np.mean(np.abs(back - wall_x) * mm < _WALL_SLACK_MM) < _MIN_WALL_SHARE
         or np.count_nonzero(rows) < _MIN_SOLID_SHARE * np.sum(front - back)
@@ -148,6 +148,6 @@ def find_nipple(
 
 def _smoothed(values: np.ndarray, sigma_mm: float) -> np.ndarray:
     """A Gaussian mean along the skin line, which is the first axis."""
-    column = values.reshape(len(values), -1)
-    blurred = cv2.GaussianBlur(column, (1, 0), 0, sigmaY=sigma_mm / STEP_MM, borderType=cv2.BORDER_REPLICATE)
-    return blurred.reshape(values.shape)
+    rows = np.ascontiguousarray(values.reshape(len(values), -1).T)  # OpenCV is far quicker along a row
+    blurred = cv2.GaussianBlur(rows, (0, 1), sigma_mm / STEP_MM, borderType=cv2.BORDER_REPLICATE)
+    return blurred.T.reshape(values.shape)
