@@ -26,23 +26,46 @@ _END_MM = 20  # of each end of the skin line, where film edges and folds are and
 _NIPPLE_MM, _AREOLA_MM, _OUTLINE_MM = 2.4, 6.0, 14.0
 # Brightness is compared along the skin line in bands under it. The deeper ones hold the ducts.
 _DEPTH_BANDS_MM = {"skin": (0, 2), "areola": (2, 5), "ducts": (5, 10), "gland": (10, 20)}
+_FADING_RISE = 0.35  # from the skin to the gland, of the tissue's range
 
 # Of a softmax over the skin line, as `benchmarks/landmarks.py fit` prints them.
 WEIGHTS = {
     "protrusion": 0.46,
-    "wide_bulge": 0.86,
-    "roughness": 0.79,
-    "setback": -1.6,
-    "angle_squared": -0.48,
-    "angle_if_oblique": -0.22,
-    "skin_swell": 0.04,
-    "skin_unevenness": 0.01,
-    "areola_swell": 0.43,
-    "areola_unevenness": 0.0,
-    "ducts_swell": 0.32,
-    "ducts_unevenness": 0.47,
-    "gland_swell": 0.18,
-    "gland_unevenness": 0.18,
+    "wide_bulge": 0.67,
+    "roughness": 0.7,
+    "setback": -1.93,
+    "angle_squared": -0.65,
+    "angle_if_oblique": -0.28,
+    "skin_swell": -0.3,
+    "skin_unevenness": -0.04,
+    "skin_ratio": 0.38,
+    "areola_swell": 0.16,
+    "areola_unevenness": 0.18,
+    "areola_ratio": 0.4,
+    "ducts_swell": 0.25,
+    "ducts_unevenness": 0.5,
+    "ducts_ratio": 0.12,
+    "gland_swell": 0.09,
+    "gland_unevenness": 0.22,
+    "gland_ratio": -0.12,
+    "protrusion_if_fading": -0.18,
+    "wide_bulge_if_fading": 0.07,
+    "roughness_if_fading": -0.03,
+    "setback_if_fading": -0.65,
+    "angle_squared_if_fading": -0.32,
+    "angle_if_oblique_if_fading": -0.14,
+    "skin_swell_if_fading": 0.24,
+    "skin_unevenness_if_fading": -0.11,
+    "skin_ratio_if_fading": -0.08,
+    "areola_swell_if_fading": 0.06,
+    "areola_unevenness_if_fading": 0.28,
+    "areola_ratio_if_fading": -0.27,
+    "ducts_swell_if_fading": -0.25,
+    "ducts_unevenness_if_fading": 0.21,
+    "ducts_ratio_if_fading": -0.05,
+    "gland_swell_if_fading": -0.09,
+    "gland_unevenness_if_fading": 0.06,
+    "gland_ratio_if_fading": 0.01,
 }
 
 
@@ -99,7 +122,10 @@ def _without_protrusions(front_mm: np.ndarray, step_mm: float) -> np.ndarray:
 
 
 def nipple_features(breast: Breast, skin_line: SkinLine, *, oblique: bool) -> dict[str, np.ndarray]:
-    """What each point of the skin line says for being the nipple: arrays of shape (n,), named as in `WEIGHTS`."""
+    """What each point of the skin line says for being the nipple: arrays of shape (n,), named as in `WEIGHTS`.
+
+    Each is divided by about its size away from the nipple, and a logarithm or arcsinh keeps an artefact from winning.
+    """
     points_mm = (skin_line.points - (skin_line.chest_wall_x, 0)) * breast.spacing_mm
     dx, dy = np.gradient(_smoothed(points_mm, _AREOLA_MM), axis=0).T
     angle = np.arctan2(-dx, dy)  # of the outward normal: 0 is straight ahead, and positive is downwards
@@ -131,7 +157,12 @@ def nipple_features(breast: Breast, skin_line: SkinLine, *, oblique: bool) -> di
         narrow, middle, wide = (_smoothed(grey, width_mm) for width_mm in (_NIPPLE_MM, _AREOLA_MM, _OUTLINE_MM))
         features[f"{name}_swell"] = np.arcsinh((middle - wide) / 0.01)
         features[f"{name}_unevenness"] = np.log(_smoothed(np.abs(grey - narrow), 1.5 * _NIPPLE_MM) + 0.002)
-    return features
+        log_grey = np.log(grey - min(grey.min(), 0) + 0.03)
+        ratio = _smoothed(log_grey, _NIPPLE_MM) - _smoothed(log_grey, _OUTLINE_MM)
+        features[f"{name}_ratio"] = np.arcsinh(ratio / 0.05)
+    # Where the breast fades towards its skin, as on film, the outline says less and the greys more.
+    fades = np.median(greys[:, 10:]) - np.median(greys[:, :2]) > _FADING_RISE
+    return features | {f"{name}_if_fading": values * fades for name, values in features.items()}
 
 
 def find_nipple(
