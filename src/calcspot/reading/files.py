@@ -43,13 +43,6 @@ def opened(path: str | os.PathLike[str]) -> Iterator[str]:
         yield kind_of(file, name_of(path))
 
 
-def read_header(path: Path):  # type: ignore[no-untyped-def]
-    """Moved to `calcspot.reading`."""
-    from calcspot.reading import read_header
-
-    return read_header(path)
-
-
 def name_of(source: ImageSource) -> str:
     """What an error calls the source. A dataset's own text would be its whole header, with the patient's name."""
     if isinstance(source, str | os.PathLike):
