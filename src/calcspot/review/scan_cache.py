@@ -2,6 +2,7 @@
 
 import sqlite3
 import threading
+from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 
@@ -23,12 +24,14 @@ class ScanCache:
             self._database = sqlite3.connect(folder / FILE_NAME, check_same_thread=False)
             self._database.execute("CREATE TABLE IF NOT EXISTS scan (key TEXT PRIMARY KEY, stamp TEXT, value TEXT)")
 
-    def get(self, key: str, stamp: str) -> str | None:
-        with self._turn, suppress(sqlite3.Error):
-            query = "SELECT stamp, value FROM scan WHERE key = ?"
-            known = self._unsaved.get(key) or self._database.execute(query, (key,)).fetchone()
-            return known[1] if known and known[0] == stamp else None
-        return None
+    def get(self, stamps: Mapping[str, str]) -> dict[str, str]:
+        """The texts that hold, given a stamp for each of up to a few hundred keys."""
+        query = f"SELECT key, stamp, value FROM scan WHERE key IN ({', '.join('?' * len(stamps))})"
+        with self._turn:
+            known = {key: self._unsaved[key] for key in stamps if key in self._unsaved}
+            with suppress(sqlite3.Error):
+                known = {key: (stamp, value) for key, stamp, value in self._database.execute(query, [*stamps])} | known
+        return {key: value for key, (stamp, value) in known.items() if stamp == stamps[key]}
 
     def put(self, key: str, stamp: str, value: str) -> None:
         with self._turn:

@@ -41,15 +41,15 @@ class Scanner:
         for start in range(0, len(inputs), _BATCH):
             self.progress("Listing", start, len(inputs))
             images = [ListedImage(source, self.root) for source in inputs[start : start + _BATCH]]
-            summaries = [self.studies.indexed_summary(image) for image in images]
-            batch = []
-            for image, summary in zip(images, summaries, strict=True):
-                if summary and summary.options:  # older results lack parts of the header that tell studies apart
-                    image.header = with_columns(summary.header, image.source)
-                elif not self._read_header(image):
+            summaries = {image: self.studies.indexed_summary(image) for image in images}
+            # Results without options are older, and lack parts of the header that tell studies apart.
+            headers = {image: summary.header for image, summary in summaries.items() if summary and summary.options}
+            skipped = self._read_headers([image for image in images if image not in headers])
+            for image, header in headers.items():
+                image.header = with_columns(header, image.source)
+            for image, summary in summaries.items():
+                if image in skipped:
                     continue
-                batch.append((image, summary))
-            for image, summary in batch:
                 case = self.catalogue.add(image)
                 if summary is None or image.header.raw:  # a raw image may not count
                     unsettled[case] = None
@@ -82,18 +82,22 @@ class Scanner:
         self.cache.save()
         return waiting
 
-    def _read_header(self, image: ListedImage) -> bool:
-        """Give the image its header, or its refusal. False for a file that is to be skipped as no image."""
-        spacing_mm = image.source.spacing_mm or self.spacing_mm
-        key, stamp = f"header {image.name}", f"{stamp_of(image.source.location)} {spacing_mm}"
-        text = self.cache.get(key, stamp)
-        if text is None:
-            text = json.dumps(_header_facts(image, spacing_mm))
-            self.cache.put(key, stamp, text)
-        facts = json.loads(text)
-        image.header = with_columns(Header.from_json(facts["header"]), image.source)
-        image.refusal, image.unsupported = facts["refusal"], facts["unsupported"]
-        return facts["is_image"] or not image.source.found
+    def _read_headers(self, images: Sequence[ListedImage]) -> set[ListedImage]:
+        """Give each its header, or its refusal. Those that are to be skipped, as no images at all, are returned."""
+        keys = [f"header {image.name}" for image in images]
+        spacings_mm = [image.source.spacing_mm or self.spacing_mm for image in images]
+        stamps = [f"{stamp_of(image.source.location)} {mm}" for image, mm in zip(images, spacings_mm, strict=True)]
+        texts, skipped = self.cache.get(dict(zip(keys, stamps, strict=True))), set()
+        for image, key, stamp, spacing_mm in zip(images, keys, stamps, spacings_mm, strict=True):
+            if key not in texts:
+                texts[key] = json.dumps(_header_facts(image, spacing_mm))
+                self.cache.put(key, stamp, texts[key])
+            facts = json.loads(texts[key])
+            image.header = with_columns(Header.from_json(facts["header"]), image.source)
+            image.refusal, image.unsupported = facts["refusal"], facts["unsupported"]
+            if image.source.found and not facts["is_image"]:
+                skipped.add(image)
+        return skipped
 
 
 def _header_facts(image: ListedImage, spacing_mm: float | None) -> dict[str, object]:

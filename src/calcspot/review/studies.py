@@ -1,6 +1,6 @@
 """Each case as the study that the tables report, from the results that are known so far."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 from calcspot.reports.studies import Study
@@ -22,12 +22,14 @@ class CaseStudies:
         summary = self._source.store.indexed_summary(image.source)
         return summary if summary and summary.status == "analysed" else None
 
-    def known_summary(self, image: ListedImage) -> ResultSummary | None:
-        """The image's summary, if no image or result file need be opened for it."""
-        if summary := self.indexed_summary(image):
-            return summary
-        text = self._cache.get(f"summary {image.name}", self._source.stamp(image))
-        return ResultSummary.from_json(text) if text else self._failed.get(image)
+    def _known_summaries(self, images: Sequence[ListedImage]) -> list[ResultSummary | None]:
+        """Each image's summary, if no image or result file need be opened for it."""
+        known = {image: self.indexed_summary(image) or self._failed.get(image) for image in images}
+        unknown = {f"summary {image.name}": image for image in images if known[image] is None}
+        if unknown:
+            texts = self._cache.get({key: self._source.stamp(image) for key, image in unknown.items()})
+            known |= {unknown[key]: ResultSummary.from_json(text) for key, text in texts.items()}
+        return list(known.values())
 
     def note(self, image: ListedImage, result: Result) -> None:
         """Make a result's summary known."""
@@ -39,7 +41,7 @@ class CaseStudies:
 
     def known(self, case: Case) -> Study:
         """The study as far as its results are known. It keeps the case's score up to date."""
-        study = self.of(case, [None if image.refusal else self.known_summary(image) for image in list(case.images)])
+        study = self.of(case, self._known_summaries(list(case.images)))
         case.score = study.counts.best_score
         return study
 

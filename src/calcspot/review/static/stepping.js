@@ -10,6 +10,8 @@ import { state, update } from "./state.js";
 const MIN_FIELD_MM = 12;
 const MIN_LESION_FIELD_MM = 30; // enough to show the tissue round a small cluster
 
+let lastStop = null;
+
 const longestSideMm = ({ sheet, box }) => (sheet.picture ? Math.max(...sizeMm(sheet.picture, box)) : 0);
 
 export const fieldMm = (shape) => Math.max(MIN_FIELD_MM, 1.5 * longestSideMm(shape));
@@ -18,9 +20,13 @@ export const isPresentStop = (stop) => (stop.sightings ?? [stop]).some(isSelecte
 
 export function stepFinding(step) {
   const stops = tour();
-  const present = stops.findIndex(isPresentStop);
+  const round = [state.case.opened, state.mode].join();
+  // Drawing a point selects it, which must not send the reader back to the first lesion.
+  const resumed = state.selection && lastStop?.round === round ? lastStop.index : -1;
+  const present = stops.some(isPresentStop) ? stops.findIndex(isPresentStop) : resumed;
   const next = stops.at(present < 0 ? Math.min(step, 0) : (present + step) % stops.length);
   if (!next) return;
+  lastStop = { round, index: stops.indexOf(next) };
   update({ showMarks: true, showAnnotations: true, pointedAt: null });
   if (next.sightings) return showLesion(next);
   reveal(next.sheet);
