@@ -147,7 +147,7 @@ def _labels(
         if (island & core).any():
             continue
         halo = dilated(island, _HALO_RADIUS)
-        in_air = np.count_nonzero(halo > solid) / max(np.count_nonzero(halo > bright), 1)
+        in_air = np.count_nonzero(halo > solid) / (np.count_nonzero(halo > bright) or 1)
         if in_air > _MIN_HALO_IN_AIR and np.mean(thumbnail[island.view(bool)] > tissue_level) > _MIN_GLARING_SHARE:
             labels |= halo > core
     return labels

@@ -9,7 +9,7 @@ import numpy as np
 from calcspot.imaging.filters import area_weights, resize
 
 MAX_SCALE_ERROR = 0.01
-_ANCHOR_REACH = 200  # pixels from the centre. A trim of 3 moves the window off the anchor once in a hundred times.
+_ANCHOR_REACH = 200  # pixels from the centre. A trim of 3 moves the window off the anchor only seldom.
 _ROWS_AT_ONCE = 48  # so that they stay in the processor's cache
 _ANCHOR_MARGIN = 4  # pixels at the window's edge, where filters see its border
 
@@ -60,8 +60,7 @@ def find_anchor(pixels: np.ndarray, centre: np.ndarray) -> np.ndarray:
     """The (x, y) of the sharpest bright speck near `centre`. It stays on that speck when the image is trimmed."""
     (x0, y0), (x1, y1) = np.rint([centre - _ANCHOR_REACH, centre + _ANCHOR_REACH]).astype(int).clip(0)
     window = pixels[y0:y1, x0:x1].astype(np.float32)
-    peaks = cv2.GaussianBlur(window, (3, 3), 0)
-    peaks -= cv2.GaussianBlur(window, (7, 7), 0)
+    peaks = cv2.subtract(cv2.GaussianBlur(window, (3, 3), 0), cv2.GaussianBlur(window, (7, 7), 0))
     inner = slice(_ANCHOR_MARGIN, -_ANCHOR_MARGIN)
     return np.add(cv2.minMaxLoc(peaks[inner, inner])[3], (x0, y0)) + _ANCHOR_MARGIN
 
