@@ -109,6 +109,15 @@ def test_a_datasets_dates_part_exams_its_columns_reach_the_summary_and_rows_are_
     assert dates == ["2020-01-31", "2020-01-31", "2022-01-09", "2021-03-04"]
 
 
+def test_a_segmentation_follows_the_threshold(bench):
+    write_dicom(bench.images / "a.dcm", with_cluster())
+    marked = []
+    for threshold in (0.01, 2):
+        assert bench.run(formats=["seg", "sr"], threshold=threshold).complete
+        marked.append([path.read_bytes() for path in bench.out.glob("dicom-reports/*/seg*.dcm")])
+    assert len(marked[0]) == 1 and marked[0] != marked[1] and bench.analysed == 0
+
+
 def test_paths_may_be_text(bench):
     write_dicom(bench.images / "a.dcm")
     assert detect_archive([str(bench.images)], str(bench.out), load_model(), formats=["json"]).count("analysed") == 1

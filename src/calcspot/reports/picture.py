@@ -40,8 +40,7 @@ class Painter:
 
     def __init__(self, image: Mammogram, findings: Findings, *, blank: bool = True, voi: Voi | None = None) -> None:
         self.image, self.findings = image, findings
-        self._unpadded = None if image.padding is None else ~image.padding
-        self._shown = self._mask if blank else self._unpadded
+        self._shown = self._mask if blank else None if image.padding is None else ~image.padding
         self._voi = voi or default_window(image)
         members = {(speck.x, speck.y): speck for cluster in findings.clusters for speck in cluster.calcifications}
         self._lone = [speck for speck in findings.calcifications if (speck.x, speck.y) not in members]
@@ -100,8 +99,7 @@ class Painter:
 
     @cached_property
     def _mask(self) -> np.ndarray:
-        mask = stored_breast_mask(self.image)
-        return mask if self._unpadded is None else mask & self._unpadded
+        return stored_breast_mask(self.image)
 
     def _render(self, viewport: "_Viewport", voi: Voi) -> np.ndarray:
         pixels = self.image.pixels[viewport.area]

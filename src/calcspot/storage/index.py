@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 
 from calcspot.errors import InputError
 from calcspot.storage.atomic import remove_partial_files
-from calcspot.storage.results import MarkCounts, ResultSummary
+from calcspot.storage.results import ResultSummary
 from calcspot.storage.versions import database_version
 
 FORMAT = 2
@@ -103,9 +103,6 @@ class Index:
     def record(self, name: str) -> CacheRecord | None:
         row = self.database.execute(f"SELECT {_RECORD} FROM results WHERE name = ?", (os.fsencode(name),)).fetchone()
         return row and _record(row)
-
-    def records(self) -> Iterator[CacheRecord]:
-        return map(_record, self.database.execute(f"SELECT {_RECORD} FROM results"))
 
     def locations(self) -> Iterator[tuple[str, str]]:
         """Each file's name, and where it was."""
@@ -253,26 +250,3 @@ def _record(row: tuple[Any, ...]) -> CacheRecord:
 
 def _bytes(text: str | None) -> bytes | None:
     return None if text is None else text.encode(errors="backslashreplace")
-
-
-# Until their callers have moved to ResultSummary, MarkCounts and ResultStore.
-Tally = MarkCounts
-
-
-class Entry(NamedTuple):
-    result: ResultSummary
-    location: str
-    tally: MarkCounts
-    input_stamp: str = ""
-
-    @classmethod
-    def of(cls, result: Any, location: str) -> "Entry":
-        return cls(ResultSummary.of(result), location, result.counts)
-
-
-def read_index(folder: Path) -> list[Entry]:
-    if not has_index(folder):
-        return []
-    with open_index_to_read(folder) as index:
-        records = [record for record in index.records() if record.summary_json] if index.version == FORMAT else []
-    return [Entry(one.summary(), one.location, one.summary().counts, one.input_stamp) for one in records]

@@ -95,13 +95,18 @@ def detect_archive(
         timeout_s: An image, or a study's reports, that takes longer has failed.
         progress: Called with a stage's name, its finished steps and its total steps.
 
+    Returns:
+        The run in sum. The findings are in the files and tables of `out`.
+
     Raises:
         InputError: The call is wrong. A bad image is no error: its result says so.
         OSError: The results cannot be written, as on a full disk. Those written so far are whole.
 
     Example:
-        >>> run = calcspot.detect_archive("archive", "results", formats=["json"], false_marks=0.5)
+        >>> import calcspot
+        >>> run = calcspot.detect_archive("demo/images/phantom-1/L-CC.dcm", "results", threshold=0.3)
         >>> run.count("analysed"), run.complete
+        (1, True)
     """
     places = [Path(paths)] if isinstance(paths, str | PathLike) else [Path(path) for path in paths]
     out, formats = Path(out), _checked_formats(formats)

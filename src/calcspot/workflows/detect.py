@@ -141,7 +141,7 @@ def with_columns(header: Header, source: Input) -> Header:
         header,
         patient_id=patient or header.patient_id,
         patient_check=None if patient else header.patient_check,
-        laterality={"L": "L", "R": "R", "B": "B"}.get(side.upper()[:1]) or header.laterality,
+        laterality=side or header.laterality,
         view=view.upper() or header.view,
         study_date=date or header.study_date,
         accession_number=accession or header.accession_number,

@@ -120,12 +120,13 @@ class StudyReporter:
 
                 files.append(write_html(self.out, study, paths, self.model, names=self.names))
             if set(self.formats) & set(DICOM_FORMATS):
-                from calcspot.reports.dicom import write_study_reports
+                from calcspot.reports.dicom import save_reports
 
-                images = [(paths[result.image], result) for result in study.results]
-                files += write_study_reports(
-                    images, self.out / DICOM_FOLDER / _folder_name(study), self.formats, self.model
+                saved = save_reports(
+                    study, paths, self.out / DICOM_FOLDER / _folder_name(study), self.formats, self.model
                 )
+                files += saved.paths
+                problem = f"{study.results[0].image}: {'; '.join(saved.problems)}" if saved.problems else None
         except InputError as error:
             problem = str(error)
         except OSError:

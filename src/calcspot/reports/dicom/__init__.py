@@ -7,7 +7,6 @@ from calcspot.reports.dicom.files import (
     SavedReports,
     make_reports,
     save_reports,
-    write_study_reports,
 )
 from calcspot.reports.dicom.objects import Reference
 
@@ -19,5 +18,4 @@ __all__ = [
     "SavedReports",
     "make_reports",
     "save_reports",
-    "write_study_reports",
 ]

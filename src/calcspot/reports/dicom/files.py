@@ -21,7 +21,6 @@ from calcspot.reports.dicom.study import ReportedImage, ReportedStudy
 from calcspot.reports.studies import Study
 from calcspot.storage.atomic import write_atomically
 from calcspot.storage.model_file import Model
-from calcspot.storage.results import Result
 
 _DOCUMENTS: dict[str, Callable[[ReportedStudy], Dataset]] = {"sr": cad_report, "tid1500": measurement_report}
 _ONE_AN_IMAGE: dict[str, Callable[[ReportedImage, int, ReportedStudy], Dataset | None]] = {
@@ -62,14 +61,6 @@ def save_reports(
         for path in set(folder.glob(f"{kind}*.dcm")).difference(written):
             path.unlink()
     return SavedReports(written, problems)
-
-
-def write_study_reports(
-    images: Sequence[tuple[Path, Result]], folder: Path, formats: Collection[str], model: Model
-) -> list[Path]:
-    """Replaced by `save_reports`."""
-    study = Study.of(result for _, result in images)
-    return save_reports(study, {result.image: path for path, result in images}, folder, formats, model).paths
 
 
 def make_reports(
