@@ -7,7 +7,7 @@ from helpers.processes import wait_until
 from helpers.workstation import TOKEN, Api, chromium, write_study
 
 from calcspot.review.server import create_app
-from calcspot.review.workstation import Options, Workstation
+from calcspot.review.workstation import ReviewOptions, Workstation
 
 # Decoding in this process spares each test the start of a worker.
 INLINE = SimpleNamespace(call=lambda function, item, timeout_s=None: function(item))
@@ -62,7 +62,7 @@ def serve(tmp_path):
     started = []
 
     def start(path, **options):
-        started.append(Workstation(Options(path, **{"store": tmp_path / "store"} | options), INLINE, INLINE))
+        started.append(Workstation(ReviewOptions(path, **{"store": tmp_path / "store"} | options), INLINE, INLINE))
         workstation = started[-1]
         workstation.start()
         wait_until(lambda: not workstation.activity)

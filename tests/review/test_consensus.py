@@ -1,12 +1,12 @@
 import pytest
 from helpers.workstation import point, verdict
 
-from calcspot.review.annotations import CONSENSUS, Declaration, Point, Region, Ruling
+from calcspot.review.annotations import CONSENSUS, BoxMark, Declaration, PointMark, Ruling
 from calcspot.review.reads import consensus_state
 from calcspot.review.store import StoredRead
 
 COMPLETE, FREE = {"verdict": Declaration(marking="complete")}, {"verdict": Declaration(marking="normal")}
-SPECK = {"a": Point(x=1, y=1)}
+SPECK = {"a": PointMark(x=1, y=1)}
 IMAGE = "B/L-CC.dcm"
 
 
@@ -15,15 +15,15 @@ def together(**reads):
 
 
 def test_points_pair_one_to_one_nearest_first_within_half_a_millimetre():
-    one = {"a": Point(x=10, y=10), "b": Point(x=14, y=10), "c": Point(x=50, y=10)}
-    found = together(one=one, two={"a": Point(x=13, y=10), "c": Point(x=50, y=16)}).findings
+    one = {"a": PointMark(x=10, y=10), "b": PointMark(x=14, y=10), "c": PointMark(x=50, y=10)}
+    found = together(one=one, two={"a": PointMark(x=13, y=10), "c": PointMark(x=50, y=16)}).findings
     assert [(finding.mark.x, finding.state) for finding in found if finding.readers[1:]] == [(13.5, "agreed")]
     assert len(found) == 4
 
 
 @pytest.mark.parametrize(("other", "count"), [((10, 10, 110, 120), 1), ((80, 0, 180, 100), 2), ((0, 0, 9, 9), 2)])
 def test_boxes_are_one_cluster_when_each_holds_the_others_centre(other, count):
-    assert len(together(one={"a": Region(box=(0, 0, 100, 100))}, two={"a": Region(box=other)}).findings) == count
+    assert len(together(one={"a": BoxMark(box=(0, 0, 100, 100))}, two={"a": BoxMark(box=other)}).findings) == count
 
 
 @pytest.mark.parametrize(
@@ -45,15 +45,19 @@ def test_the_consensus_claims_no_more_than_every_reader_did(reads, marking):
 def test_a_decision_settles_its_dispute_wherever_it_is_moved():
     reads = {"one": COMPLETE, "two": COMPLETE | SPECK}
     [dispute] = together(**reads).findings
-    moved = together(**reads, consensus={dispute.id: Point(x=90, y=90)})
-    assert (moved.true_marks, moved.disputed_marks, moved.declaration.marking) == ([Point(x=90, y=90)], 0, "complete")
+    moved = together(**reads, consensus={dispute.id: PointMark(x=90, y=90)})
+    assert (moved.true_marks, moved.disputed_marks, moved.declaration.marking) == (
+        [PointMark(x=90, y=90)],
+        0,
+        "complete",
+    )
 
 
 def test_rejecting_a_dispute_leaves_the_agreed_point_beside_it():
-    reads = {"one": {"b": Point(x=4, y=1)}, "two": SPECK | {"b": Point(x=4, y=1)}}
+    reads = {"one": {"b": PointMark(x=4, y=1)}, "two": SPECK | {"b": PointMark(x=4, y=1)}}
     [dispute] = [finding for finding in together(**reads).findings if finding.state == "disputed"]
-    settled = together(**reads, consensus={dispute.id: Point(x=1, y=1, rejected=True)})
-    assert (settled.true_marks, settled.disputed_marks) == ([Point(x=4, y=1)], 0)
+    settled = together(**reads, consensus={dispute.id: PointMark(x=1, y=1, rejected=True)})
+    assert (settled.true_marks, settled.disputed_marks) == ([PointMark(x=4, y=1)], 0)
 
 
 def test_a_ruling_can_set_or_clear_a_label():

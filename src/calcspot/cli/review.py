@@ -47,11 +47,13 @@ def review(
 ) -> None:
     """Read and annotate mammograms in the browser."""
     from calcspot.review.server import serve
-    from calcspot.review.workstation import Options, open_workstation
+    from calcspot.review.workstation import ReviewOptions, open_workstation
 
     if export is None and (reader or before_lock or no_copy):
         raise InputError("--reader, --before-lock and --no-copy choose how to export; give --export DIR too")
-    with open_workstation(Options(path, results, store, blind, method, model, spacing, force_spacing)) as workstation:
+    with open_workstation(
+        ReviewOptions(path, results, store, blind, method, model, spacing, force_spacing)
+    ) as workstation:
         if export is None:
             last_port = workstation.store.port
             serve(workstation, host, port, lambda address: _announce(workstation, address, host, last_port))

@@ -24,7 +24,7 @@ _NICENESS = 5
 Job = tuple[ListedImage, MarkSource]
 
 
-class Analysis:
+class BackgroundAnalysis:
     """Results are kept in their source's folder, so that a later run finds them."""
 
     def __init__(

@@ -9,7 +9,7 @@ from fastapi import APIRouter, Body, Response
 from calcspot.errors import InputError
 from calcspot.reports.studies import short_id
 from calcspot.review.access import Access, ForbiddenError
-from calcspot.review.annotations import CONSENSUS, Change, Point, check_change
+from calcspot.review.annotations import CONSENSUS, Change, PointMark, check_change
 from calcspot.review.cases import lock_state
 from calcspot.review.export import export
 from calcspot.review.progress import present_key
@@ -117,7 +117,7 @@ def _read_name(access: Access, case_id: str, mode: Mode) -> str:
 def _describe_read(store: Store, key: ImageKey, read: str, mode: Mode) -> dict[str, Any]:
     """The read's state, with a `revision` that changes when it does."""
     state = read_state(store, key, read, before_lock=mode == "blind")
-    points = sum(isinstance(mark, Point) for mark in state.true_marks)
+    points = sum(isinstance(mark, PointMark) for mark in state.true_marks)
     replaced = store.edited_hashes(read, key.name) - {key.sha256}
     described = vars(state) | {
         "sha256": key.sha256,

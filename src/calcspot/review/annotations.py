@@ -26,7 +26,7 @@ class Origin(_Strict):
     score: float
 
 
-class Point(_Strict):
+class PointMark(_Strict):
     kind: Literal["point"] = "point"
     x: float
     y: float
@@ -38,7 +38,7 @@ class Point(_Strict):
         return self.x, self.y, self.x, self.y
 
 
-class Region(_Strict):
+class BoxMark(_Strict):
     kind: Literal["box"] = "box"
     box: tuple[float, float, float, float]
     pathology: Pathology | None = None
@@ -64,8 +64,8 @@ class Ruling(_Strict):
     pathology: Pathology | Literal["readers"] | None = "readers"
 
 
-Mark = Point | Region
-Item = Annotated[Point | Region | Declaration | Ruling, Field(discriminator="kind")]
+Mark = PointMark | BoxMark
+Item = Annotated[PointMark | BoxMark | Declaration | Ruling, Field(discriminator="kind")]
 ITEM: TypeAdapter[Item] = TypeAdapter(Item)
 
 Items = dict[str, Item]
@@ -108,7 +108,7 @@ def check_change(change: Change, read: str, width: int, height: int) -> None:
         x0, y0, x1, y1 = item.box
         if not (-0.5 <= x0 <= x1 <= width - 0.5 and -0.5 <= y0 <= y1 <= height - 0.5):
             raise InputError(f"the mark lies outside the image of {width} x {height} pixels")
-        if isinstance(item, Region) and not item.rejected and (x0 == x1 or y0 == y1):
+        if isinstance(item, BoxMark) and not item.rejected and (x0 == x1 or y0 == y1):
             raise InputError("a cluster's box needs a width and a height")
 
 

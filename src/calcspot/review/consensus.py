@@ -7,7 +7,7 @@ from typing import Literal, TypeVar
 
 import numpy as np
 
-from calcspot.review.annotations import Mark, Point, Region
+from calcspot.review.annotations import BoxMark, Mark, PointMark
 
 SAME_POINT_MM = 0.5
 _SETTLED = "settled"
@@ -85,12 +85,12 @@ def _match(marks: Sequence[Mark], others: Sequence[Mark], spacing_mm: tuple[floa
 
     centres_mm, other_centres_mm = _centres(marks) * spacing_mm, _centres(others) * spacing_mm
     near = KDTree(other_centres_mm).query_ball_point(centres_mm, SAME_POINT_MM)
-    boxes = [index for index, other in enumerate(others) if isinstance(other, Region)]
+    boxes = [index for index, other in enumerate(others) if isinstance(other, BoxMark)]
     pairs = sorted(
         (float(np.linalg.norm(centres_mm[position] - other_centres_mm[index])), position, index)
         for position, mark in enumerate(marks)
-        for index in (near[position] if isinstance(mark, Point) else boxes)
-        if (isinstance(others[index], Point) if isinstance(mark, Point) else _same_region(mark, others[index]))
+        for index in (near[position] if isinstance(mark, PointMark) else boxes)
+        if (isinstance(others[index], PointMark) if isinstance(mark, PointMark) else _same_region(mark, others[index]))
     )
     matches: dict[int, int] = {}
     used = set()
@@ -115,10 +115,10 @@ def _same_region(one: Mark, other: Mark) -> bool:
 def _mean(marks: list[Mark]) -> Mark:
     x0, y0, x1, y1 = np.mean([mark.box for mark in marks], axis=0).round(1).tolist()
     origin = next((mark.origin for mark in marks if mark.origin), None)
-    if isinstance(marks[0], Point):
-        return Point(x=x0, y=y0, origin=origin)
-    pathology = unanimous(mark.pathology for mark in marks if isinstance(mark, Region))
-    return Region(box=(x0, y0, x1, y1), pathology=pathology, origin=origin)
+    if isinstance(marks[0], PointMark):
+        return PointMark(x=x0, y=y0, origin=origin)
+    pathology = unanimous(mark.pathology for mark in marks if isinstance(mark, BoxMark))
+    return BoxMark(box=(x0, y0, x1, y1), pathology=pathology, origin=origin)
 
 
 def _unused_id(mark: Mark, taken: set[str]) -> str:
@@ -134,6 +134,6 @@ def _place_settled(item_id: str, decision: Mark) -> Mark:
         return decision
     try:
         x0, y0, x1, y1 = map(float, parts[1:5])
-        return Point(x=x0, y=y0) if isinstance(decision, Point) else Region(box=(x0, y0, x1, y1))
+        return PointMark(x=x0, y=y0) if isinstance(decision, PointMark) else BoxMark(box=(x0, y0, x1, y1))
     except ValueError:
         return decision

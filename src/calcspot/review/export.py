@@ -7,7 +7,7 @@ from pathlib import Path
 from calcspot.datasets import LabelledImage, TrueCalcification, TrueCluster, write_dataset
 from calcspot.errors import InputError
 from calcspot.reports.wording import counted
-from calcspot.review.annotations import CONSENSUS, Point, Region
+from calcspot.review.annotations import CONSENSUS, BoxMark, PointMark
 from calcspot.review.catalogue import Catalogue, ListedImage
 from calcspot.review.reads import ReadState, read_state
 from calcspot.review.store import ImageKey, Store
@@ -109,8 +109,8 @@ def _labelled(
         spacing_mm=image.source.spacing_mm or square_mm,
         marking=declaration.marking,
         pathology=declaration.pathology,
-        calcifications=tuple(TrueCalcification(mark.x, mark.y) for mark in marks if isinstance(mark, Point)),
-        clusters=tuple(TrueCluster(mark.box, mark.pathology) for mark in marks if isinstance(mark, Region)),
+        calcifications=tuple(TrueCalcification(mark.x, mark.y) for mark in marks if isinstance(mark, PointMark)),
+        clusters=tuple(TrueCluster(mark.box, mark.pathology) for mark in marks if isinstance(mark, BoxMark)),
         columns={**image.source.columns, **said},
     )
 

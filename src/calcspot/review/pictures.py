@@ -37,7 +37,7 @@ class ImageFile:
 
 
 @dataclass(frozen=True)
-class Picture:
+class BrowserPicture:
     """`codes` are little-endian 16-bit numbers, row by row. 0 is padding, and c stands for `offset + c * step`."""
 
     facts: dict[str, Any]
@@ -49,7 +49,7 @@ def warm_up(_: None) -> None:
     import_module("calcspot.reading.dicom_vois")
 
 
-def load_picture(file: ImageFile) -> Picture:
+def load_picture(file: ImageFile) -> BrowserPicture:
     image = file.read()
     outline = breast_outline(image)
     x, y, width, height = cv2.boundingRect(outline.view(np.uint8))
@@ -70,7 +70,7 @@ def load_picture(file: ImageFile) -> Picture:
         "curve_widths": CURVE_WIDTHS,
         "vois": [_curve(voi) for voi in read_vois(file.source.path, image)],
     }
-    return Picture(facts, codes.tobytes())
+    return BrowserPicture(facts, codes.tobytes())
 
 
 def _codes(image: Mammogram) -> tuple[np.ndarray, float, float]:

@@ -15,10 +15,10 @@ from loky import cpu_count
 from calcspot.errors import InputError
 from calcspot.mammogram import check_spacing_options
 from calcspot.reports.studies import short_id
-from calcspot.review.analysis import TIMEOUT_S, Analysis
+from calcspot.review.analysis import TIMEOUT_S, BackgroundAnalysis
 from calcspot.review.catalogue import Case, Catalogue, ListedImage
 from calcspot.review.filtered import filtered_crops
-from calcspot.review.pictures import ImageFile, Picture, load_picture, warm_up
+from calcspot.review.pictures import BrowserPicture, ImageFile, load_picture, warm_up
 from calcspot.review.progress import ReadingProgress
 from calcspot.review.scan_cache import ScanCache
 from calcspot.review.scanning import Scanner
@@ -35,7 +35,7 @@ _COURTESY_S = 0.5
 
 
 @dataclass(frozen=True)
-class Options:
+class ReviewOptions:
     """The options of `calcspot review`. `blind` is None to leave the study as it was."""
 
     path: Path
@@ -63,7 +63,7 @@ def plain(name: str) -> str:
 class Workstation:
     """Images are decoded and analysed in other processes, so that no file can crash or stall the server."""
 
-    def __init__(self, options: Options, decoder: Pool, detector: Pool) -> None:
+    def __init__(self, options: ReviewOptions, decoder: Pool, detector: Pool) -> None:
         check_spacing_options(options.spacing_mm, options.force_spacing_mm)
         self.options, self._decoder, self._detector = options, decoder, detector
         self._inputs = list_inputs([options.path], exclude=options.results or results_inside(options.path))
@@ -86,12 +86,12 @@ class Workstation:
         self.progress = ReadingProgress(self.store)
         self._cache = ScanCache(self.home / "cache")
         self.studies = CaseStudies(self.catalogue, self.first, self._cache)
-        self.analysis = Analysis(detector, self.first, self.catalogue, self.studies, options.spacing_mm)
+        self.analysis = BackgroundAnalysis(detector, self.first, self.catalogue, self.studies, options.spacing_mm)
         root = options.path.resolve()
         self._scanner = Scanner(self.catalogue, self.studies, self._cache, root, options.spacing_mm, self._report)
         self._scanning = "Listing"
         self._decoding = threading.Lock()
-        self._pictures: dict[tuple[ListedImage, str], Picture] = {}
+        self._pictures: dict[tuple[ListedImage, str], BrowserPicture] = {}
         self._geometries: dict[tuple[ListedImage, str], tuple[int, int, tuple[float, float]]] = {}
         self._busy_until = 0.0
 
@@ -123,7 +123,7 @@ class Workstation:
         finally:
             self.catalogue.finish()
 
-    def picture(self, image: ListedImage) -> Picture:
+    def picture(self, image: ListedImage) -> BrowserPicture:
         """The image's pixels. If it cannot be shown, InputError says why, and so does the worklist from then on."""
         try:
             file, spacing_source = self._file(image)
@@ -165,7 +165,7 @@ class Workstation:
             return replace(file, spacing_mm=annotated_mm[0]), None
         return file, None
 
-    def _keep(self, image: ListedImage, picture: Picture) -> None:
+    def _keep(self, image: ListedImage, picture: BrowserPicture) -> None:
         key = image, picture.facts["sha256"]
         self._pictures[key], self._geometries[key] = picture, _geometry(picture)
         if len(self._pictures) > _PICTURES_KEPT:
@@ -187,7 +187,7 @@ class Workstation:
 
 
 @contextmanager
-def open_workstation(options: Options) -> Iterator[Workstation]:
+def open_workstation(options: ReviewOptions) -> Iterator[Workstation]:
     """The workstation, whose processes end with the block. One core is left to the reader."""
     with open_pool(1) as decoder, open_pool(max(1, cpu_count() - 1), calls=1) as detector:
         workstation = Workstation(options, decoder, detector)
@@ -197,5 +197,5 @@ def open_workstation(options: Options) -> Iterator[Workstation]:
             workstation.close()
 
 
-def _geometry(picture: Picture) -> tuple[int, int, tuple[float, float]]:
+def _geometry(picture: BrowserPicture) -> tuple[int, int, tuple[float, float]]:
     return picture.facts["width"], picture.facts["height"], picture.facts["spacing_mm"]
