@@ -1,4 +1,5 @@
 import json
+import runpy
 import subprocess
 import sys
 from dataclasses import replace
@@ -183,3 +184,16 @@ def test_curves_that_flatten_the_highlights_keep_the_best_marks_of_a_real_image(
     image = calcspot.read(shared / "data/inbreast-native/images/22580192.png", 0.07)
     best = best_marks(image, "wavelet", 20)
     assert min(marks_kept(best, image, version, "wavelet", tmp_path) for version in ("gamma 0.6", "S-curve")) >= 16
+
+
+def test_the_benchmarks_on_crops_and_outside_them_print_their_tables(images, tmp_path, capsys, monkeypatch):
+    for patient in range(10):
+        add_cbis_finding(
+            tmp_path, patient, ("BENIGN", "MALIGNANT")[patient % 2], crop=made_up_crop(patient, patient % 2)
+        )
+    for script, *arguments in (["wavelet_crops.py", tmp_path], ["diagnosis.py", "--mias", images[0].path.parents[2]]):
+        monkeypatch.setattr(sys, "argv", [script, *map(str, arguments), "--jobs", "1"])
+        runpy.run_path(str(Path(__file__).parents[2] / "benchmarks" / script), run_name="__main__")
+    printed = capsys.readouterr().out
+    assert printed.count("| DT-CWT |") == 2 and "5 malignant and 5 benign regions" in printed
+    assert "| mini-MIAS, malignant against benign | 8 against 8, 4 women |" in printed

@@ -124,7 +124,18 @@ class Description(BaseModel, frozen=True):
 
 @dataclass(frozen=True, eq=False)
 class Model:
-    """A trained detector, as it is stored. To change one, make another, with `description.model_copy(update=...)`."""
+    """A trained detector, as `load_model` and `train` give it. It cannot be changed.
+
+    Attributes:
+        description: Its method, threshold, settings, operating points and card.
+        arrays: Its weights, by name.
+
+    Example:
+        >>> import calcspot
+        >>> model = calcspot.load_model(method="wavelet")
+        >>> model.description.settings["variant"]
+        'refined'
+    """
 
     description: Description
     arrays: Mapping[str, np.ndarray]

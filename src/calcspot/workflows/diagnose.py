@@ -93,9 +93,11 @@ def diagnose(
         The answers for the most suspicious cluster in the region, with their measured rates.
 
     Example:
-        >>> image = calcspot.read("L-CC.dcm")
+        >>> import calcspot
+        >>> image = calcspot.read("demo/images/phantom-1/L-CC.dcm")
         >>> diagnosis = calcspot.diagnose(image, at=calcspot.detect(image).clusters[0].centre)
-        >>> print(diagnosis.finding.answer, diagnosis.pathology_score, diagnosis.rates)
+        >>> diagnosis.finding.answer
+        'abnormal'
     """
     if not isinstance(image, Mammogram):
         raise InputError(f"diagnose needs a Mammogram, not {type(image).__name__}; use calcspot.read or Mammogram")
@@ -198,6 +200,3 @@ def _diagnoser(model: Model) -> Diagnoser:
 
 def _warnings(image: Mammogram, breast: Breast) -> tuple[str, ...]:
     return tuple(dict.fromkeys((*image.warnings, *breast.warnings)))
-
-
-region_outcomes = score_labelled
