@@ -104,9 +104,12 @@ class Index:
         row = self.database.execute(f"SELECT {_RECORD} FROM results WHERE name = ?", (os.fsencode(name),)).fetchone()
         return row and _record(row)
 
+    def records(self) -> Iterator[CacheRecord]:
+        return map(_record, self.database.execute(f"SELECT {_RECORD} FROM results"))
+
     def locations(self) -> Iterator[tuple[str, str]]:
-        """Each file's name, and where it was."""
-        rows = self.database.execute("SELECT name, location FROM results")
+        """Each file's name, and where it was. This alone can be read from format 1 too."""
+        rows = self.database.execute(f"SELECT name, location FROM {'files' if self.version == 1 else 'results'}")
         return ((os.fsdecode(name), os.fsdecode(location)) for name, location in rows)
 
     def add(self, record: CacheRecord, filing: Filing | None = None) -> None:

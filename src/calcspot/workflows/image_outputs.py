@@ -49,8 +49,7 @@ def _pictures(
     """The content of each wanted file, by its suffix."""
     if result.findings is None or not picture_suffixes(formats, result.counts.clusters):
         return {}
-    from calcspot.reading import read
-    from calcspot.reading.display import read_vois
+    from calcspot.reading import read, read_vois
     from calcspot.reports.picture import Painter
     from calcspot.reports.png import encode_png
     from calcspot.reports.sheet import sheet
