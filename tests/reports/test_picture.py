@@ -82,7 +82,9 @@ def test_the_sheet_makes_room_for_each_cluster():
 @pytest.mark.parametrize("blank", [True, False])
 def test_bright_padding_is_black_and_leaves_no_rim(long_side_px, blank):
     pixels = plain_breast(1000, 800)
-    padded, plain = (Mammogram(np.where(pixels, pixels, value), 0.1, padding=pixels == 0) for value in (4095, 0))
+    padded, plain = (
+        Mammogram(np.where(pixels, pixels, value), 0.1, padding=pixels == 0, tissue_bright=True) for value in (4095, 0)
+    )
     pictures = [Painter(image, Findings(), blank=blank).overview(long_side_px) for image in (padded, plain)]
     assert np.array_equal(*pictures) and not pictures[0][:, -10:].any()
 
