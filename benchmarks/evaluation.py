@@ -23,7 +23,7 @@ from calcspot.findings import Calcification, Cluster, Findings
 from calcspot.mammogram import Header
 from calcspot.storage.results import Result, result_path, result_to_json
 
-SPECKS_AN_IMAGE = 40
+SPECKS_AN_IMAGE = 20
 random = np.random.default_rng(0)
 
 
