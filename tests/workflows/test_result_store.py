@@ -43,6 +43,8 @@ def test_a_result_holds_until_its_image_or_settings_change(bench, indexed):
     with ResultStore(bench.out) as store:
         stamp = store.stamp(source)
         assert store.summary(source).counts == store.result(source).counts
+        brief, missing = store.indexed_summaries([source, source_of(bench, "other.dcm")])
+        assert (brief and brief.counts, missing) == (store.result(source).counts if indexed else None, None)
         write_dicom(source.path, plain_breast(seed=5))
         assert store.stamp(source) != stamp
         with pytest.raises(InputError, match="has changed"):

@@ -7,7 +7,7 @@ import fcntl
 import json
 import os
 import sqlite3
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 from time import monotonic
@@ -103,6 +103,13 @@ class Index:
     def record(self, name: str) -> CacheRecord | None:
         row = self.database.execute(f"SELECT {_RECORD} FROM results WHERE name = ?", (os.fsencode(name),)).fetchone()
         return row and _record(row)
+
+    def records_named(self, names: Sequence[str]) -> dict[str, CacheRecord]:
+        """The records that there are of up to 999 names."""
+        query = f"SELECT {_RECORD} FROM results WHERE name IN ({', '.join('?' * len(names))})"
+        return {
+            record.name: record for record in map(_record, self.database.execute(query, [*map(os.fsencode, names)]))
+        }
 
     def records(self) -> Iterator[CacheRecord]:
         return map(_record, self.database.execute(f"SELECT {_RECORD} FROM results"))

@@ -3,7 +3,7 @@
 import os
 import sqlite3
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, suppress
 from enum import Enum
 from pathlib import Path
@@ -132,12 +132,20 @@ class ResultStore:
 
     def indexed_summary(self, source: Input) -> ResultSummary | None:
         """The summary if the index vouches for it. No file is opened."""
-        record = self._record(source.name)
-        if record is None:
-            return None
-        summary = record.summary()
-        unchanged = bool(record.input_stamp) and record.input_stamp == stamp_of(source.location)
-        return summary if unchanged and not staleness(summary, source, self.settings, lambda: True) else None
+        return self.indexed_summaries([source], clusters=True)[0]
+
+    def indexed_summaries(self, sources: Sequence[Input], *, clusters: bool = False) -> list[ResultSummary | None]:
+        """`indexed_summary` of up to 999 images at once. Without `clusters` they have counts, but give no lesions."""
+        records = self._records([source.name for source in sources])
+
+        def vouched(source: Input) -> ResultSummary | None:
+            record = records.get(source.name)
+            if record is None or not record.input_stamp or record.input_stamp != stamp_of(source.location):
+                return None
+            summary = record.summary(clusters=clusters)
+            return None if staleness(summary, source, self.settings, lambda: True) else summary
+
+        return [vouched(source) for source in sources]
 
     def write(self, result: Result) -> None:
         """Keep a result, in a folder that `detect` does not write to."""
@@ -162,12 +170,18 @@ class ResultStore:
         return f"{self._root}{result_name(name)}.json"
 
     def _record(self, name: str) -> CacheRecord | None:
-        """The index's record, if the result file is as it was when that was made."""
+        return self._records([name]).get(name)
+
+    def _records(self, names: Sequence[str]) -> dict[str, CacheRecord]:
+        """The index's records of those results whose files are as they were when it was made."""
+        records = {}
         with self._lock, suppress(sqlite3.Error):
-            record = self._index.record(name) if self._index else None
-            if record and record.summary_json and record.result_stamp == stamp_of(self._location_of(name)) != "":
-                return record
-        return None
+            records = self._index.records_named(names) if self._index else {}
+        return {
+            name: record
+            for name, record in records.items()
+            if record.summary_json and record.result_stamp == stamp_of(self._location_of(name)) != ""
+        }
 
     def _unchanged(self, result: Result, source: Input, sha256: str | None) -> bool:
         """Results can be scored without their images, so a file that is not there contradicts nothing."""
