@@ -57,8 +57,10 @@ def test_every_format_calls_a_lesion_by_one_name_and_uid(tmp_path):
 
     groups = items(made["tid1500.dcm"], "125007")
     assert [items(group, "112040")[0].UID for group in groups] == [first, first, second]
-    assert [value(items(groups[0], code)[0]) for code in ("111048", "111020")] == ["76365002", "C25569"]
-    assert (items(groups[2], "111048"), items(groups[2], "111014")) == ([], [])
+    breast, quadrant, hour = items(groups[0], "363698007")
+    assert [value(each) for each in (*breast.ContentSequence, quadrant)] == ["7771000", "C25569", "76365002"]
+    assert hour.ConceptCodeSequence[0].CodeMeaning.endswith("o'clock position")
+    assert len(items(groups[2], "363698007")) == 1, "one view gives no quadrant"
     assert [segment.get("TrackingUID") for segment in made["seg-1.dcm"].SegmentSequence] == [first, second, None]
     labels = made["gsps-2.dcm"].GraphicAnnotationSequence[0].TextObjectSequence
     assert [label.UnformattedTextValue for label in labels if "AnchorPoint" in label] == ["Lesion 1"]

@@ -67,10 +67,9 @@ def _group(mark: LesionMark, study: ReportedStudy) -> sr.ContentItem:
         sr.TrackingIdentifier(study.tracking_uid(mark.lesion), lesion_name(mark.lesion)),
         referenced_region=sr.ImageRegion("POLYLINE", geometry.outline(mark.cluster, image), region),
         finding_type=vocabulary.CLUSTER,
-        finding_sites=[sr.FindingSite(vocabulary.BREAST, vocabulary.SIDES.get(image.side or ""))],
+        finding_sites=list(_sites(mark.lesion)),
         algorithm_id=sr.AlgorithmIdentification(image.algorithm.name, image.algorithm.version),
         measurements=list(_measurements(mark)),
-        qualitative_evaluations=[sr.QualitativeEvaluation(*pair) for pair in _descriptions(mark.lesion)],
     )
     return cast(sr.ContentItem, group)
 
@@ -85,12 +84,11 @@ def _measurements(mark: LesionMark) -> Iterator[sr.Measurement]:
         yield sr.Measurement(codes.DCM.DistanceFromNipple, round(mark.lesion.nipple_distance_mm, 1), millimetre)
 
 
-def _descriptions(lesion: Lesion) -> Iterator[tuple[Code, Code]]:
-    """Its place and its BI-RADS words, as pairs of concept and value."""
+def _sites(lesion: Lesion) -> Iterator[sr.FindingSite]:
+    """The breast with its side and the depth, then the quadrant and the hour where they are known."""
+    depth = vocabulary.DEPTHS[lesion.depth] if lesion.depth else None
+    yield sr.FindingSite(vocabulary.BREAST, vocabulary.SIDES.get(lesion.laterality or ""), depth)
     if lesion.quadrant:
-        yield codes.DCM.QuadrantLocation, vocabulary.QUADRANTS[lesion.quadrant]
+        yield sr.FindingSite(vocabulary.QUADRANTS[lesion.quadrant])
     if lesion.clock:
-        yield codes.DCM.ClockfaceOrRegion, vocabulary.CLOCK_POSITIONS[lesion.clock]
-    if lesion.depth:
-        yield codes.DCM.Depth, vocabulary.DEPTHS[lesion.depth]
-    yield from vocabulary.descriptor_codes(lesion.morphology, lesion.distribution)
+        yield sr.FindingSite(vocabulary.CLOCK_POSITIONS[lesion.clock])
