@@ -18,7 +18,6 @@ from calcspot.storage.model_file import Model, read_model
 
 METHODS = ("network", "texture", "wavelet")
 DEFAULT_METHOD = "network"
-DIAGNOSING_METHOD = "wavelet"
 
 ModelSource = Model | str | PathLike[str]
 
