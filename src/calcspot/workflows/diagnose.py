@@ -170,7 +170,10 @@ def score_places(image: Mammogram, places: Sequence[Point | Box], model: Model) 
 def score_labelled(
     model: Model, images: Sequence[LabelledImage], *, map: Mapper = map, progress: Progress = silent
 ) -> list[ScoredRegion]:
-    """The scores of each crop and true cluster, and of seeded regions of normal images; [] if it cannot diagnose."""
+    """The scores of each crop and true cluster, and of seeded regions of normal images.
+
+    An image that cannot be used gives no region, and a model that cannot diagnose gives none at all.
+    """
     if not can_diagnose(model):
         return []
     images = list(filter(has_regions, images))
@@ -183,7 +186,10 @@ def score_labelled(
 
 def _score_image(model: Model, labelled: LabelledImage) -> list[tuple[RegionTruth, RegionScores]]:
     diagnoser = _diagnoser(model)
-    known = labelled_regions(labelled, read_image(labelled), diagnoser.spacing_mm, partial(prepare_for, diagnoser))
+    try:
+        known = labelled_regions(labelled, read_image(labelled), diagnoser.spacing_mm, partial(prepare_for, diagnoser))
+    except InputError:
+        return []
     scores = diagnoser.score_regions(known.breast, known.boxes) if known.truths else []
     return list(zip(known.truths, scores, strict=True))
 

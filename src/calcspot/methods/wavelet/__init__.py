@@ -14,8 +14,8 @@ def fit(training: Training) -> Fitted:
 
 
 def adapts(options: Mapping[str, str], start: Model) -> bool:
-    """Training from a model keeps its first step, so no mark can change."""
-    return False
+    """Training from a model keeps its marks. It can only do harm by replacing a diagnosis with measured rates."""
+    return start.description.diagnosis is not None
 
 
 def load(model: Model) -> WaveletDetector:
