@@ -27,14 +27,7 @@ Value = TypeVar("Value")
 _FIRST_RETRY_S, _MAX_RETRY_S = 5, 600
 _TASK_TIMEOUT_S = 600  # for all but the analysis of an image
 
-# In place of the advice of `detect`, whose options the node does not have.
-_REMEDIES = {
-    RefusalCode.NO_SPACING: "give a pixel's size in mm as analysis.spacing_mm, and send the image again",
-    RefusalCode.IMPLAUSIBLE_SPACING: "correct the image's pixel spacing, and send it again",
-    RefusalCode.IMPOSSIBLE_SIZE: "correct the image's pixel spacing, or analysis.spacing_mm if it states none",
-}
-
-_ONLY_SEGMENTATION = 'no image was analysed, which a segmentation cannot say; add "sr" to analysis.formats'
+_SPACING_REMEDY = "give a pixel's size in mm as analysis.spacing_mm, and send the image again"
 
 log = logging.getLogger(__name__)
 
@@ -121,8 +114,10 @@ def _check_model(model: Model) -> None:
 
 
 def _with_own_remedy(result: Result) -> Result:
-    code = RefusalCode(result.code or RefusalCode.OTHER)
-    return replace(result, reason=f"{code.cause}; {_REMEDIES[code]}") if code in _REMEDIES else result
+    """The reader advises an option of `detect`, which the node does not have."""
+    if result.code == RefusalCode.NO_SPACING:
+        return replace(result, reason=f"{RefusalCode.NO_SPACING.cause}; {_SPACING_REMEDY}")
+    return result
 
 
 def _study_output(quiet: QuietStudy, spool: Spool, settings: Analysis, model: Model) -> StudyOutput:
@@ -137,5 +132,5 @@ def _study_output(quiet: QuietStudy, spool: Spool, settings: Analysis, model: Mo
     in_arrival_order = replace(study, views=study.views[::-1])
     reports, problems = make_reports(in_arrival_order, paths, settings.formats, model, quiet.replaces)
     if not reports:
-        raise InputError("; ".join(problems) or _ONLY_SEGMENTATION)
+        raise InputError("; ".join(problems) or "no image was analysed, and none of analysis.formats can say so")
     return StudyOutput(reports, problems, fingerprints)

@@ -18,7 +18,7 @@ from calcspot.reports.dicom.objects import Reference
 from calcspot.reports.dicom.presentation_state import presentation_state
 from calcspot.reports.dicom.segmentation import segmentation
 from calcspot.reports.dicom.study import ReportedImage, ReportedStudy
-from calcspot.reports.studies import Study
+from calcspot.reports.studies import Study, is_unread
 from calcspot.storage.atomic import write_atomically
 from calcspot.storage.model_file import Model
 
@@ -79,7 +79,7 @@ def make_reports(
         InputError: A file is not DICOM, or lacks the UIDs by which a report refers to it.
     """
     made = ReportSet([], [])
-    if not study.views:
+    if all(map(is_unread, study.views)):  # an unread file is spoken of by the studies that it may belong to
         return made
     # Libraries warn of each irregular header value, and quote it: it could be a name.
     with warnings.catch_warnings(action="ignore"):
