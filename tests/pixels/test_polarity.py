@@ -2,7 +2,7 @@ from io import BytesIO
 
 import numpy as np
 import pytest
-from helpers.dicom_files import make_dataset
+from helpers.dicom_files import make_dataset, plain_breast
 from helpers.picture_files import by_pillow
 from helpers.surrounds import UPRIGHT_FORMS, raw
 
@@ -79,10 +79,13 @@ def test_white_tissue_is_no_margin(shallow, form):
     assert Mammogram(UPRIGHT_FORMS[form](shallow), SPACING_MM).padding is None
 
 
-def test_white_padding_that_the_source_declares_is_not_air(deep):
+@pytest.mark.parametrize("value", [0, 4095])
+def test_the_value_of_declared_padding_is_no_evidence(deep, value):
+    featureless = plain_breast(1000, 800)
+    assert Mammogram(np.where(featureless, featureless, value), 0.1, padding=featureless == 0).warnings == ()
     air = deep < 200
-    image = Mammogram(np.where(air, 4095, deep), SPACING_MM, padding=air)
-    assert image.warnings == ()
+    assert Mammogram(np.where(air, value, deep), SPACING_MM, padding=air).warnings == ()
+    assert Mammogram(np.where(air, value, 4095 - deep), SPACING_MM, padding=air).warnings == (NEGATIVE,)
 
 
 def test_the_caller_can_vouch_for_the_polarity(deep):
@@ -122,3 +125,9 @@ def test_a_crop_that_is_nearly_white_is_no_negative(shared, name):
 def test_a_small_negative_crop_is_inverted_or_doubted(shared):
     crop = read(shared / "data/cbis/images/P_00005_RIGHT_CC_1.jpg", 0.05).pixels[100:450, 150:500]
     assert Mammogram(255 - crop, 0.05).warnings in ((NEGATIVE,), (MAYBE_NEGATIVE,))
+
+
+def test_a_white_margin_round_a_real_crop_does_not_invert_it(shared):
+    for path in sorted((shared / "data/cbis/images").iterdir())[::60]:
+        image = Mammogram(np.pad(read(path, 0.05).pixels, 200, constant_values=255), 0.05)
+        assert not image.inverted, path.name

@@ -35,61 +35,62 @@ class Background:
 
     Attributes:
         air: The shade of the plain area that a skin line bounds, or None if there is no clear one.
-        tissue_centre: The (row, column) in the image of a point well inside the tissue.
+        tissue_centre: The (row, column) in the field of a point well inside the tissue.
+        field: The rows and columns of the image that lie within its plain margins.
         has_white: Whether a plain white area is large enough to be air or a margin.
     """
 
     air: Shade | None
     tissue_centre: tuple[int, int]
+    field: tuple[slice, slice] = (slice(None), slice(None))
     has_white: bool = True
 
 
 def find_background(pixels: np.ndarray, spacing_mm: float, padding: np.ndarray | None) -> Background:
     """Air is the plain area with the longest curved border. Straight margins are trimmed off first."""
     sample, stride = _sample(pixels)
-    padded = None if padding is None else padding[::stride, ::stride]
+    if padding is not None and (padded := padding[::stride, ::stride]).mean() > _MIN_AIR_SHARE:
+        # The value of padding is arbitrary, so its border with the tissue says nothing of polarity.
+        greys = _normalised(np.where(padded, sample[~padded].mean() if not padded.all() else 0, sample))
+        tissue = _structured(greys, cv2.blur(greys, (3, 3))) & ~padded
+        return Background(None, _centre(tissue, stride))
+
     smooth, relief = _smooth_and_relief(_normalised(sample))
     even = relief < _MAX_RELIEF
     black, white = even & (smooth < _EXTREME), even & (smooth > 1 - _EXTREME)
     is_air = max(pixels.shape) * spacing_mm >= _WHOLE_BREAST_MM and black.mean() > _PLAINLY_AIR_SHARE
     # In most images nothing white can be air or a margin, which saves looking for the skin line.
     if white.mean() < (_DENSE_TISSUE_SHARE if is_air and not _has_white_side(smooth) else _MIN_SURROUND_SHARE):
-        tissue = ~black if padded is None else ~black & ~padded
-        whole = slice(0, None)
-        return Background("black" if is_air else None, _centre(tissue, whole, whole, stride), has_white=False)
+        return Background("black" if is_air else None, _centre(~black, stride), has_white=False)
 
-    background = _background_of(sample, stride, spacing_mm, padded)
+    background = _background_of(sample, stride, spacing_mm)
     # In raw intensities the air is uneven and all tissue nearly black. Their logarithm is an ordinary negative.
     if background.air is None and sample.max() >= MIN_RAW_LEVELS and np.mean(sample > 0) > 0.99:
-        logarithmic = _background_of(np.log(sample.clip(1)), stride, spacing_mm, padded)
+        logarithmic = _background_of(np.log(sample.clip(1)), stride, spacing_mm)
         if logarithmic.air == "white":
             return logarithmic
     return background
 
 
-def _background_of(sample: np.ndarray, stride: int, spacing_mm: float, padding: np.ndarray | None) -> Background:
+def _background_of(sample: np.ndarray, stride: int, spacing_mm: float) -> Background:
     rows, columns = _within_margins(sample)
     greys = _normalised(sample[rows, columns])
     is_whole = max(greys.shape) * stride * spacing_mm >= _WHOLE_BREAST_MM
     smooth, relief = _smooth_and_relief(greys)
     even = relief < _MAX_RELIEF
     black_area, white_area = even & (smooth < _EXTREME), even & (smooth > 1 - _EXTREME)
-    tissue = _structured(greys, smooth)
-    if padding is not None:
-        padded = cv2.dilate(padding[rows, columns].astype(np.uint8), _SQUARE) > 0
-        if padded.mean() > _MIN_AIR_SHARE:  # its value is arbitrary, so it says nothing of polarity
-            return Background(None, _centre(tissue & ~padded, rows, columns, stride))
 
     # Evenly processed fat can be as bright as air in a negative, but never as smooth.
     max_relief = _AIR_RELIEF * _median(relief[~(black_area | white_area)])
     black_air, white_air = (_air(area, relief, max_relief) for area in (black_area, white_area))
-    tissue &= (black_air | white_air) == 0
+    tissue = _structured(greys, smooth) & ((black_air | white_air) == 0)
     black = _skin_length(black_air, smooth, white_area, is_whole)
     white = _skin_length(white_air, 1 - smooth, black_area, is_whole)
     shortest = min(greys.shape) * (_MIN_SKIN_SIDES if is_whole else _MIN_SKIN_SIDES_IN_CROP)
     decides = max(black, white) >= max(shortest, _SKIN_LEAD * min(black, white))
+    field = _in_pixels(rows, stride), _in_pixels(columns, stride)
     air: Shade = "black" if black > white else "white"
-    return Background(air if decides else None, _centre(tissue, rows, columns, stride))
+    return Background(air if decides else None, _centre(tissue, stride), field)
 
 
 def white_surround(pixels: np.ndarray, *, convex: bool = True) -> np.ndarray | None:
@@ -121,6 +122,11 @@ def white_surround(pixels: np.ndarray, *, convex: bool = True) -> np.ndarray | N
     level = np.sort(sample[white > 0])[np.count_nonzero(white) // 100] - 0.02 * np.ptp(sample)
     near = cv2.dilate(white, _SQUARE).repeat(stride, 0).repeat(stride, 1)[: pixels.shape[0], : pixels.shape[1]]
     return near.view(bool) & (pixels >= level)
+
+
+def _in_pixels(samples: slice, stride: int) -> slice:
+    """From the first sample's pixel to the last one's: those beyond them may be margin."""
+    return slice(samples.start * stride, (samples.stop - 1) * stride + 1)
 
 
 def _sample(pixels: np.ndarray) -> tuple[np.ndarray, int]:
@@ -218,10 +224,10 @@ def _rim(values: np.ndarray) -> np.ndarray:
     return np.concatenate([values[0], values[-1], values[:, 0], values[:, -1]])
 
 
-def _centre(tissue: np.ndarray, rows: slice, columns: slice, stride: int) -> tuple[int, int]:
+def _centre(tissue: np.ndarray, stride: int) -> tuple[int, int]:
     solid = cv2.morphologyEx(tissue.astype(np.uint8), cv2.MORPH_CLOSE, _SQUARE)
     depth = cv2.distanceTransform(cv2.copyMakeBorder(solid, 1, 1, 1, 1, cv2.BORDER_CONSTANT), cv2.DIST_L1, 3)[
         1:-1, 1:-1
     ]
     row, column = np.unravel_index(depth.argmax(), depth.shape)
-    return int(rows.start + row) * stride, int(columns.start + column) * stride
+    return int(row) * stride, int(column) * stride
