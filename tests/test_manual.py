@@ -1,5 +1,6 @@
 """The manual's examples run, and its links lead somewhere."""
 
+import doctest
 import re
 import shlex
 import shutil
@@ -10,10 +11,12 @@ from pathlib import Path
 import pytest
 from typer.main import get_command
 
+import calcspot
 from calcspot.cli import app
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+WALKTHROUGHS = [ROOT / "README.md", ROOT / "docs/tutorial.md"]
 
 
 def blocks(page, language):
@@ -37,18 +40,31 @@ def with_demo(tmp_path_factory):
     return folder
 
 
-@pytest.mark.parametrize("page", [page for page in PAGES if blocks(page, "python")], ids=lambda page: page.name)
+@pytest.mark.parametrize(
+    "page", [page for page in PAGES if blocks(page, "python") and page not in WALKTHROUGHS], ids=lambda page: page.name
+)
 def test_python_examples_run(page, with_demo, tmp_path):
     shutil.copytree(with_demo / "demo", tmp_path / "demo")
     run(["-c", "\n".join(blocks(page, "python"))], tmp_path)
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/tutorial.md"])
-def test_the_first_commands_run_in_order(page, tmp_path):
-    for command in commands(ROOT / page):
+@pytest.mark.parametrize("name", [name for name in calcspot.__all__ if ">>>" in getattr(calcspot, name).__doc__])
+def test_docstring_examples_give_what_they_show(name, with_demo, tmp_path, monkeypatch):
+    shutil.copytree(with_demo / "demo", tmp_path / "demo")
+    monkeypatch.chdir(tmp_path)
+    example = doctest.DocTestParser().get_doctest(
+        getattr(calcspot, name).__doc__, {"calcspot": calcspot}, name, None, 0
+    )
+    assert doctest.DocTestRunner(optionflags=doctest.NORMALIZE_WHITESPACE).run(example).failed == 0
+
+
+@pytest.mark.parametrize("page", WALKTHROUGHS, ids=lambda page: page.name)
+def test_the_first_commands_run_and_then_their_examples(page, tmp_path):
+    for command in commands(page):
         if command[0] != "review":  # it serves until stopped; the browser tests drive it
             run(["-m", "calcspot", *command], tmp_path)
-    assert list(tmp_path.glob("*/summary.csv"))
+    assert list(tmp_path.glob("*/lesions.csv"))
+    run(["-c", "\n".join(blocks(page, "python"))], tmp_path)
 
 
 @pytest.mark.parametrize("page", [page for page in PAGES if commands(page)], ids=lambda page: page.name)

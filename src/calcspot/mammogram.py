@@ -20,25 +20,38 @@ MAYBE_NEGATIVE = "the image may be a negative, in which nothing would be found: 
 
 @dataclass(frozen=True)
 class Header:
-    """What a file says about its image. Unknown values are None. It never holds a person's name."""
+    """What a file says about its image. Unknown values are None. It never holds a person's name.
+
+    Attributes:
+        study_date: As YYYY-MM-DD.
+        laterality: L, R, or B for both.
+        view: CC, MLO and so on.
+        orientation: The patient's directions of increasing column, then of increasing row, such as ("A", "R").
+        raw: Whether it is a DICOM image for processing.
+        source_uid: The raw image that this one was made from.
+        spacing_source: Where the spacing came from, in words.
+        age_years: On the day of the study.
+        thickness_mm: Of the compressed breast.
+        patient_check: Four hexadecimal digits that tell two patients under one study UID and id apart.
+    """
 
     patient_id: str | None = None
     accession_number: str | None = None
     study_uid: str | None = None
     image_uid: str | None = None
-    study_date: str | None = None  # ISO 8601
-    laterality: str | None = None  # L, R or B
-    view: str | None = None  # CC, MLO and so on
+    study_date: str | None = None
+    laterality: str | None = None
+    view: str | None = None
     vendor: str | None = None
-    orientation: tuple[str, str] | None = None  # directions of increasing column, then row
-    raw: bool = False  # DICOM "for processing"
-    source_uid: str | None = None  # the raw image that this one was made from
-    spacing_source: str | None = None  # where the spacing came from, in words
-    age_years: int | None = None  # on the day of the study
-    thickness_mm: float | None = None  # of the compressed breast
+    orientation: tuple[str, str] | None = None
+    raw: bool = False
+    source_uid: str | None = None
+    spacing_source: str | None = None
+    age_years: int | None = None
+    thickness_mm: float | None = None
     kvp: float | None = None
     scanner_model: str | None = None
-    patient_check: str | None = None  # four hex digits that tell two patients under one study UID and id apart
+    patient_check: str | None = None
 
     @classmethod
     def from_json(cls, fields: Mapping[str, Any]) -> Self:

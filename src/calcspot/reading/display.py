@@ -5,13 +5,11 @@ none of them.
 """
 
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Literal
 
 import numpy as np
 
 from calcspot.mammogram import Mammogram
-from calcspot.reading.files import opened
 
 
 @dataclass(frozen=True)
@@ -47,18 +45,6 @@ class Lut:
 
 
 Voi = Window | Lut
-
-
-def read_vois(path: str | Path, image: Mammogram) -> list[Voi]:
-    """The ways to show `image`, which was read from `path`: the file's windows, then its tables, else a default."""
-    with opened(path) as kind:
-        if kind == "DICOM" and not image.header.raw:
-            from calcspot.reading.dicom import read_attributes
-            from calcspot.reading.dicom_vois import vois_of
-
-            if vois := vois_of(read_attributes(Path(path))):
-                return vois
-    return [default_window(image)]
 
 
 def default_window(image: Mammogram) -> Window:
