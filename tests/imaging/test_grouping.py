@@ -54,15 +54,16 @@ def specks(points, diameter_mm=0.3):
     return [Calcification(x, y, 1.0, True, diameter_mm) for x, y in points]
 
 
-def test_a_row_of_specks_is_linear_and_a_square_is_grouped():
+def test_a_row_and_a_square_are_measured_and_get_no_words_by_rule():
     row = measure(specks((20 * i, 20 * i) for i in range(6)), 0.1)
     square = measure(specks([(0, 0), (40, 0), (0, 30), (40, 30)]), 0.1)
-    assert (row.distribution, row.count, row.extent_mm) == ("linear", 6, 14.4)
-    assert (square.distribution, square.morphology, square.extent_mm) == ("grouped", "punctate", 4.3)
+    assert (row.count, row.extent_mm, row.linearity) == (6, 14.4, 0.98)
+    assert (square.count, square.extent_mm, square.linearity) == (4, 4.3, 0.23)
+    assert (row.morphology, row.distribution) == (None, None)
 
 
-def test_a_benign_type_is_never_marked():
+def test_the_score_alone_decides_what_is_marked():
     members = specks([(0, 0), (40, 0), (0, 30)])
     assert make_cluster(members, 0.9, 0.5, 0.1).marked
     assert not make_cluster(members, 0.4, 0.5, 0.1).marked
-    assert not make_cluster(members, 0.9, 0.5, 0.1, "arterial").marked
+    assert make_cluster(members, 0.9, 0.5, 0.1, "arterial").marked

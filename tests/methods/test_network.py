@@ -10,10 +10,16 @@ import pytest
 
 import calcspot
 from calcspot.imaging.breast import prepare
-from calcspot.methods.network.clustering import Thresholds, Verdicts, assemble
-from calcspot.methods.network.detector import NetworkDetector
+from calcspot.methods import detector_for, prepare_for
+from calcspot.methods.network import load
+from calcspot.methods.network.arteries import artery_length_mm
+from calcspot.methods.network.calcifications import CandidateScores
 from calcspot.methods.network.normalise import normalise
-from calcspot.methods.network.outlines import outline_all
+from calcspot.methods.network.outlines import Shapes, outline_all
+from calcspot.methods.network.proposals import propose
+from calcspot.methods.network.rule_scoring import score_by_rule
+from calcspot.methods.network.runtime import Network
+from calcspot.methods.network.settings import CURRENT_CLUSTER_INPUTS, CURRENT_INPUTS, arrays_of, inputs_of
 from calcspot.simulation.calcifications import Exposure, Speck
 from calcspot.simulation.phantom import phantom_case
 
@@ -48,16 +54,19 @@ def test_an_artery_is_listed_with_its_type_and_not_marked(case):
     ]
     assert np.mean([speck.type == "arterial" for speck in on_artery]) > 0.7
     assert [cluster.marked for cluster in findings.all_clusters if cluster.type == "arterial"][:1] == [False]
+    assert findings.artery_length_mm > 10
 
 
 def test_threads_and_batches_change_no_mark(case):
-    breast, threads, found = prepare(case[1].image, 0.1), cv2.getNumThreads(), []
+    breast = prepare_for(detector_for(calcspot.load_model()), case[1].image)
+    threads, found = cv2.getNumThreads(), []
     try:
         for count, batch_size in ((1, 7), (2, 500)):
             cv2.setNumThreads(count)
-            detector = NetworkDetector(calcspot.load_model())
-            for stage in (detector.first_pass, detector.second_look, detector.cluster_stage):
-                stage.batch_size = batch_size
+            detector = load(calcspot.load_model())
+            scorer = detector.score_candidates
+            for network in (scorer.candidate_net.network, scorer.patch_classifier, scorer.context_net):
+                network.batch_size = batch_size
             found.append(detector.detect(breast))
     finally:
         cv2.setNumThreads(threads)
@@ -80,9 +89,39 @@ def test_an_image_without_peaks_has_no_clusters(pixels):
 
 def test_a_damaged_graph_is_a_clear_error():
     model = calcspot.load_model()
-    damaged = replace(model, arrays=model.arrays | {"second_look.onnx": np.zeros(99, np.uint8)})
+    damaged = {key: np.zeros(99, np.uint8) if key.endswith(".onnx") else array for key, array in model.arrays.items()}
     with pytest.raises(calcspot.InputError, match="cannot be used"):
-        calcspot.detect(calcspot.Mammogram(np.eye(64), 0.1), model=damaged)
+        detector_for(replace(model, arrays=damaged))
+
+
+def with_inputs(model, **changes):
+    inputs = inputs_of(model).model_dump() | changes
+    return replace(model, description=model.description.model_copy(update={"inputs": inputs}))
+
+
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [({"reaches_mm": [3.0]}, "shapes"), ({"patch_side": 31}, "shapes"), ({"version": 9}, "newer calcspot")],
+)
+def test_input_settings_that_do_not_fit_the_weights_are_refused(changes, message):
+    with pytest.raises(calcspot.InputError, match=message):
+        detector_for(with_inputs(calcspot.load_model(), **changes))
+
+
+def test_input_settings_come_from_the_model(case):
+    model = calcspot.load_model()
+    other = with_inputs(model, reaches_mm=[1.0, 2.0, 4.0, 8.0, 16.0])
+    first, second = (calcspot.detect(case[0].image, model=one).all_calcifications[0].score for one in (model, other))
+    assert first != second
+
+
+def test_a_graph_that_names_another_file_is_refused(tmp_path, monkeypatch):
+    onnx = pytest.importorskip("onnx")
+    monkeypatch.chdir(tmp_path)
+    graph = onnx.load_from_string(arrays_of(calcspot.load_model())["context_net.onnx"].tobytes())
+    onnx.save_model(graph, "graph.onnx", save_as_external_data=True, location="weights.bin")
+    with pytest.raises(ValueError, match="another file"):
+        Network(np.fromfile("graph.onnx", np.uint8), [(48,)], 3, batch_size=1)
 
 
 @pytest.mark.parametrize(("diameter_mm", "hollow"), [(0.5, 0), (0.9, 0), (3.0, 0.8)])
@@ -96,39 +135,71 @@ def test_a_calcification_is_outlined_once_at_its_size(diameter_mm, hollow):
     offset = round(diameter_mm * hollow * 5)
     points = np.rint(breast.frame.to_working([(100 - offset, 100), (100 + offset, 100)])).astype(int)
 
-    shapes = outline_all(normalise(breast), points)
+    outlined = outline_all(normalise(breast, CURRENT_INPUTS), points, separate=True)
 
-    assert shapes.peaks.tolist() == [0]
-    assert shapes.sizes[0, 0] == pytest.approx(diameter_mm, rel=0.2)
-    assert breast.frame.to_stored(shapes.centres)[0] == pytest.approx((100, 100), abs=1)
-
-
-def test_groups_all_over_a_breast_lower_each_other_but_strong_ones_stay_marked():
-    def scores(count, logit):
-        one = verdicts(logit)
-        centres = np.concatenate([one.centres + np.array((0, 300 * row)) for row in range(count)])
-        many = Verdicts(centres, np.tile(one.logits, (count, 1)), np.tile(one.sizes, (count, 1)), 0.1)
-        return [cluster.score for cluster in assemble(many, Thresholds(0.3)).clusters]
-
-    assert len(scores(4, -1)) == 4
-    assert scores(8, -1) == []
-    assert len(scores(12, 2)) == 12
+    assert outlined.kept.tolist() == [0]
+    assert outlined.shapes.diameter_mm[0] == pytest.approx(diameter_mm, rel=0.2)
+    assert breast.frame.to_stored(outlined.shapes.centres)[0] == pytest.approx((100, 100), abs=1)
 
 
-def verdicts(member_logit, spacing_mm=0.1, diameter_mm=0.3):
-    centres = np.array([(100.0, 100), (120, 100), (110, 125), (130, 120)])
-    return Verdicts(centres, np.tile((3.0, -5, member_logit), (4, 1)), np.tile((diameter_mm, 9, 1), (4, 1)), spacing_mm)
+def test_the_outline_of_a_faint_speck_does_not_enclose_a_bright_one_beside_it():
+    y, x = np.mgrid[:200, :200]
+    pixels = np.random.default_rng(0).normal(100, 1, (200, 200))
+    for centre_x, height in ((100, 60), (103, 35)):
+        pixels += height * np.exp(-((x - centre_x) ** 2 + (y - 100) ** 2) / 2)
+    breast = prepare(calcspot.Mammogram(pixels, 0.1), 0.1)
+    points = np.rint(breast.frame.to_working([(100, 100), (103, 100)])).astype(int)
+
+    def encloses(separate):
+        outlined = outline_all(normalise(breast, CURRENT_INPUTS), points, separate=separate)
+        return cv2.pointPolygonTest(outlined.outlines[1], outlined.shapes.centres[0].tolist(), False) >= 0
+
+    assert (encloses(separate=False), encloses(separate=True)) == (True, False)
+
+
+SQUARE = np.array([(100.0, 100), (120, 100), (110, 125), (130, 120)])
+
+
+def candidates(centres=SQUARE, calcification=3.0, artery=-5.0, member=0.0, diameter_mm=0.3):
+    ones = np.ones(len(centres))
+    shapes = Shapes(centres, diameter_mm * ones, 9 * ones, ones)
+    return CandidateScores(shapes, calcification * ones, artery * ones, member * ones)
+
+
+def test_a_group_that_looks_arterial_is_still_proposed():
+    groups = propose(candidates(calcification=-6, artery=4, member=-5), 0.1, 100, CURRENT_CLUSTER_INPUTS)
+    assert [members.tolist() for members in groups] == [[0, 1, 2, 3]]
+
+
+def test_every_plain_group_of_a_crowded_breast_is_proposed():
+    centres = np.concatenate([SQUARE + np.array((0, 200 * row)) for row in range(30)])
+    assert len(propose(candidates(centres), 0.1, 100, CURRENT_CLUSTER_INPUTS)) == 30
+
+
+def test_an_artery_is_measured_along_its_course_and_not_from_wall_to_wall():
+    along = np.arange(0, 30.1, 0.5)
+    points_mm = np.c_[along, np.arange(len(along)) % 2]
+    assert artery_length_mm(points_mm, np.ones(len(along), bool)) == pytest.approx(30, rel=0.1)
+    assert artery_length_mm(points_mm, np.zeros(len(along), bool)) == 0
+
+
+def test_by_rule_groups_all_over_a_breast_lower_each_other_but_strong_ones_stay_marked():
+    def marked(count, logit):
+        centres = np.concatenate([SQUARE + np.array((0, 300 * row)) for row in range(count)])
+        return sum(group.score >= 0.3 for group in score_by_rule(candidates(centres, member=logit), 0.1, 0.3, 0))
+
+    assert (marked(4, -1), marked(8, -1), marked(12, 2)) == (4, 0, 12)
 
 
 @pytest.mark.parametrize(
-    ("given", "marked", "kind"),
+    ("given", "lift", "marked", "kind"),
     [
-        (verdicts(1), True, None),
-        (verdicts(-1), False, "scattered"),
-        (verdicts(-1, diameter_mm=2), False, "coarse"),
-        (verdicts(-1, spacing_mm=0.2), True, None),
+        (candidates(member=1), 0, True, None),
+        (candidates(member=-1), 0, False, "scattered"),
+        (candidates(member=-1, diameter_mm=2), 0, False, "coarse"),
+        (candidates(member=-1), 1.5, True, None),
     ],
 )
-def test_a_group_is_marked_or_else_given_its_benign_type(given, marked, kind):
-    (cluster,) = assemble(given, Thresholds(0.5, coarse_lift=1.5)).all_clusters
-    assert (cluster.marked, cluster.type, len(cluster.calcifications)) == (marked, kind, 4)
+def test_by_rule_a_group_is_marked_or_else_given_its_benign_type(given, lift, marked, kind):
+    (group,) = score_by_rule(given, 0.1, 0.5, lift)
+    assert (group.score >= 0.5, group.type, len(group.members)) == (marked, kind, 4)

@@ -6,11 +6,16 @@ import pytest
 import calcspot
 from calcspot.datasets import read_image
 from calcspot.evaluation import evaluate
+from calcspot.imaging.breast import prepare
 from calcspot.methods import network
 from calcspot.methods.interface import Training
-from calcspot.methods.network.examples import Kind, Request, gather
+from calcspot.methods.network.settings import CURRENT_INPUTS, arrays_of
+from calcspot.methods.network.training.candidate_examples import Kind, ShortlistExamples, gather_shortlist
+from calcspot.methods.network.training.rows import from_arrays
+from calcspot.methods.network.training.sampler import Showing
+from calcspot.methods.network.training.words import word_flags, word_thresholds
 from calcspot.storage.checkpoints import Checkpoints
-from calcspot.storage.model_file import Description, Model
+from calcspot.storage.model_file import Model
 from calcspot.workflows.demo import write_phantom_dataset
 
 QUICK = {"effort": "0.1"}
@@ -22,9 +27,7 @@ def images(tmp_path_factory):
 
 
 def model_of(fitted):
-    return Model(
-        Description(method="network", name="new", threshold=fitted.threshold, settings=fitted.settings), fitted.arrays
-    )
+    return Model(fitted.description("network", "new"), fitted.arrays)
 
 
 def figures(model, images):
@@ -36,16 +39,20 @@ def test_training_learns_and_an_interrupted_run_ends_with_the_same_weights(image
     whole = network.fit(training)
 
     def interrupt(stage, done, total):
-        if (stage, done) == ("Second look", 3):
+        if (stage, done) == ("Cluster net", 3):
             raise KeyboardInterrupt
+
+    def nothing_left_to_do(work, items):
+        assert not items
+        return []
 
     with pytest.raises(KeyboardInterrupt):
         network.fit(replace(training, checkpoints=Checkpoints(tmp_path), progress=interrupt))
-    resumed = network.fit(replace(training, checkpoints=Checkpoints(tmp_path), map=None))
+    resumed = network.fit(replace(training, checkpoints=Checkpoints(tmp_path), map=nothing_left_to_do))
 
     assert model_of(resumed).sha256 == model_of(whole).sha256
     assert figures(model_of(whole), images[8:])["calc@10"] > 0.6
-    assert "second_look,3,8,planted on fine pixels" in whole.documents["validation.csv"]
+    assert "patch_classifier,3,8,planted on digital" in whole.documents["validation.csv"]
 
 
 def test_adapting_to_normal_images_alone_changes_the_model_and_keeps_its_finds(images):
@@ -54,20 +61,20 @@ def test_adapting_to_normal_images_alone_changes_the_model_and_keeps_its_finds(i
 
     fitted = network.fit(Training(normal, options=QUICK, start=start))
 
-    assert not np.array_equal(fitted.arrays["second_look.onnx"], start.arrays["second_look.onnx"])
+    assert not np.array_equal(fitted.arrays["context_net.onnx"], arrays_of(start)["context_net.onnx"])
     assert fitted.threshold >= start.description.threshold - 1e-9
+    assert fitted.diagnosis is None  # its rates were not measured again
     assert figures(model_of(fitted), images[:4])["default_sensitivity"] == 1
 
 
 def test_no_unmarked_spot_of_a_partial_image_or_a_cluster_box_is_a_negative(images):
     def kinds(labelled):
-        examples = gather(
-            Request(labelled, None), calcspot.load_model().arrays["first_pass.onnx"], for_second_look=True
-        )
-        stored = examples["frame"][0, 0] + examples["frame"][0, 1] * examples["points"]
+        graph = arrays_of(calcspot.load_model())["candidate_net.onnx"]
+        examples = from_arrays(ShortlistExamples, gather_shortlist(Showing(labelled, 0, None), CURRENT_INPUTS, graph))
+        stored = prepare(read_image(labelled), 0.1, anchored=True).frame.to_stored(examples.points)
         box = np.reshape(images[0].clusters[0].box, (2, 2))
         inside = ((stored >= box[0]) & (stored <= box[1])).all(axis=1)
-        return set(examples["kinds"][inside]), set(examples["kinds"][~inside])
+        return set(examples.peaks.kind[inside]), set(examples.peaks.kind[~inside])
 
     boxed = replace(images[0], calcifications=())
     assert kinds(boxed)[0] <= {Kind.BOXED, Kind.UNKNOWN}
@@ -80,10 +87,26 @@ def test_no_unmarked_spot_of_a_partial_image_or_a_cluster_box_is_a_negative(imag
     [
         (lambda images: {"images": images[:4]}, "2 patients"),
         (lambda images: {"images": [replace(image, marking="partial") for image in images]}, "`normal` or `complete`"),
-        (lambda images: {"images": images, "options": {"epochs": "3"}}, "no option 'epochs'"),
-        (lambda images: {"images": images, "options": {"effort": "much"}}, "give a number"),
+        (lambda images: {"images": images, "options": {"epochs": "3"}}, "no setting 'epochs'"),
+        (lambda images: {"images": images, "options": {"effort": "much"}}, "valid number"),
+        (lambda images: {"images": images, "options": {"keep": "calcifications"}}, "add --from"),
+        (lambda images: {"images": [replace(image, crop=True) for image in images]}, "all crops"),
     ],
 )
 def test_unusable_training_input_is_explained(images, change, message):
     with pytest.raises(calcspot.InputError, match=message):
         network.fit(Training(**change(images)))
+
+
+def test_a_word_is_given_only_from_the_probability_at_which_it_is_mostly_right():
+    words = ("round", "coarse", "vascular")
+    # "round" is right in its 30 surest cases and wrong in 60 more; "coarse" is never right.
+    logits = np.zeros((150, 3))
+    logits[:90, 0], logits[90:, 1] = np.linspace(5, 1, 90), 4
+    flags = np.array([word_flags(["round and regular" if row < 30 else "vascular"], words) for row in range(150)])
+
+    thresholds = word_thresholds(logits, flags, words)
+
+    assert list(thresholds) == ["round"]
+    given = np.exp(logits[:90, 0]) / (np.exp(logits[:90, 0]) + 2) >= thresholds["round"] - 1e-4
+    assert given.sum() == 42  # 30 of 42 is the last share over 0.7

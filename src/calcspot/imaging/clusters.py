@@ -14,11 +14,11 @@ ARTERY_SCORE = 0.001  # an artery is listed, but ranked last
 def make_cluster(
     members: Sequence[Calcification], score: float, threshold: float, spacing_mm: float, kind: BenignType | None = None
 ) -> Cluster:
-    """The cluster of these calcifications. It is marked if it reaches `threshold` and is of no benign kind."""
+    """The cluster of these calcifications. It is marked if it reaches `threshold`."""
     points = np.array([(member.x, member.y) for member in members])
     margin = MARGIN_MM / spacing_mm
     (x0, y0), (x1, y1) = (points.min(axis=0) - margin).tolist(), (points.max(axis=0) + margin).tolist()
-    marked = bool(score >= threshold) and kind is None
+    marked = bool(score >= threshold)
     return Cluster((x0, y0, x1, y1), float(score), marked, tuple(members), kind, measure(members, spacing_mm))
 
 
@@ -37,8 +37,6 @@ def measure(members: Sequence[Calcification], spacing_mm: float) -> Measurements
         mean_diameter_mm=round(float(diameters_mm.mean()), 2),
         shape_variety=round(float(variety), 2),
         linearity=round(float(linearity), 2),
-        morphology=_morphology(members, diameters_mm, elongations, variety),
-        distribution=_distribution(len(members), length_mm, linearity),
     )
 
 
@@ -53,24 +51,3 @@ def _elongation(member: Calcification) -> float:
         return 1.0
     length, width = principal_extent(np.array(member.outline)) + 1
     return length / width
-
-
-def _morphology(
-    members: Sequence[Calcification], diameters_mm: np.ndarray, elongations: np.ndarray, variety: float
-) -> str:
-    contrasts = [member.contrast for member in members if member.contrast is not None]
-    if np.mean(elongations > 2.2) >= 0.3:
-        return "fine linear"
-    if np.median(diameters_mm) > 0.7:
-        return "coarse heterogeneous" if variety > 0.2 else "round"
-    if contrasts and np.median(contrasts) < 4:
-        return "amorphous"
-    return "fine pleomorphic" if variety > 0.25 else "punctate"
-
-
-def _distribution(count: int, length_mm: float, linearity: float) -> str:
-    if count >= 5 and length_mm > 8 and linearity > 0.75:
-        return "linear"
-    if length_mm <= 20:
-        return "grouped"
-    return "segmental" if linearity > 0.45 else "regional"

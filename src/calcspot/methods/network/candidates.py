@@ -1,68 +1,83 @@
-"""The first pass: every small bright peak gets a glance, and the likeliest go on."""
+"""Candidates: the small bright peaks of a breast, and what the networks see round each."""
+
+from dataclasses import dataclass
 
 import cv2
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from calcspot.methods.network.normalise import SPACING_MM, Normalised
-from calcspot.methods.network.runtime import Stage
+from calcspot.methods.network.normalise import Normalised
+from calcspot.methods.network.settings import NetworkInputs, Quota
 
-GLANCE_SIDE = 17
-LOOK_SIDE = 63
-SETTING_SIZE = 4
+CONTEXT_FEATURES = 4
 
-PEAKS_PER_CM2 = 50
-USUAL_CANDIDATES = 330
-MAX_CANDIDATES = 4000
-_SURE_LOGIT = 1.0
+_LOWEST_PEAK = 0.3  # in deviations of the noise; only a flat or saturated area has none higher
+_PEAK_WINDOW = np.ones((5, 5), np.uint8)
+_DEPTH_STEP = 4  # depth under the skin is measured on every fourth pixel
+_DEEPEST_MM = 20  # beyond it the skin has no bearing on a speck
+_EDGE_REACH_MM = 3
+_TRAINED_SPACINGS_MM = 0.11, 0.21  # finer pixels count as the finest in training: all are resampled to one grid
+_MIDDLE_SPACING_MM = 0.15
 
 
-def find_peaks(image: Normalised) -> tuple[np.ndarray, np.ndarray]:
-    """The (x, y) of the local maxima of `blobs`, highest first, and their heights."""
+def find_peaks(image: Normalised, quota: Quota) -> tuple[np.ndarray, np.ndarray]:
+    """The highest local maxima of `image.blobs`, highest first: their (x, y), shape (n, 2), and their heights."""
     blobs = image.blobs
-    highest = cv2.dilate(blobs, np.ones((5, 5), np.uint8))
-    found = np.flatnonzero((blobs >= np.maximum(highest, 0.3, out=highest)) & image.breast.mask)
+    highest = cv2.dilate(blobs, _PEAK_WINDOW)
+    found = np.flatnonzero((blobs >= np.maximum(highest, _LOWEST_PEAK, out=highest)) & image.breast.mask)
     heights = blobs.ravel()[found]
-    area_cm2 = np.count_nonzero(image.breast.mask) * SPACING_MM**2 / 100
-    order = np.argsort(-heights, kind="stable")[: int(PEAKS_PER_CM2 * area_cm2) + USUAL_CANDIDATES]
+    order = quota.choose(heights, image.area_cm2)
     y, x = np.divmod(found[order], blobs.shape[1])
     return np.c_[x, y], heights[order]
 
 
-def shortlist(logits: np.ndarray) -> np.ndarray:
-    """The indices of the peaks that earn a second look, best first. A breast full of specks gets more of them."""
-    count = min(USUAL_CANDIDATES + np.count_nonzero(logits > _SURE_LOGIT), MAX_CANDIDATES)
-    return np.argsort(-logits, kind="stable")[:count]
+def pixel_size_feature(stored_spacing_mm: float) -> float:
+    """About -1 for the finest stored pixels in training, and 1 for the largest."""
+    return 2 * float(np.log2(np.clip(stored_spacing_mm, *_TRAINED_SPACINGS_MM) / _MIDDLE_SPACING_MM))
 
 
-class Surroundings:
-    """What the networks see of a point: a square of the signal round it, and its setting in the breast."""
+@dataclass(frozen=True)
+class ContextFeatures:
+    """Where each of n points lies, and on what image. Each has shape (n,), and is scaled to about -1 to 1."""
 
-    def __init__(self, image: Normalised) -> None:
+    pixel_size: np.ndarray
+    depth_under_skin: np.ndarray
+    relative_noise: np.ndarray
+    nearness_to_edge: np.ndarray
+
+    def as_input(self) -> np.ndarray:
+        """Shape (n, CONTEXT_FEATURES)."""
+        columns = self.pixel_size, self.depth_under_skin, self.relative_noise, self.nearness_to_edge
+        return np.stack(columns, axis=1)
+
+
+class PatchCutter:
+    """Cuts the networks' inputs round (x, y) points of one image."""
+
+    def __init__(self, image: Normalised, inputs: NetworkInputs) -> None:
         self._image = image
-        self._padded = np.pad(image.signal, LOOK_SIDE // 2)
-        coarse_mask = np.ascontiguousarray(image.breast.mask[::4, ::4])
-        self._depth_mm = cv2.distanceTransform(coarse_mask.view(np.uint8), cv2.DIST_L2, 3) * (4 * SPACING_MM)
-        self._usual_noise = np.median(image.noise[::4, ::4][coarse_mask]) if coarse_mask.any() else image.noise.mean()
-
-    def glance(self, first_pass: Stage, points: np.ndarray) -> np.ndarray:
-        """The first pass's logit for each point."""
-        return first_pass(self.patches(points, GLANCE_SIDE), self.settings(points))[:, 0]
+        self._margin = inputs.patch_side // 2
+        self._padded = np.pad(image.signal, self._margin)
+        mask = np.ascontiguousarray(image.breast.mask[::_DEPTH_STEP, ::_DEPTH_STEP])
+        step_mm = _DEPTH_STEP * image.breast.spacing_mm
+        self._depth_mm = cv2.distanceTransform(mask.view(np.uint8), cv2.DIST_L2, 3) * step_mm
+        noise = image.noise[::_DEPTH_STEP, ::_DEPTH_STEP]
+        self._usual_noise = np.median(noise[mask]) if mask.any() else image.noise.mean()
 
     def patches(self, points: np.ndarray, side: int) -> np.ndarray:
-        x, y = (points + (LOOK_SIDE - side) // 2).T
+        """The signal round each point: shape (n, side, side), for an odd side up to the model's `patch_side`."""
+        x, y = (points + self._margin - side // 2).T
         return sliding_window_view(self._padded, (side, side))[y, x]
 
-    def settings(self, points: np.ndarray) -> np.ndarray:
-        """For each point: how coarse the stored pixels are, depth under the skin, relative noise, and edge nearness."""
+    def context_features(self, points: np.ndarray) -> ContextFeatures:
         x, y = points.T
-        height, width = self._image.signal.shape
-        to_edge_mm = np.minimum(np.minimum(x, width - 1 - x), np.minimum(y, height - 1 - y)) * SPACING_MM
-        # Finer pixels than any in training count as the finest in training: all are resampled to the same grid.
-        coarseness = np.log2(np.clip(self._image.breast.stored_spacing_mm, 0.11, 0.21) / 0.15) * 2
-        return np.c_[
-            np.full(len(points), coarseness),
-            np.log1p(self._depth_mm[y // 4, x // 4].clip(0, 20)) - 2,
-            2 * np.log(self._image.noise[y, x] / self._usual_noise).clip(-1, 1),
-            np.exp(-to_edge_mm / 3),
-        ].astype(np.float32)
+        breast = self._image.breast
+        height, width = breast.mask.shape
+        to_edge_mm = np.minimum(np.minimum(x, width - 1 - x), np.minimum(y, height - 1 - y)) * breast.spacing_mm
+        depth_mm = self._depth_mm[y // _DEPTH_STEP, x // _DEPTH_STEP].clip(0, _DEEPEST_MM)
+        return ContextFeatures(
+            pixel_size=np.full(len(points), pixel_size_feature(breast.stored_spacing_mm), np.float32),
+            depth_under_skin=np.log1p(depth_mm) - 2,
+            relative_noise=2 * np.log(self._image.noise[y, x] / self._usual_noise).clip(-1, 1),
+            nearness_to_edge=np.exp(-to_edge_mm / _EDGE_REACH_MM).astype(np.float32),
+        )

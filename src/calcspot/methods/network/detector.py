@@ -1,54 +1,113 @@
-"""The three stages, run one after another."""
+"""The network method's steps, run one after another: normalise, score candidates, propose groups, score groups."""
+
+from collections.abc import Sequence
 
 import cv2
 import numpy as np
 
 from calcspot.findings import Findings
 from calcspot.imaging.breast import Breast
-from calcspot.methods.network.candidates import LOOK_SIDE, Surroundings, find_peaks, shortlist
-from calcspot.methods.network.clustering import Thresholds, Verdicts, as_score, assemble
-from calcspot.methods.network.company import describe_company
-from calcspot.methods.network.normalise import SPACING_MM, Normalised, normalise
-from calcspot.methods.network.outlines import outline_all
-from calcspot.methods.network.runtime import Stage, against_the_rest
+from calcspot.methods.assembly import ScoredGroup
+from calcspot.methods.interface import RegionScores
+from calcspot.methods.network.calcifications import CalcificationScorer, CandidateScores
+from calcspot.methods.network.cluster_scoring import ClusterLogits, output_count, score_groups, score_region
+from calcspot.methods.network.cluster_views import row_shapes, view_groups
+from calcspot.methods.network.listing import list_findings
+from calcspot.methods.network.normalise import Normalised, normalise
+from calcspot.methods.network.proposals import propose, propose_in_box
+from calcspot.methods.network.rule_scoring import score_by_rule
+from calcspot.methods.network.runtime import Network, as_score
+from calcspot.methods.network.settings import (
+    CLUSTER_NET,
+    ClusterInputs,
+    NetworkSettings,
+    arrays_of,
+    graph_key,
+    inputs_of,
+)
 from calcspot.storage.model_file import Model
 
+_DOT_RADIUS = 3  # of a candidate in the filtered images, in working pixels
 
-class NetworkDetector:
-    spacing_mm = SPACING_MM
+
+class RuleScoredDetector:
+    """A model without a cluster network."""
 
     def __init__(self, model: Model) -> None:
-        self.first_pass = Stage(model.arrays["first_pass.onnx"], batch_size=1024)
-        self.second_look = Stage(model.arrays["second_look.onnx"], batch_size=16)
-        self.cluster_stage = Stage(model.arrays["cluster_stage.onnx"], batch_size=1024)
-        self.thresholds = Thresholds.of(model.description)
+        self.inputs = inputs_of(model)
+        self.spacing_mm, self.anchored = self.inputs.spacing_mm, self.inputs.anchored
+        self.settings = NetworkSettings.model_validate(model.description.settings)
+        self.threshold = model.description.threshold
+        self.score_candidates = CalcificationScorer(arrays_of(model), self.inputs)
 
     def detect(self, breast: Breast) -> Findings:
-        return assemble(self._judge(normalise(breast)), self.thresholds)
-
-    def _judge(self, image: Normalised) -> Verdicts:
-        surroundings = Surroundings(image)
-        points, _ = find_peaks(image)
-        points = points[shortlist(surroundings.glance(self.first_pass, points))]
-        shapes = outline_all(image, points)
-        points = points[shapes.peaks]
-        settings = surroundings.settings(points)
-        looks = self.second_look(surroundings.patches(points, LOOK_SIDE), settings)
-        logits = against_the_rest(self.cluster_stage(describe_company(points, looks, settings, shapes.sizes)))
-        return Verdicts(shapes.centres, logits, shapes.sizes, image.breast.stored_spacing_mm, shapes.outlines)
+        image = normalise(breast, self.inputs)
+        candidates, outlines = self.score_candidates(image)
+        return list_findings(
+            candidates,
+            outlines,
+            self._scored_groups(image, candidates),
+            spacing_mm=self.spacing_mm,
+            threshold=self.threshold,
+            calcification_threshold=self.settings.calcification_threshold,
+        )
 
     def filtered_images(self, breast: Breast) -> dict[str, np.ndarray]:
-        image = normalise(breast)
-        verdicts = self._judge(image)
-        images = {"detail over noise": image.signal}
-        for name, logits in zip(("calcification", "artery", "cluster"), verdicts.logits.T, strict=True):
+        image = normalise(breast, self.inputs)
+        candidates, _ = self.score_candidates(image)
+        cluster_scores = np.zeros_like(candidates.member)
+        for group in self._scored_groups(image, candidates):
+            cluster_scores[group.members] = group.score
+
+        def dots(scores: np.ndarray) -> np.ndarray:
             canvas = np.zeros_like(breast.pixels)
-            for index in np.argsort(logits):
-                centre = np.rint(verdicts.centres[index]).astype(int).tolist()
-                cv2.circle(canvas, centre, 3, (float(as_score(logits[index])),), cv2.FILLED)
-            images[f"{name} score"] = canvas
-        return images
+            for index in np.argsort(scores):
+                centre = np.rint(candidates.shapes.centres[index]).astype(int).tolist()
+                cv2.circle(canvas, centre, _DOT_RADIUS, (float(scores[index]),), cv2.FILLED)
+            return canvas
+
+        return {
+            "detail over noise": image.signal,
+            "calcification score": dots(as_score(candidates.calcification)),
+            "artery score": dots(as_score(candidates.artery)),
+            "cluster score": dots(cluster_scores),
+        }
+
+    def _scored_groups(self, image: Normalised, candidates: CandidateScores) -> list[ScoredGroup]:
+        lift = self.settings.lift(image.breast.stored_spacing_mm)
+        return score_by_rule(candidates, self.spacing_mm, self.threshold, lift)
 
 
-def load(model: Model) -> NetworkDetector:
-    return NetworkDetector(model)
+class NetworkDetector(RuleScoredDetector):
+    """A model whose cluster network scores the groups. It diagnoses too."""
+
+    def __init__(self, model: Model, clusters: ClusterInputs) -> None:
+        super().__init__(model)
+        self._clusters = clusters
+        graph = model.arrays[graph_key(CLUSTER_NET)]
+        self.cluster_net = Network(graph, row_shapes(clusters.view_side), output_count(clusters), batch_size=1)
+
+    def score_regions(self, breast: Breast, boxes: np.ndarray) -> list[RegionScores]:
+        image = normalise(breast, self.inputs)
+        candidates, _ = self.score_candidates(image)
+        groups = propose(candidates, self.spacing_mm, image.area_cm2, self._clusters)
+        lift = self.settings.lift(breast.stored_spacing_mm)
+        regions = []
+        for box in boxes:
+            logits = self._logits(image, candidates, propose_in_box(candidates, groups, box, self._clusters))
+            regions.append(score_region(logits, self.settings, self.threshold, lift))
+        return regions
+
+    def _scored_groups(self, image: Normalised, candidates: CandidateScores) -> list[ScoredGroup]:
+        groups = propose(candidates, self.spacing_mm, image.area_cm2, self._clusters)
+        logits, lift = self._logits(image, candidates, groups), self.settings.lift(image.breast.stored_spacing_mm)
+        return score_groups(groups, logits, self._clusters, self.settings, self.threshold, lift)
+
+    def _logits(self, image: Normalised, candidates: CandidateScores, groups: Sequence[np.ndarray]) -> ClusterLogits:
+        views = view_groups(image, candidates, groups, self._clusters, self._clusters.view_side)
+        return ClusterLogits.split(self.cluster_net(*views.as_inputs()), self._clusters)
+
+
+def load(model: Model) -> RuleScoredDetector:
+    clusters = inputs_of(model).clusters
+    return NetworkDetector(model, clusters) if clusters else RuleScoredDetector(model)

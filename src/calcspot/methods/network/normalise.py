@@ -7,16 +7,20 @@ import numpy as np
 
 from calcspot.imaging.breast import Breast
 from calcspot.imaging.filters import local_deviation, masked_mean
+from calcspot.methods.network.settings import NetworkInputs
 
-SPACING_MM = 0.1
-COARSE_SPACING_MM = 0.165  # stored pixels from this size up are those of reduced films
+_DARKEST_SIGNAL = -100  # below it, float32 loses the sum inside the arcsinh's logarithm
 
 
 @dataclass(frozen=True)
 class Normalised:
-    """`signal` is the arcsinh of detail over `noise`, which tames bright specks. It is 0 outside the breast.
+    """A breast as the networks see it. Each array is float32, in the working image's shape.
 
-    `blobs` is a difference of Gaussians over the noise: its peaks are the places worth a glance.
+    Attributes:
+        breast: The working image.
+        signal: The arcsinh of detail over noise, which tames bright specks. It is 0 outside the breast.
+        blobs: A difference of Gaussians over the noise. Its peaks are the candidates.
+        noise: The local standard deviation of the finest detail.
     """
 
     breast: Breast
@@ -24,17 +28,35 @@ class Normalised:
     blobs: np.ndarray
     noise: np.ndarray
 
+    @property
+    def area_cm2(self) -> float:
+        return np.count_nonzero(self.breast.mask) * self.breast.spacing_mm**2 / 100
 
-def normalise(breast: Breast) -> Normalised:
+
+def normalise(breast: Breast, inputs: NetworkInputs) -> Normalised:
     pixels, mask = breast.pixels, breast.mask
-    smooth = cv2.GaussianBlur(pixels, (9, 9), 1.5)
-    noise = local_deviation(pixels - smooth, mask, 20)
+    smooth = _blurred(pixels, inputs.noise_band_sigma_px)
+    noise = local_deviation(pixels - smooth, mask, inputs.noise_window_sigma_px)
     # Taken before the arcsinh, which would flatten a speck on bright skin or dense tissue.
-    blobs: np.ndarray = cv2.GaussianBlur(pixels, (5, 5), 0.65)
+    blobs = _blurred(pixels, inputs.blob_sigma_px)
     blobs -= smooth
     blobs /= noise
-    signal = pixels - masked_mean(pixels, mask, 8)
-    signal /= 5 * noise
-    np.arcsinh(signal, out=signal)
+    signal = np.subtract(pixels, masked_mean(pixels, mask, inputs.background_sigma_px), out=smooth)
+    signal /= noise
     signal *= mask
+    signal /= inputs.noise_per_signal
+    _arcsinh_in_place(signal)
     return Normalised(breast, signal, blobs, noise)
+
+
+def _blurred(pixels: np.ndarray, sigma_px: float) -> np.ndarray:
+    side = 2 * round(2.7 * sigma_px) + 1  # holds over 99% of the Gaussian
+    return cv2.GaussianBlur(pixels, (side, side), sigma_px)
+
+
+def _arcsinh_in_place(image: np.ndarray) -> None:
+    """By its definition, in strips that stay in the cache: NumPy's own is not vectorised on most processors."""
+    for strip in np.array_split(image, len(image) // 32 + 1):
+        np.maximum(strip, _DARKEST_SIGNAL, out=strip)
+        strip += np.sqrt(strip * strip + 1)
+        np.log(strip, out=strip)

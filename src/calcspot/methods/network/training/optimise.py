@@ -1,20 +1,34 @@
 """Gradient descent on one network, in epochs that are each kept as a checkpoint."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
-from calcspot.methods.network.lessons import Lesson
 from calcspot.storage.archive import Arrays
 from calcspot.storage.checkpoints import Checkpoints
 
 EPOCHS = 8
 DEVICE = torch.device("cuda" if torch.cuda.is_available() else "cpu")
-# Half precision is quicker only where the processor has instructions for it.
-_HALF_PRECISION = DEVICE.type == "cpu" and torch.cpu.get_capabilities().get("avx512_bf16", False)
+_WEIGHT_DECAY = 0.1
+_WARM_UP = 0.05  # the share of the steps in which the rate rises; it then falls to zero
+
+
+@dataclass(frozen=True)
+class Objective:
+    """What a network is trained on.
+
+    Attributes:
+        weights: How often each example is drawn, shape (n,).
+        inputs: The network's inputs for some rows: augmented if it is given a generator, and else as they are.
+        loss: The loss of the network's logits for those rows.
+    """
+
+    weights: np.ndarray
+    inputs: Callable[[np.ndarray, np.random.Generator | None], tuple[np.ndarray, ...]]
+    loss: Callable[[Tensor, np.ndarray], Tensor]
 
 
 @dataclass(frozen=True)
@@ -28,7 +42,7 @@ class Schedule:
 
 def optimise(
     network: nn.Module,
-    lesson: Lesson,
+    objective: Objective,
     allowed: np.ndarray,
     schedule: Schedule,
     seed: tuple[int, ...],
@@ -40,9 +54,9 @@ def optimise(
     A run that was interrupted goes on from its last epoch to the same result.
     """
     network.to(DEVICE, memory_format=torch.channels_last)  # type: ignore[call-overload]
-    optimiser = torch.optim.AdamW(network.parameters(), weight_decay=0.1, fused=True)
+    optimiser = torch.optim.AdamW(network.parameters(), weight_decay=_WEIGHT_DECAY, fused=True)
     steps = max(1, round(schedule.presentations / schedule.batch_size / EPOCHS))
-    weights = lesson.weights * allowed
+    weights = objective.weights * allowed
     for epoch in range(EPOCHS):
         if (saved := checkpoints.load(f"{name}-{epoch}")) is not None:
             _restore(network, optimiser, saved)
@@ -51,20 +65,20 @@ def optimise(
             batches = rng.choice(len(weights), (steps, schedule.batch_size), p=weights / weights.sum())
             for step, rows in enumerate(batches):
                 done = (epoch * steps + step + 0.5) / (EPOCHS * steps)
-                optimiser.param_groups[0]["lr"] = schedule.rate * min(done / 0.05, (1 - done) / 0.95)
+                optimiser.param_groups[0]["lr"] = schedule.rate * min(done / _WARM_UP, (1 - done) / (1 - _WARM_UP))
                 optimiser.zero_grad()
-                lesson.loss(_forward(network.train(), lesson.inputs(rows, rng)), rows).backward()
+                objective.loss(_forward(network.train(), objective.inputs(rows, rng)), rows).backward()
                 optimiser.step()
                 yield epoch
             checkpoints.save(f"{name}-{epoch}", _snapshot(network, optimiser))
         yield epoch + 1
 
 
-def predict(network: nn.Module, lesson: Lesson, rows: np.ndarray) -> np.ndarray:
+def predict(network: nn.Module, objective: Objective, rows: np.ndarray) -> np.ndarray:
     network.eval()
     with torch.no_grad():
-        parts = np.array_split(rows, len(rows) // 256 + 1)
-        return torch.cat([_forward(network, lesson.inputs(part, None)) for part in parts]).cpu().numpy()
+        parts = np.array_split(rows, len(rows) // 64 + 1)
+        return torch.cat([_forward(network, objective.inputs(part, None)) for part in parts]).numpy()
 
 
 def weights_of(network: nn.Module) -> Arrays:
@@ -76,9 +90,7 @@ def set_weights(network: nn.Module, arrays: Arrays, prefix: str = "") -> None:
 
 
 def _forward(network: nn.Module, inputs: tuple[np.ndarray, ...]) -> Tensor:
-    convolves = any(parameter.ndim == 4 for parameter in network.parameters())
-    with torch.autocast("cpu", torch.bfloat16, enabled=_HALF_PRECISION and convolves):
-        return network(*(torch.from_numpy(array).to(DEVICE) for array in inputs))
+    return network(*(torch.from_numpy(array).to(DEVICE) for array in inputs)).cpu()
 
 
 def _snapshot(network: nn.Module, optimiser: torch.optim.Optimizer) -> Arrays:

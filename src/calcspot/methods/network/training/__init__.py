@@ -1,0 +1,1 @@
+"""Training the network method. `recipe.py` runs the steps in order."""

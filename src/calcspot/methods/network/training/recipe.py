@@ -1,0 +1,109 @@
+"""The whole of training: the calcification networks, then the cluster network, then the thresholds."""
+
+from collections.abc import Sequence
+
+from calcspot.errors import InputError
+from calcspot.methods.diagnosis.calibration import calibrate
+from calcspot.methods.interface import Fitted, Training
+from calcspot.methods.network.runtime import as_logit, as_score
+from calcspot.methods.network.settings import (
+    CLUSTER_NET,
+    CURRENT_CLUSTER_INPUTS,
+    CURRENT_INPUTS,
+    ClusterInputs,
+    NetworkOptions,
+    NetworkSettings,
+    arrays_of,
+    inputs_of,
+)
+from calcspot.methods.network.training import calibration
+from calcspot.methods.network.training.calcification_stages import CalcificationNetworks, train_calcification_networks
+from calcspot.methods.network.training.cluster_stage import ValidationImage, train_cluster_net
+from calcspot.methods.network.training.sampler import ExampleSampler
+from calcspot.methods.network.training.trainer import Trainer
+from calcspot.methods.settings import parse_options
+from calcspot.storage.model_file import Model
+
+_NOTES = (
+    "Also trained on simulated calcifications, arteries and artefacts, and on model-labelled specks in cluster boxes.",
+    "A cluster's score is a ranking, not a probability of cancer. Masses and distortion are not assessed.",
+    "The calcification networks saw the validation patients' whole images; only the cluster network did not.",
+)
+
+
+def train(training: Training) -> Fitted:
+    options = parse_options(NetworkOptions, "network", training.options)
+    _check(training, options)
+    start = training.start
+    arrays = arrays_of(start) if start else {}
+    adapts_clusters = bool(start and inputs_of(start).clusters and options.keep == "nothing")
+    if start and adapts_clusters:
+        inputs = inputs_of(start)
+    else:
+        inputs = CURRENT_INPUTS
+        arrays = {key: array for key, array in arrays.items() if not key.startswith(CLUSTER_NET)}
+    clusters = inputs.clusters or CURRENT_CLUSTER_INPUTS
+    sampler, trainer = ExampleSampler(training), Trainer(training, arrays)
+
+    networks = CalcificationNetworks.build(trainer, inputs)
+    if options.keep == "nothing" and any(not image.crop for image in training.images):
+        train_calcification_networks(networks, sampler, trainer, options.effort)
+    graphs = networks.graphs()
+    cluster_arrays, validation = train_cluster_net(sampler, trainer, graphs, inputs, clusters, options.effort)
+
+    threshold, settings = _choose_settings(validation, clusters, start if adapts_clusters else None)
+    regions = calibration.scored_regions(validation, settings, threshold)
+    # An adapted model has seen a site's few lesions, which cannot renew the rates that its answers were measured at.
+    diagnosis = calibrate(regions) if calibration.learnt_pathology(validation) else None
+    return Fitted(
+        graphs | networks.weights() | cluster_arrays,
+        settings.model_dump(),
+        threshold,
+        validation=[
+            calibration.validation_findings(image, inputs.spacing_mm, clusters, settings, threshold)
+            for image in validation
+        ],
+        figures=diagnosis.figures if diagnosis else (),
+        notes=(*_NOTES, *(diagnosis.notes if diagnosis else ())),
+        documents={"validation.csv": trainer.records_as_csv()},
+        inputs=inputs,
+        diagnosis=diagnosis.diagnosis if diagnosis else None,
+    )
+
+
+def _check(training: Training, options: NetworkOptions) -> None:
+    if options.keep == "calcifications" and training.start is None:
+        raise InputError("keep=calcifications needs a model to keep them from; add --from network")
+    if training.start is None and all(image.crop for image in training.images):
+        raise InputError(
+            "the images are all crops, which do not say where each calcification is; "
+            "add whole images, or add --from network to start from the bundled model"
+        )
+    patients = len({image.patient for image in training.images})
+    if patients < 2 or not any(image.marking in ("normal", "complete") for image in training.images):
+        raise InputError(
+            "the network needs images of at least 2 patients, some with marking `normal` or `complete`, "
+            "to learn what is not a calcification; add such images"
+        )
+
+
+def _choose_settings(
+    validation: Sequence[ValidationImage], clusters: ClusterInputs, start: Model | None
+) -> tuple[float, NetworkSettings]:
+    """The threshold, and the other settings. An adapted model's thresholds are never below those of its `start`."""
+    films = [image for image in validation if image.held_out.is_film]
+    digital = [image for image in validation if not image.held_out.is_film]
+    digital_logit = calibration.lowest_threshold_logit(digital, calibration.FALSE_PER_DIGITAL_IMAGE)
+    film_logit = calibration.lowest_threshold_logit(films, calibration.FALSE_PER_FILM)
+    earlier = NetworkSettings.model_validate(start.description.settings if start else {})
+    if start:
+        digital_logit = max(digital_logit, as_logit(start.description.threshold))
+        film_logit = max(film_logit, as_logit(start.description.threshold) - earlier.coarse_lift)
+    elif not (digital and films):
+        digital_logit = film_logit = max(digital_logit, film_logit)
+    settings = NetworkSettings(
+        coarse_lift=digital_logit - film_logit,
+        judges_malignancy=earlier.judges_malignancy or calibration.learnt_pathology(validation),
+        word_thresholds={**earlier.word_thresholds, **calibration.reliable_word_thresholds(validation, clusters)},
+    )
+    return float(as_score(digital_logit)), settings
