@@ -13,6 +13,7 @@ from calcspot.errors import InputError, RefusalCode
 MAX_PIXELS = 100_000_000
 MIN_SIDE_PIXELS = 32
 MIN_SPACING_MM, MAX_SPACING_MM = 0.02, 0.5
+_MAX_GREY = 1e33  # so that sums of many pixels fit the 32-bit floats that the filters use
 
 NEGATIVE = "the image was taken for a negative, and inverted"
 MAYBE_NEGATIVE = "the image may be a negative, in which nothing would be found: check that dense tissue is bright"
@@ -202,8 +203,10 @@ def _checked_pixels(values: ArrayLike) -> np.ndarray:
         )
     check_size(pixels.shape[1], pixels.shape[0])
     low, high = pixels.min(), pixels.max()
-    if not (np.isfinite(low) and np.isfinite(high)):
-        raise InputError("the pixels hold NaN or infinity; replace those values", RefusalCode.INVALID_PIXELS)
+    if not -_MAX_GREY < float(low) <= float(high) < _MAX_GREY:
+        raise InputError(
+            "the pixels hold NaN or infinity, or values near it; replace those values", RefusalCode.INVALID_PIXELS
+        )
     if low == high:
         raise InputError(f"the image is flat: every pixel is {low}; export it again", RefusalCode.FLAT)
     return pixels

@@ -106,7 +106,7 @@ def white_surround(pixels: np.ndarray, *, convex: bool = True) -> np.ndarray | N
         return None
     smooth, relief = _smooth_and_relief(greys)
     white = _reaching_the_rim((smooth > 1 - _EXTREME) & (relief < _MAX_RELIEF), _MIN_SURROUND_SHARE)
-    white = cv2.dilate(white, _SQUARE, iterations=2) & (greys > 1 - _EXTREME)
+    white = cv2.dilate(white, _SQUARE, iterations=2).astype(np.uint8) & (greys > 1 - _EXTREME)
     outlines = cv2.findContours(1 - white, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]
     if not white.any() or not outlines:
         return None
@@ -181,7 +181,7 @@ def _reaching_the_rim(area: np.ndarray, min_share: float) -> np.ndarray:
     kept = np.zeros(count, np.uint8)
     kept[_rim(labels)] = kept[_rim(labels[2:-2, 2:-2])] = 1  # the edge of a trimmed margin is not plain
     kept[stats[:, cv2.CC_STAT_AREA] < min_share * area.size / 4] = kept[0] = 0
-    return kept[labels]
+    return kept[np.asarray(labels, np.intp)]
 
 
 def _air(plain: np.ndarray, relief: np.ndarray, max_relief: float) -> np.ndarray:

@@ -103,8 +103,9 @@ def _check_inflated_size(file: BinaryIO) -> None:
 
 def _subset(dataset: Dataset, keywords: tuple[str, ...]) -> Dataset:
     """Those of the elements that are there, still unparsed."""
-    subset = Dataset({tag: dataset.get_item(tag) for tag in map(Tag, keywords) if tag in dataset})  # type: ignore[misc]
-    subset.set_original_encoding(*dataset.original_encoding, dataset.original_character_set)
+    subset = Dataset({tag: dataset.get_item(tag) for tag in map(Tag, keywords) if tag in dataset})
+    implicit, little_endian = dataset.original_encoding
+    subset.set_original_encoding(implicit, little_endian, dataset.original_character_set)
     return subset
 
 
@@ -140,7 +141,7 @@ def _decode(dataset: Dataset) -> np.ndarray:
         raise damaged("its pixel data are missing or cut short")
     syntax = _transfer_syntax(dataset)
     if syntax in uid.UncompressedTransferSyntaxes:
-        pixels, _ = get_decoder(syntax).as_array(dataset, index=0, correct_unused_bits=False)
+        pixels, _ = get_decoder(syntax).as_array(dataset, index=0, correct_unused_bits=False)  # type: ignore[arg-type]
         if len(dataset.PixelData) - pixels.nbytes >= pixels[:, 0].nbytes:  # a wrong width would shear the image
             raise damaged(_WRONG_SIZE)
     else:

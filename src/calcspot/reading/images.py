@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, BinaryIO
+from typing import TYPE_CHECKING, BinaryIO, cast
 
 from calcspot.mammogram import Header, Mammogram
 from calcspot.reading.display import Voi, default_window
@@ -56,8 +56,9 @@ def read(
 
         from calcspot.reading.pictures import read_picture
 
-        check_file_size(size_of(content))
-        pixels, cautions = read_picture(content.read(), kind)
+        file = cast(BinaryIO, content)
+        check_file_size(size_of(file))
+        pixels, cautions = read_picture(file.read(), kind)
         spacing = choose_spacing(None, spacing_mm, force_spacing_mm)
         return Mammogram(pixels, spacing.mm, header=Header(spacing_source=spacing.source), warnings=cautions)
 
@@ -112,7 +113,7 @@ def read_vois(source: ImageSource, image: Mammogram) -> list[Voi]:
 def _opened(source: ImageSource) -> Iterator[tuple[str, BinaryIO | Dataset]]:
     with errors_naming(source):
         if is_dicom_dataset(source):
-            yield "DICOM", source
+            yield "DICOM", cast("Dataset", source)
         else:
             with open_binary(source) as file:
                 yield kind_of(file, name_of(source)), file
