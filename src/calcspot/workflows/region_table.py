@@ -1,7 +1,7 @@
 """Diagnosis of a table of regions. A row that cannot be used gets its reason, and the others go on."""
 
 from collections import defaultdict
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from os import PathLike
@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from calcspot.datasets.folder import find_entry
-from calcspot.datasets.tables import Row, csv_text, plain_value, read_table
+from calcspot.datasets.tables import Row, Table, csv_text, plain_value, read_table
 from calcspot.errors import InputError, without_place
 from calcspot.findings import Box, Point
 from calcspot.mammogram import Mammogram, check_spacing_options
@@ -17,10 +17,11 @@ from calcspot.methods import ModelSource
 from calcspot.methods.diagnosis.answers import combine_views
 from calcspot.progress import Progress, silent
 from calcspot.reading import read
-from calcspot.storage import index
+from calcspot.storage.index import has_index, open_index_to_read
 from calcspot.storage.model_file import Model
-from calcspot.storage.stamps import has_hash
 from calcspot.workflows.diagnose import Diagnosis, ScoredPlace, diagnosing_model, diagnosis_of, score_crop, score_places
+from calcspot.workflows.inputs import Input
+from calcspot.workflows.result_store import ResultStore
 from calcspot.workflows.workers import WorkerError, open_pool
 
 MAX_REGIONS = 500_000
@@ -66,12 +67,10 @@ class TableRegion:
 
 @dataclass(frozen=True)
 class _ImageFile:
-    """A file and how to read it. `sha256` is set if the table was made from the file as it once was."""
+    """A file, and the spacing that overrides its own."""
 
     path: Path
-    spacing_mm: float | None = None
     force_spacing_mm: float | None = None
-    sha256: str | None = None
 
 
 def diagnose_table(
@@ -98,10 +97,11 @@ def diagnose_table(
     """
     loaded = diagnosing_model(model, method)
     check_spacing_options(spacing_mm)
-    by_file, finished = _read_regions(Path(path), spacing_mm)
+    by_file, finished = _read_regions(Path(path))
     scored: list[tuple[TableRegion, ScoredPlace]] = []
     with open_pool(jobs, calls=max(len(by_file), 1)) as pool:
-        for done, ((_, regions), result) in enumerate(pool.attempts(partial(_score_file, loaded), by_file.items()), 1):
+        attempts = pool.attempts(partial(_score_file, loaded, spacing_mm), by_file.items())
+        for done, ((_, regions), result) in enumerate(attempts, 1):
             outcomes = [str(result)] * len(regions) if isinstance(result, WorkerError) else result
             for region, outcome in zip(regions, outcomes, strict=True):
                 if isinstance(outcome, ScoredPlace):
@@ -120,14 +120,12 @@ def table_text(regions: Sequence[TableRegion]) -> str:
     return csv_text((*_COLUMNS, "views", "warnings"), (region.to_cells() for region in regions))
 
 
-def _read_regions(
-    path: Path, spacing_mm: float | None
-) -> tuple[dict[_ImageFile, list[TableRegion]], list[TableRegion]]:
+def _read_regions(path: Path) -> tuple[dict[_ImageFile, list[TableRegion]], list[TableRegion]]:
     """The usable rows by their file, and the others."""
     table = read_table(path, ["image"])
     listing = find_entry(path.parent, "images.csv")
     listed = {_path(row): row for row in (read_table(listing, ["image"]) if listing else ()) if row.cells["image"]}
-    analysed = dict(_analysed_files(path.parent, spacing_mm))
+    analysed = _analysed_files(path.parent, table)
     by_file, refused = defaultdict(list), []
     for count, row in enumerate(table, 1):
         if count > MAX_REGIONS:
@@ -136,7 +134,9 @@ def _read_regions(
         try:
             dataset_row = listed.get(_path(row))
             region = replace(_placed(region, row), lesion=_lesion(row, dataset_row))
-            file = analysed.get(region.image) or _ImageFile(_path(row), spacing_mm)
+            file = analysed.get(region.image) or _ImageFile(_path(row))
+            if isinstance(file, str):
+                raise InputError(f"{region.image}: {file}")
             for stating in (dataset_row, row):
                 if stating and not stating.lacks("spacing_mm"):
                     file = replace(file, force_spacing_mm=stating.number("spacing_mm"))
@@ -148,17 +148,23 @@ def _read_regions(
     return by_file, refused
 
 
-def _analysed_files(folder: Path, spacing_mm: float | None) -> Iterator[tuple[str, _ImageFile]]:
-    """If `detect` wrote this folder, the name of each image that it analysed, and how it read that."""
-    if not index.has_index(folder):
-        return
-    with index.open_index_to_read(folder) as results:
-        if results.version != index.FORMAT:
-            raise InputError(f"{folder}: an earlier release wrote these results; run `calcspot detect` into it again")
-        for record in results.records():
-            if record.summary_json and (result := record.summary()).options:
-                spacings = result.options.spacing_mm or spacing_mm, result.options.force_spacing_mm
-                yield record.name, _ImageFile(Path(record.location), *spacings, result.input_sha256)
+def _analysed_files(folder: Path, table: Table) -> dict[str, _ImageFile | str]:
+    """If `detect` wrote this folder, each of the table's images as it was read then, or why its result is stale."""
+    if not has_index(folder):
+        return {}
+    names = {row.cells["image"] for row in table}
+    with open_index_to_read(folder) as index:
+        sources = [Input(name, location) for name, location in index.locations() if name in names]
+    files: dict[str, _ImageFile | str] = {}
+    with ResultStore(folder) as store:
+        for source in sources:
+            try:
+                width_mm, height_mm = store.summary(source).spacing_mm or (None, None)
+                # Pixels that are not square can only have been stated by the file itself.
+                files[source.name] = _ImageFile(source.path, width_mm if width_mm == height_mm else None)
+            except InputError as error:
+                files[source.name] = str(error)
+    return files
 
 
 def _path(row: Row) -> Path:
@@ -187,15 +193,15 @@ def _lesion(row: Row, dataset_row: Row | None) -> Hashable | None:
     return plain_value(row.cells["lesion"]), *map(stated.get, _BREAST_COLUMNS)
 
 
-def _score_file(model: Model, task: tuple[_ImageFile, list[TableRegion]]) -> list[ScoredPlace | str]:
+def _score_file(
+    model: Model, spacing_mm: float | None, task: tuple[_ImageFile, list[TableRegion]]
+) -> list[ScoredPlace | str]:
     """Each region's scores, or the reason for having none."""
     file, regions = task
     try:
-        image = read(file.path, file.spacing_mm, force_spacing_mm=file.force_spacing_mm)
+        image = read(file.path, spacing_mm, force_spacing_mm=file.force_spacing_mm)
     except InputError as error:
         return [str(error)] * len(regions)
-    if file.sha256 and not has_hash(str(file.path), file.sha256):
-        return [f"{file.path}: the file has changed since its result was made; run detect again"] * len(regions)
     places = [region.box or region.at for region in regions]
     outcomes = _score_image(image, set(places), model)
     return [outcome if isinstance(outcome, ScoredPlace) else str(outcome) for outcome in map(outcomes.get, places)]
