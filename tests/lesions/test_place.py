@@ -75,10 +75,12 @@ def test_the_sentence_says_only_what_is_known():
         "Grouped amorphous calcifications spanning 8 mm in the left breast, upper outer quadrant at 2 o'clock, "
         "middle third, 57 mm from the nipple, seen in the CC and MLO views."
     )
-    (single,) = find_lesions([made_view("R MLO", spot(20, measurements=None))])
+    (single,) = find_lesions([made_view("R MLO", spot(20, measurements=None)), made_view("R CC")])
     assert describe(single) == (
         "Calcifications in the right breast, anterior third, 20 mm from the nipple, seen in the MLO view only."
     )
+    (never_sought,) = find_lesions([made_view("R MLO", spot(20))])
+    assert describe(never_sought).endswith("seen in the MLO view.")
     assert ", central, " in describe(lesion_at("R", 1, 1))
 
 

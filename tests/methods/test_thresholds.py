@@ -52,3 +52,9 @@ def test_a_rate_picks_the_lowest_threshold_within_it_for_the_kind_of_image(
 def test_wrong_options_are_refused(model, points, options, message):
     with pytest.raises(calcspot.InputError, match=message):
         marking_threshold(with_points(model, points), **options)
+
+
+def test_a_percentage_is_no_threshold_for_scores_that_end_at_1(model):
+    with pytest.raises(calcspot.InputError, match="would mark nothing"):
+        marking_threshold(calcspot.load_model("texture"), threshold=30)
+    assert marking_threshold(model, threshold=4) == 4

@@ -69,14 +69,18 @@ def _lesions_of_breast(views: Sequence[View]) -> list[Lesion]:
         return []
     axes = [NippleAxes.of(view) for view in views]
     laterality = views[0].header.laterality
+    compared = []
     if laterality in ("L", "R") and 1 < len(views) <= MAX_VIEWS:
+        if not _may_be_several_exams(views):
+            known = {view.header.view for view, view_axes in zip(views, axes, strict=True) if view_axes}
+            compared = [name for name in VIEW_ANGLES_DEGREES if name in known]
         for one, other in _pairs(views, axes):
             joined = groups.get(one, {one}), groups.get(other, {other})
             if {address.view for address in joined[0]}.isdisjoint(address.view for address in joined[1]):
                 group = joined[0] | joined[1]
                 groups.update(dict.fromkeys(group, group))
     return [
-        _lesion(laterality, [_sighting(views[view], axes[view], cluster) for view, cluster in sorted(group)])
+        _lesion(laterality, [_sighting(views[view], axes[view], cluster) for view, cluster in sorted(group)], compared)
         for address, group in groups.items()
         if address == min(group)
     ]
@@ -139,12 +143,12 @@ def _sighting(view: View, axes: NippleAxes | None, index: int) -> Sighting:
     )
 
 
-def _lesion(laterality: str | None, sightings: Sequence[Sighting]) -> Lesion:
+def _lesion(laterality: str | None, sightings: Sequence[Sighting], compared: Sequence[str]) -> Lesion:
     """Its number is given later. Its words are those of the best-scoring view that has them."""
     clusters = sorted((sighting.cluster for sighting in sightings), key=lambda cluster: -cluster.score)
     measured = [cluster.measurements for cluster in clusters if cluster.marked and cluster.measurements]
     distances_mm = [sighting.nipple_distance_mm for sighting in sightings if sighting.nipple_distance_mm is not None]
-    offset_mm = offset_of(sightings)
+    offset_mm, seen_in = offset_of(sightings), {sighting.view for sighting in sightings}
     return Lesion(
         number=0,
         laterality=laterality,
@@ -159,4 +163,5 @@ def _lesion(laterality: str | None, sightings: Sequence[Sighting]) -> Lesion:
         morphology=next((each.morphology for each in measured if each.morphology), None),
         distribution=next((each.distribution for each in measured if each.distribution), None),
         offset_mm=offset_mm,
+        sought_in=tuple(name for name in compared if name not in seen_in) if seen_in <= {*compared} else (),
     )

@@ -62,6 +62,7 @@ class Lesion:
         morphology: The BI-RADS word for its calcifications.
         distribution: The BI-RADS word for their arrangement.
         offset_mm: How far it lies to the outer side of the nipple, and above it. It takes two views.
+        sought_in: The other views in which a partner was sought and not found.
     """
 
     number: int
@@ -77,6 +78,7 @@ class Lesion:
     morphology: str | None = None
     distribution: str | None = None
     offset_mm: tuple[float, float] | None = None
+    sought_in: tuple[str, ...] = ()
 
     @property
     def views(self) -> tuple[str, ...]:

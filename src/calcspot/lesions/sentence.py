@@ -28,7 +28,6 @@ def describe(lesion: Lesion) -> str:
     if len(lesion.views) > 1:
         parts.append(f"seen in the {', '.join(lesion.views[:-1])} and {lesion.views[-1]} views")
     elif lesion.views:
-        # Without a nipple it was never sought in another view.
-        parts.append(f"seen in the {lesion.views[0]} view{'' if lesion.nipple_distance_mm is None else ' only'}")
+        parts.append(f"seen in the {lesion.views[0]} view{' only' if lesion.sought_in else ''}")
     sentence = ", ".join(parts)
     return f"{sentence[0].upper()}{sentence[1:]}."

@@ -5,6 +5,10 @@ from calcspot.findings import finite_number
 from calcspot.imaging.film import image_kind
 from calcspot.storage.model_file import Description, Model
 
+_SCORED_FROM_0_TO_1 = ("network", "texture")
+# Just over 1 is a deliberate way to mark nothing. Far more is a percentage, and would clear every study by mistake.
+_HIGHEST_THRESHOLD = 2
+
 
 def marking_threshold(
     model: Model,
@@ -23,12 +27,18 @@ def marking_threshold(
             Leave it out to check the options before any image is read: those on digital images then apply.
 
     Raises:
-        InputError: Both options are given, one is no number, or no measured threshold has so few false marks.
+        InputError: Both options are given, one is out of range, or no measured threshold has so few false marks.
     """
     if threshold is not None and false_marks is not None:
         raise InputError("both a threshold and a rate of false marks are given; give only one of them")
     if threshold is not None:
-        return finite_number(threshold, "threshold")
+        score = finite_number(threshold, "threshold")
+        if model.description.method in _SCORED_FROM_0_TO_1 and score > _HIGHEST_THRESHOLD:
+            raise InputError(
+                f"a threshold of {score:g} would mark nothing, as model '{model.description.name}' scores from 0 to 1; "
+                f"give one such as {model.description.threshold:.2f}"
+            )
+        return score
     if false_marks is None:
         return model.description.threshold
     limit, kind = finite_number(false_marks, "rate of false marks"), image_kind(max(spacing_mm or (0,)))
