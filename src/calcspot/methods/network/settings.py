@@ -22,6 +22,9 @@ CONTEXT_NET = "context_net"
 CLUSTER_NET = "cluster_net"
 _FORMAT_1_NAMES = {"first_pass": CANDIDATE_NET, "second_look": PATCH_CLASSIFIER, "cluster_stage": CONTEXT_NET}
 
+PixelClass = Literal["coarse", "digital", "fine"]
+_FINE_BELOW_MM = 0.06  # films are scanned at 0.042 to 0.05 mm, and most digital detectors have 0.07 to 0.1
+
 _Pixels = Annotated[float, Field(gt=0, le=100)]
 _Side = Annotated[int, Field(ge=3, le=512)]
 
@@ -116,24 +119,33 @@ class NetworkInputs(InputSettings, frozen=True):
     clusters: ClusterInputs | None
 
 
+def pixel_class(stored_spacing_mm: float) -> PixelClass:
+    """Which of a model's thresholds applies. Film shows fewer calcifications than a digital detector does."""
+    if image_kind(stored_spacing_mm) == "film":
+        return "coarse"
+    return "fine" if stored_spacing_mm < _FINE_BELOW_MM else "digital"
+
+
 class NetworkSettings(BaseModel, frozen=True, allow_inf_nan=False):
     """What training chose, on patients that the networks had not seen.
 
     Attributes:
         calcification_threshold: The score from which a calcification is marked on its own evidence.
-        coarse_lift: What a cluster's logit gains on film's large pixels, so that one threshold serves both kinds.
+        coarse_lift: What a cluster's logit gains on film's large pixels, so that one threshold serves every kind.
+        fine_lift: What it gains on pixels as small as a film scanner's.
         judges_malignancy: Whether the cluster network learnt pathology.
         word_thresholds: The probability from which each BI-RADS word is reliable. One that is absent is never given.
     """
 
     calcification_threshold: float = 0.5
     coarse_lift: float = 0.0
+    fine_lift: float = 0.0
     judges_malignancy: bool = False
     word_thresholds: Mapping[str, float] = {}
 
     def lift(self, stored_spacing_mm: float) -> float:
         """What a cluster's logit gains on an image with such pixels."""
-        return self.coarse_lift if image_kind(stored_spacing_mm) == "film" else 0.0
+        return {"coarse": self.coarse_lift, "digital": 0.0, "fine": self.fine_lift}[pixel_class(stored_spacing_mm)]
 
 
 # These were constants in the code that wrote format 1. They must never change.
@@ -160,7 +172,7 @@ FORMAT_1_INPUTS = NetworkInputs(
 CURRENT_CLUSTER_INPUTS = ClusterInputs(
     grouping=GroupingRule(),
     artery_weight=0.3,
-    proposals=Quota(fixed=2, per_cm2=0.03, sure_above=1),
+    proposals=Quota(fixed=2, per_cm2=0.035, sure_above=1),
     view_side=144,
     surround_mm=10,
     morphologies=(

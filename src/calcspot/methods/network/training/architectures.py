@@ -14,6 +14,7 @@ from calcspot.methods.network.cluster_views import EVIDENCE_CHANNELS, GROUP_FEAT
 from calcspot.methods.network.neighbourhood import PATCH_LOGIT_SCALE
 
 _FINE_SIDE = 25  # the middle of a patch, which the patch classifier sees at full resolution
+_PICTURE_SHARE = 0.65  # of the cluster network's answer; the picture's branch is the better of its two
 
 
 def _perceptron(*widths: int) -> nn.Sequential:
@@ -86,14 +87,14 @@ class ClusterNet(nn.Module):
     """A group's logits, as `ClusterLogits` reads them, from its `ClusterViews`.
 
     One branch sees the picture and one the features alone. Each learns to answer by itself, and their answers are
-    averaged: with so few lesions that does better than one joint answer.
+    averaged, which does better than either.
     """
 
     def __init__(self, outputs: int) -> None:
         super().__init__()
-        self.stem = nn.Sequential(nn.Conv2d(1, 16, 6, 2, 2, bias=False), nn.MaxPool2d(2), nn.BatchNorm2d(16), nn.ReLU())
+        self.stem = nn.Sequential(*_convolution(1, 16, 4, 2, 1), *_convolution(16, 24, stride=2, padding=1))
         self.trunk = nn.Sequential(
-            *_convolution(16 + EVIDENCE_CHANNELS, 24, padding=1),  # cells of 0.4 mm
+            *_convolution(24 + EVIDENCE_CHANNELS - 1, 24, padding=1),  # cells of 0.4 mm
             *_convolution(24, 32, stride=2, padding=1),
             *_convolution(32, 32, padding=1),
             *_convolution(32, 64, stride=2, padding=1),  # 1.6 mm
@@ -104,13 +105,15 @@ class ClusterNet(nn.Module):
 
     def forward(self, signal: Tensor, evidence: Tensor, features: Tensor) -> Tensor:
         """Shape (n, outputs); in training, (n, 2, outputs), with each branch's own answer."""
-        maps = self.trunk(torch.cat((self.stem(signal[:, None]), evidence), 1))
+        maps = self.trunk(torch.cat((self.stem(signal[:, None]), evidence[:, :-1]), 1))
         # Pooling over the group's own members keeps a neighbour from answering for it.
-        own = nn.functional.avg_pool2d(evidence[:, -1:], 4) + 1e-6
+        own = nn.functional.avg_pool2d(evidence[:, -1:], 4) + 1e-5
         own = own / own.sum((2, 3), keepdim=True)
         pooled = torch.cat(((maps * own).sum((2, 3)), maps.mean((2, 3)), maps.amax((2, 3)) / 2), 1)
-        answers = torch.stack((self.picture_head(pooled), self.feature_head(features)), 1)
-        return answers if self.training else answers.mean(1)
+        by_picture, by_features = self.picture_head(pooled), self.feature_head(features)
+        if self.training:
+            return torch.stack((by_picture, by_features), 1)
+        return _PICTURE_SHARE * by_picture + (1 - _PICTURE_SHARE) * by_features
 
 
 class Ensemble(nn.Module):

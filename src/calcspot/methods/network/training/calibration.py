@@ -9,23 +9,32 @@ from calcspot.findings import Findings
 from calcspot.methods.diagnosis.labelled import RegionTruth, ScoredRegion
 from calcspot.methods.network.cluster_scoring import score_groups, score_region
 from calcspot.methods.network.listing import list_findings
-from calcspot.methods.network.settings import ClusterInputs, NetworkSettings
+from calcspot.methods.network.settings import ClusterInputs, NetworkSettings, PixelClass, pixel_class
 from calcspot.methods.network.training.cluster_examples import GroupKind
 from calcspot.methods.network.training.cluster_stage import ValidationImage
 from calcspot.methods.network.training.rows import concatenate, take
 from calcspot.methods.network.training.words import word_thresholds
 
-# The marks that the threshold allows. Each is under what is promised, as the samples are small.
-FALSE_PER_DIGITAL_IMAGE, FALSE_PER_FILM, MARKS_PER_BENIGN_IMAGE = 0.12, 0.35, 0.35
+# The marks that a threshold allows, on normal images, on benign ones, and on crops with nothing to mark.
+FALSE_PER_IMAGE: dict[PixelClass, float] = {"coarse": 0.35, "digital": 0.12, "fine": 0.12}
+MARKS_PER_BENIGN_IMAGE = 0.4
 NORMAL_CROPS_MARKED, LEFT_ALONE_CROPS_MARKED = 0.09, 0.18
 _LOWEST_LOGIT, _HIGHEST_LOGIT = -3.0, 4.0
 _ENOUGH_IMAGES = 10
 _ENOUGH_PATIENTS = 20  # with each pathology, for a malignancy score
 
 
-def lowest_threshold_logit(images: Sequence[ValidationImage], false_per_image: float) -> float:
-    """The most sensitive threshold, as a logit, that keeps within every allowance on these images of one kind."""
+def threshold_logits(images: Sequence[ValidationImage]) -> dict[PixelClass, float]:
+    """For each class of pixel size that has images with nothing to mark, the most sensitive threshold allowed."""
+    logits = {}
+    for kind, false_per_image in FALSE_PER_IMAGE.items():
+        own = [image for image in images if pixel_class(image.held_out.stored_spacing_mm) == kind]
+        if any(image.held_out.labelled.marking != "partial" for image in own):
+            logits[kind] = _lowest_logit(own, false_per_image)
+    return logits
 
+
+def _lowest_logit(images: Sequence[ValidationImage], false_per_image: float) -> float:
     def those(condition: Callable[[LabelledImage], bool]) -> list[ValidationImage]:
         return [image for image in images if condition(image.held_out.labelled)]
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from torch.nn import functional
 
 from calcspot.methods.network.cluster_scoring import ClusterLogits
@@ -17,35 +17,39 @@ from calcspot.methods.network.training.cluster_examples import (
     GroupKind,
     GroupLabels,
 )
-from calcspot.methods.network.training.optimise import Objective
+from calcspot.methods.network.training.optimise import Objective, predict
 from calcspot.methods.network.training.rows import take
 from calcspot.methods.network.training.sampler import SIGNAL_STEPS, shared_out, turned_and_mirrored
 
 _SHARES: dict[int, float] = {
-    GroupKind.TISSUE: 0.25,
+    GroupKind.TISSUE: 0.26,
     GroupKind.NORMAL_CROP: 0.15,
-    GroupKind.LEFT_ALONE: 0.12,
+    GroupKind.LEFT_ALONE: 0.11,
     GroupKind.PASTED_LEFT_ALONE: 0.02,
     GroupKind.WORKED_UP: 0.32,
-    GroupKind.BOXED: 0.01,
-    GroupKind.PASTED: 0.09,
-    GroupKind.SIMULATED: 0.04,
+    GroupKind.BOXED: 0.005,
+    GroupKind.PASTED: 0.1,
+    GroupKind.SIMULATED: 0.035,
 }
 _MOST_AN_EXAMPLE = 30  # times the mean weight, so that a kind with a handful of examples is not learnt by heart
 
-# Some masses hold a cluster, and some crops a finding that no group shows, so disagreeing costs a bounded amount.
-_LABEL_NOISE = 0.02
 _MALIGNANCY_WEIGHT, _WORD_WEIGHT = 1.0, 0.3
 _WEAK_GROUP = 0.3  # the weight of a group that holds no calcification
+_HARDNESS_RANGE = 0.15, 3.5
+# The calcification networks overlook tight groups of fine specks. Half the time the picture must do without them.
+_HIDDEN_EVIDENCE_CHANCE = 0.5
+_CONTRAST_RANGE = 0.85, 1.15
 _CUT_CHANCE = 0.35
+_MONITORED_EVERY, _NEGATIVE_QUANTILE = 3, 0.95
 _CUT_MARGINS_PX = 30, 100  # from the middle of a view to each side of a cut
 
 
 def cluster_objective(examples: ClusterExamples, inputs: ClusterInputs) -> Objective:
     labels = examples.labels
     to_mark = labels.kind >= GroupKind.WORKED_UP
-    # Every group of a crop that was left alone is a negative; the heavy ones teach most.
-    weights = np.where(to_mark, labels.share, np.sqrt(labels.weight.clip(_WEAK_GROUP / 3, 3)))
+    # Heavy negatives teach most, above all in whole images, where nearly all groups are plain tissue.
+    hardness = labels.weight.clip(*_HARDNESS_RANGE)
+    weights = np.select([to_mark, labels.kind == GroupKind.TISSUE], [labels.share, hardness], np.sqrt(hardness))
     weights = shared_out(weights, labels.kind, _SHARES)
     weights = weights.clip(max=_MOST_AN_EXAMPLE * weights.sum() / max(len(weights), 1))
 
@@ -56,19 +60,37 @@ def cluster_objective(examples: ClusterExamples, inputs: ClusterInputs) -> Objec
     return Objective(weights, _Viewer(examples, inputs.view_side), loss)
 
 
+def groups_found(
+    network: nn.Module, rows: np.ndarray, *, objective: Objective, labels: GroupLabels
+) -> list[tuple[str, int, float]]:
+    """For each kind of group to mark, the share among these rows that scores above 95% of the other groups."""
+    rows = rows[(rows % _MONITORED_EVERY == 0) & (labels.share[rows] > 0.5) & (labels.kind[rows] != GroupKind.UNKNOWN)]
+    kinds, logits = labels.kind[rows], predict(network, objective, rows)[:, 0]
+    if (to_mark := kinds >= GroupKind.WORKED_UP).all():
+        return []
+    found = logits > np.quantile(logits[~to_mark], _NEGATIVE_QUANTILE)
+    return [
+        (GroupKind(kind).name.lower(), int(count), round(float(found[kinds == kind].mean()), 3))
+        for kind, count in zip(*np.unique(kinds[to_mark], return_counts=True), strict=True)
+    ]
+
+
 def _loss(logits: ClusterLogits, labels: GroupLabels) -> Tensor:
     to_mark = labels.kind >= GroupKind.WORKED_UP
-    agreement = torch.sigmoid(torch.as_tensor(logits.detection) * torch.tensor(np.where(to_mark, 1.0, -1.0)))
-    detection = -torch.log(_LABEL_NOISE + (1 - _LABEL_NOISE) * agreement)
+    detection = _binary_nll(logits.detection, to_mark)
     # A group to mark has been drawn by its share already.
     share = torch.tensor(np.where(to_mark, 1, labels.share))
-    malignancy = functional.binary_cross_entropy_with_logits(
-        torch.as_tensor(logits.malignancy), torch.tensor(labels.malignant == 1).float(), reduction="none"
-    ) * torch.tensor(labels.malignant != UNKNOWN_PATHOLOGY)
+    malignancy = _binary_nll(logits.malignancy, labels.malignant == 1) * torch.tensor(
+        labels.malignant != UNKNOWN_PATHOLOGY
+    )
     words = _any_word_nll(logits.morphology, labels.morphology) + _any_word_nll(
         logits.distribution, labels.distribution
     )
     return (detection + share * (_MALIGNANCY_WEIGHT * malignancy + _WORD_WEIGHT * words)).mean()
+
+
+def _binary_nll(logits: np.ndarray | Tensor, truth: np.ndarray) -> Tensor:
+    return functional.softplus(torch.as_tensor(logits) * torch.tensor(np.where(truth, -1.0, 1.0)))
 
 
 def _any_word_nll(logits: np.ndarray | Tensor, flags: np.ndarray) -> Tensor:
@@ -97,17 +119,20 @@ class _Viewer:
         examples = self._examples
         signal, evidence = examples.signal[rows], examples.evidence[rows]
         left = top = JITTER_PX
+        contrast = np.ones((len(rows), 1, 1))
         if rng is not None:
             if len(self._hosts):
                 signal = np.where(signal == BEYOND_CROP, examples.signal[rng.choice(self._hosts, len(rows))], signal)
             for row in np.flatnonzero(rng.random(len(rows)) < _CUT_CHANCE):
                 _cut(signal[row], evidence[row], rng)
+            evidence[rng.random(len(rows)) < _HIDDEN_EVIDENCE_CHANCE, :-1] = 0
+            contrast = rng.uniform(*_CONTRAST_RANGE, contrast.shape)
             signal, evidence = turned_and_mirrored(signal), turned_and_mirrored(evidence)
             left, top = EVIDENCE_CELL * rng.integers(0, 2 * JITTER_PX // EVIDENCE_CELL + 1, 2)
         signal = signal[:, top : top + self._side, left : left + self._side]
         left, top, cells = (length // EVIDENCE_CELL for length in (left, top, self._side))
         return (
-            np.multiply(signal * (signal != BEYOND_CROP), 1 / SIGNAL_STEPS, dtype=np.float32),
+            np.multiply(signal * (signal != BEYOND_CROP), contrast / SIGNAL_STEPS, dtype=np.float32),
             np.multiply(evidence[..., top : top + cells, left : left + cells], 1 / EVIDENCE_STEPS, dtype=np.float32),
             examples.features[rows],
         )

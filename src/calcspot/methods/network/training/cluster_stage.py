@@ -20,7 +20,7 @@ from calcspot.methods.network.training.cluster_examples import (
     GroupLabels,
     gather_groups,
 )
-from calcspot.methods.network.training.cluster_objective import cluster_objective
+from calcspot.methods.network.training.cluster_objective import cluster_objective, groups_found
 from calcspot.methods.network.training.optimise import Schedule
 from calcspot.methods.network.training.pasting import Cutout
 from calcspot.methods.network.training.rows import concatenate, from_arrays, take
@@ -29,7 +29,7 @@ from calcspot.methods.network.training.trainer import Trainer, named_weights, ou
 from calcspot.storage.archive import Arrays
 
 _ROUNDS, _FIRST_ROUND = 3, 100  # of changed images; their numbers differ from those of the other networks' rounds
-_PRESENTATIONS_AN_EXAMPLE, _FEWEST_PRESENTATIONS = 4, 4000
+_PRESENTATIONS_AN_EXAMPLE, _FEWEST_PRESENTATIONS = 7, 4000
 _PASTED_IN_A_BREAST = 5
 _CHANCE_PASTED_IN_A_CROP = 0.3
 
@@ -71,7 +71,9 @@ def train_cluster_net(
     objective = cluster_objective(examples, clusters)
     presentations = max(_PRESENTATIONS_AN_EXAMPLE * len(examples.fold), _FEWEST_PRESENTATIONS) * effort
     ensemble = trainer.build(CLUSTER_NET, partial(ClusterNet, output_count(clusters)))
-    trainer.train(CLUSTER_NET, ensemble, objective, Schedule(presentations, 32, rate=3e-3), folds=examples.fold)
+    schedule = Schedule(presentations, batch_size=32, rate=3e-3)
+    monitor = partial(groups_found, objective=objective, labels=examples.labels)
+    trainer.train(CLUSTER_NET, ensemble, objective, schedule, folds=examples.fold, monitor=monitor)
 
     counts = [arrays["group"].max(initial=-1) + 1 for _, arrays in gathered.unchanged]
     logits = out_of_fold_logits(ensemble, objective, examples.fold, np.arange(sum(counts)))

@@ -13,6 +13,7 @@ from calcspot.methods.network.settings import (
     ClusterInputs,
     NetworkOptions,
     NetworkSettings,
+    PixelClass,
     arrays_of,
     inputs_of,
 )
@@ -91,18 +92,20 @@ def _choose_settings(
     validation: Sequence[ValidationImage], clusters: ClusterInputs, start: Model | None
 ) -> tuple[float, NetworkSettings]:
     """The threshold, and the other settings. An adapted model's thresholds are never below those of its `start`."""
-    films = [image for image in validation if image.held_out.is_film]
-    digital = [image for image in validation if not image.held_out.is_film]
-    digital_logit = calibration.lowest_threshold_logit(digital, calibration.FALSE_PER_DIGITAL_IMAGE)
-    film_logit = calibration.lowest_threshold_logit(films, calibration.FALSE_PER_FILM)
     earlier = NetworkSettings.model_validate(start.description.settings if start else {})
+    logits = calibration.threshold_logits(validation)
     if start:
-        digital_logit = max(digital_logit, as_logit(start.description.threshold))
-        film_logit = max(film_logit, as_logit(start.description.threshold) - earlier.coarse_lift)
-    elif not (digital and films):
-        digital_logit = film_logit = max(digital_logit, film_logit)
+        own = as_logit(start.description.threshold)
+        floors: dict[PixelClass, float] = {
+            "coarse": own - earlier.coarse_lift,
+            "digital": own,
+            "fine": own - earlier.fine_lift,
+        }
+        logits = {kind: max(floor, logits.get(kind, floor)) for kind, floor in floors.items()}
+    digital_logit = logits.get("digital", max(logits.values()))
     settings = NetworkSettings(
-        coarse_lift=digital_logit - film_logit,
+        coarse_lift=digital_logit - logits.get("coarse", digital_logit),
+        fine_lift=digital_logit - logits.get("fine", digital_logit),
         judges_malignancy=earlier.judges_malignancy or calibration.learnt_pathology(validation),
         word_thresholds={**earlier.word_thresholds, **calibration.reliable_word_thresholds(validation, clusters)},
     )
