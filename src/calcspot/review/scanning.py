@@ -41,7 +41,7 @@ class Scanner:
         for start in range(0, len(inputs), _BATCH):
             self.progress("Listing", start, len(inputs))
             images = [ListedImage(source, self.root) for source in inputs[start : start + _BATCH]]
-            summaries = {image: self.studies.indexed_summary(image) for image in images}
+            summaries = self.studies.indexed(images, clusters=False)
             # Results without options are older, and lack parts of the header that tell studies apart.
             headers = {image: summary.header for image, summary in summaries.items() if summary and summary.options}
             skipped = self._read_headers([image for image in images if image not in headers])

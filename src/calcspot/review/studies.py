@@ -17,14 +17,15 @@ class CaseStudies:
         self._catalogue, self._source, self._cache = catalogue, source, cache
         self._failed: dict[ListedImage, ResultSummary] = {}
 
-    def indexed_summary(self, image: ListedImage) -> ResultSummary | None:
-        """An analysed image's summary, if the results folder's index has it."""
-        summary = self._source.store.indexed_summary(image.source)
-        return summary if summary and summary.status == "analysed" else None
+    def indexed(self, images: Sequence[ListedImage], *, clusters: bool) -> dict[ListedImage, ResultSummary | None]:
+        """The summary of each analysed image that the results folder's index has. Without `clusters` it is quicker."""
+        summaries = self._source.store.indexed_summaries([image.source for image in images], clusters=clusters)
+        analysed = (summary if summary and summary.status == "analysed" else None for summary in summaries)
+        return dict(zip(images, analysed, strict=True))
 
     def _known_summaries(self, images: Sequence[ListedImage]) -> list[ResultSummary | None]:
         """Each image's summary, if no image or result file need be opened for it."""
-        known = {image: self.indexed_summary(image) or self._failed.get(image) for image in images}
+        known = {image: one or self._failed.get(image) for image, one in self.indexed(images, clusters=True).items()}
         unknown = {f"summary {image.name}": image for image in images if known[image] is None}
         if unknown:
             texts = self._cache.get({key: self._source.stamp(image) for key, image in unknown.items()})
