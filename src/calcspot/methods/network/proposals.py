@@ -3,6 +3,7 @@
 import numpy as np
 
 from calcspot.imaging.density_peaks import MIN_MEMBERS, group_by_density
+from calcspot.methods.diagnosis.regions import points_inside
 from calcspot.methods.network.calcifications import CandidateScores
 from calcspot.methods.network.runtime import sigmoid
 from calcspot.methods.network.settings import ClusterInputs
@@ -29,13 +30,12 @@ def propose_in_box(
 ) -> list[np.ndarray]:
     """The groups that lie mostly in a box (x0, y0, x1, y1), or else the heaviest few candidates in it, if any."""
     weights, centres = candidate_weights(candidates, inputs), candidates.shapes.centres
-    inside = ((centres >= box[:2]) & (centres <= box[2:])).all(axis=1)
+    inside = points_inside(centres, box)
 
     def lies_inside(members: np.ndarray) -> bool:
-        within = members[inside[members]]
+        within = np.intersect1d(members, inside)
         return weights[within].sum() >= min(weights[members].sum() / 2, MIN_MEMBERS)
 
     if found := [members for members in groups if lies_inside(members)]:
         return found
-    within = np.flatnonzero(inside)
-    return [within[np.argsort(-weights[within], kind="stable")[:MIN_MEMBERS]]] if len(within) else []
+    return [inside[np.argsort(-weights[inside], kind="stable")[:MIN_MEMBERS]]] if len(inside) else []

@@ -77,7 +77,7 @@ def learnt_pathology(images: Sequence[ValidationImage]) -> bool:
 
 def reliable_word_thresholds(images: Sequence[ValidationImage], inputs: ClusterInputs) -> dict[str, float]:
     """`NetworkSettings.word_thresholds`, from the best group of each image that has the radiologist's words."""
-    best = [(image, image.logits.detection.argmax(keepdims=True)) for image in images if image.groups]
+    best = [(image, image.logits.detection.argmax(axis=0, keepdims=True)) for image in images if image.groups]
     if not best:
         return {}
     logits = concatenate([take(image.logits, row) for image, row in best])

@@ -160,7 +160,7 @@ def _label(
     specks, suspicious = planted.specks, planted.cluster != NO_CLUSTER
     for index, near in enumerate(tree.query_ball_point(specks.centres, specks.radii + _PLANTED_GUARD_PX)):
         kinds[near], members[near] = Kind.UNKNOWN, UNKNOWN_MEMBER if suspicious[index] else NO_MEMBER
-    for index in np.flatnonzero(planted.visible):
+    for index in np.flatnonzero(planted.visible).tolist():
         if near := tree.query_ball_point(specks.centres[index], max(specks.radii[index], _PLANTED_REACH_PX)):
             kinds[min(near)], members[min(near)] = Kind.PLANTED, MEMBER if suspicious[index] else NO_MEMBER
     for speck in labelled.calcifications:

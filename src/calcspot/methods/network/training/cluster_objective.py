@@ -55,7 +55,8 @@ def cluster_objective(examples: ClusterExamples, inputs: ClusterInputs) -> Objec
 
     def loss(answers: Tensor, rows: np.ndarray) -> Tensor:
         own = take(labels, rows)
-        return sum(_loss(ClusterLogits.split(branch, inputs), own) for branch in answers.unbind(1))  # type: ignore[arg-type, return-value]
+        branches = [ClusterLogits.split(branch, inputs) for branch in answers.unbind(1)]  # type: ignore[arg-type]
+        return torch.stack([_loss(branch, own) for branch in branches]).sum()
 
     return Objective(weights, _Viewer(examples, inputs.view_side), loss)
 

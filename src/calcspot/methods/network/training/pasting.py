@@ -38,7 +38,7 @@ def cut_out(image: Normalised, outlines: Sequence[np.ndarray]) -> Cutout:
     (left, top), (right, bottom) = (corners.min(axis=0) - _MARGIN_PX).clip(0), corners.max(axis=0) + _MARGIN_PX + 1
     window = np.s_[top:bottom, left:right]
     pixels = np.ascontiguousarray(image.breast.pixels[window])
-    specks = np.zeros(pixels.shape, np.uint8)
+    specks: np.ndarray = np.zeros(pixels.shape, np.uint8)
     for outline in outlines:
         cv2.fillConvexPoly(specks, cv2.convexHull(outline - (left, top)), (1,))
     specks = cv2.dilate(specks, disk(_SKIRT_PX))
@@ -57,7 +57,7 @@ def paste(
     """
     boxes, added = np.full((len(cutouts), 4), np.nan), np.zeros_like(noise)
     for index, cutout in enumerate(cutouts):
-        detail = np.rot90(cutout.detail[:, :: rng.choice((1, -1))], rng.integers(4))
+        detail = np.rot90(cutout.detail[:, :: rng.choice((1, -1))], int(rng.integers(4)))
         scale = rng.uniform(*_ZOOM) * cutout.spacing_mm / breast.spacing_mm
         height, width = (max(1, round(side * scale)) for side in detail.shape)
         if (corner := _free_corner(breast, np.array([width, height]), boxes, rng)) is not None:
