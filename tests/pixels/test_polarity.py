@@ -131,3 +131,10 @@ def test_a_white_margin_round_a_real_crop_does_not_invert_it(shared):
     for path in sorted((shared / "data/cbis/images").iterdir())[::60]:
         image = Mammogram(np.pad(read(path, 0.05).pixels, 200, constant_values=255), 0.05)
         assert not image.inverted, path.name
+
+
+def test_bright_tissue_cut_out_on_white_is_not_inverted(shared):
+    pixels = read(shared / "data/inbreast/images/22678953.png", 0.114).pixels
+    image = Mammogram(np.where(pixels, pixels, 255).astype(np.uint8), 0.114)
+    assert image.warnings == (MAYBE_NEGATIVE,)
+    assert np.mean(image.padding == (pixels == 0)) > 0.99

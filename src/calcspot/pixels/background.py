@@ -25,6 +25,7 @@ _MIN_SKIN_SIDES_IN_CROP = 1.2  # longer than the straight edge of a film
 _SKIN_LEAD = 1.5  # an implant, or a clipped gland, has a shorter outline than the breast round it
 _WHOLE_BREAST_MM = 100  # the skin of a film fades out slowly, but no mass is this large
 _MIN_SURROUND_SHARE = 0.01
+_MIN_PAINTED_SHARE = 0.9
 _DENSE_TISSUE_SHARE = 0.08  # the most of a film that is plain white inside the breast, as a rule
 _SQUARE = np.ones((3, 3), np.uint8)
 
@@ -65,7 +66,7 @@ def find_background(pixels: np.ndarray, spacing_mm: float, padding: np.ndarray |
 
     background = _background_of(sample, stride, spacing_mm)
     # In raw intensities the air is uneven and all tissue nearly black. Their logarithm is an ordinary negative.
-    if background.air is None and sample.max() >= MIN_RAW_LEVELS and np.mean(sample > 0) > 0.99:
+    if background.air != "white" and sample.max() >= MIN_RAW_LEVELS and np.mean(sample > 0) > 0.99:
         logarithmic = _background_of(np.log(sample.clip(1)), stride, spacing_mm)
         if logarithmic.air == "white":
             return logarithmic
@@ -98,7 +99,8 @@ def white_surround(pixels: np.ndarray, *, convex: bool = True) -> np.ndarray | N
 
     Args:
         pixels: An image with tissue bright.
-        convex: Whether the exposed field is convex, as a collimator's is. If not, white air counts too.
+        convex: Whether the exposed field is convex, as a collimator's is. If not, air that was painted one white
+            value counts too.
     """
     sample, stride = _sample(pixels)
     greys = _normalised(sample)
@@ -118,6 +120,8 @@ def white_surround(pixels: np.ndarray, *, convex: bool = True) -> np.ndarray | N
             cv2.fillConvexPoly(white, cv2.convexHull(field), (0,))
         if not _frames_the_image(white, greys):
             return None
+    elif np.mean(sample[white > 0] == sample.max()) < _MIN_PAINTED_SHARE:  # dense tissue, however even
+        return None
     # The edge is then drawn at full resolution, from the pixels themselves.
     level = np.sort(sample[white > 0])[np.count_nonzero(white) // 100] - 0.02 * np.ptp(sample)
     near = cv2.dilate(white, _SQUARE).repeat(stride, 0).repeat(stride, 1)[: pixels.shape[0], : pixels.shape[1]]

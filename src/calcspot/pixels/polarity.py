@@ -9,7 +9,7 @@ from calcspot.pixels.texture import texture_evidence
 
 # Limits on `texture_evidence`. No upright image falls below minus the certain one, and under 1% below the doubtful one.
 _DOUBTFUL, _CERTAIN = 1.5, 3.5
-_CLEARED = 2.5  # evidence from a part of the image that makes the rest needless
+_CLEARED = 4.5  # evidence from a part of the image that makes the rest needless
 # A scratch, a pen mark or a film's edge can mislead in a small crop.
 _SMALL_CROP_MM, _CERTAIN_IN_SMALL_CROP, _CLEARED_IN_SMALL_CROP = 28, 8, 0.5
 # In the negative of a processed image, tissue is at 0.3 to 0.65 of the air's level. Few such images use 13 or 14 bits.
