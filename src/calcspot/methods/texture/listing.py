@@ -49,8 +49,12 @@ def _calcifications(
     outlined = sorted(arterial | members | set(np.flatnonzero(marked).tolist()))
     outlines = dict(zip(outlined, ray_outlines(candidates.points[outlined], candidates.radii[outlined]), strict=True))
     diameters_mm, contrasts = candidates.diameters_mm.round(2), candidates.contrasts.astype(float).round(1)
-    columns = *candidates.points.T, scores, marked, diameters_mm, contrasts
+    rows = zip(
+        *(column.tolist() for column in (candidates.points, scores, marked, diameters_mm, contrasts)), strict=True
+    )
     return [
-        Calcification(*row, outlines.get(index), "arterial" if index in arterial else None)
-        for index, row in enumerate(zip(*(column.tolist() for column in columns), strict=True))
+        Calcification(
+            x, y, score, mark, diameter_mm, contrast, outlines.get(index), "arterial" if index in arterial else None
+        )
+        for index, ((x, y), score, mark, diameter_mm, contrast) in enumerate(rows)
     ]

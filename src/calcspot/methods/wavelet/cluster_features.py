@@ -103,8 +103,9 @@ def _windows(segmentation: Segmentation, centres: np.ndarray) -> np.ndarray:
     for x, y in np.rint(centres).astype(int).clip(0, (width - 1, height - 1)).tolist():
         left, top = x - _WINDOW // 2, y - _WINDOW // 2
         inside = segmentation.pixels[max(top, 0) : top + _WINDOW, max(left, 0) : left + _WINDOW]
-        beyond = np.maximum([-top, top + _WINDOW - height, -left, left + _WINDOW - width], 0).tolist()
-        window = cv2.copyMakeBorder(inside - inside.mean(), *beyond, cv2.BORDER_REFLECT)
+        above, below = max(-top, 0), max(top + _WINDOW - height, 0)
+        before, after = max(-left, 0), max(left + _WINDOW - width, 0)
+        window = cv2.copyMakeBorder(inside - inside.mean(), above, below, before, after, cv2.BORDER_REFLECT)
         windows.append(window / segmentation.noise[y, x])
     return np.array(windows, np.float32)
 

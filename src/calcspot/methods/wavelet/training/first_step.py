@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import partial
+from itertools import compress
 
 import numpy as np
 
@@ -78,10 +79,7 @@ def fit_first_step(samples: Sequence[ImageSample], inputs: WaveletInputs, seed: 
 def _run_fold(
     samples: Sequence[ImageSample], inputs: WaveletInputs, seed: int, held_out: np.ndarray
 ) -> tuple[FirstStep | None, HeldOutResults]:
-    step, results = (
-        fit_first_step([samples[index] for index in np.flatnonzero(~held_out)], inputs, seed),
-        HeldOutResults(),
-    )
+    step, results = fit_first_step(list(compress(samples, ~held_out)), inputs, seed), HeldOutResults()
     if step is None:
         return None, results
     for index in np.flatnonzero(held_out).tolist():
