@@ -65,17 +65,17 @@ _DEFAULT_POINTS = {
 
 
 def write_plots(comparison: Comparison, folder: Path) -> None:
-    """A PNG and an SVG of each plot that there are curves for. An earlier run's other plots are removed."""
+    """A PNG of each plot that there are curves for, and an SVG too in a comparison. An earlier run's are removed."""
+    suffixes = ("png", "svg") if len(comparison.assessments) > 1 else ("png",)
     for name, plot in _PLOTS.items():
-        if not (lines := _lines_of(comparison, plot)):
-            for suffix in _SAVE_OPTIONS:
-                (folder / f"{name}.{suffix}").unlink(missing_ok=True)
-            continue
-        with rc_context(_STYLE):
-            figure = _figure(comparison, plot, lines, froc=name.startswith("froc"))
-            for suffix, options in _SAVE_OPTIONS.items():
-                figure.savefig(picture := io.BytesIO(), format=suffix, **options)
-                write_atomically(folder / f"{name}.{suffix}", picture.getvalue())
+        for suffix in _SAVE_OPTIONS:
+            (folder / f"{name}.{suffix}").unlink(missing_ok=True)
+        if lines := _lines_of(comparison, plot):
+            with rc_context(_STYLE):
+                figure = _figure(comparison, plot, lines, froc=name.startswith("froc"))
+                for suffix in suffixes:
+                    figure.savefig(picture := io.BytesIO(), format=suffix, **_SAVE_OPTIONS[suffix])
+                    write_atomically(folder / f"{name}.{suffix}", picture.getvalue())
 
 
 def _lines_of(comparison: Comparison, plot: _Plot) -> list[_Line]:
