@@ -42,6 +42,7 @@ def test_the_summary_is_by_vendor_and_the_status_tells_of_refusals(calcspot, tmp
         write_dicom(tmp_path / "in" / name, plain_breast(20 + len(name), 20), Manufacturer="Other")
     status, out, err = calcspot("detect", "in", "--out", "out")
     assert status == 1 and "kept: 1" in out and "No calcification" not in out
+    assert "Studies in the tables: 3" in out and "2 not analysed." in out
     assert "Other, 2 refused: such as \\x1b[2Ja.dcm: the image is too small" in err
 
 

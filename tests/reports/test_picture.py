@@ -109,3 +109,10 @@ def test_a_png_file_reads_back_as_it_was(shape, kind):
     picture = np.random.default_rng(0).integers(0, np.iinfo(kind).max, shape, kind)
     Image.open(BytesIO(encode_png(picture))).verify()
     assert np.array_equal(Image.open(BytesIO(encode_png(picture))), picture)
+
+
+def test_a_number_does_not_hide_the_inside_of_the_next_frame():
+    boxes = (300, 500, 360, 560), (290, 430, 370, 490)
+    painter = Painter(mammogram(), Findings((), tuple(replace(CLUSTER, box=box, calcifications=()) for box in boxes)))
+    inside = np.s_[432:488, 292:368]
+    assert np.array_equal(painter.overview(1000)[inside], painter.overview(1000, marks=False)[inside])

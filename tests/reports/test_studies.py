@@ -65,6 +65,9 @@ SHOWN = {"image_uid": "p", "source_uid": "r"}
         pytest.param(
             [refused("a", image_uid="1"), analysed("b", image_uid="1")], {"a": "b"}, id="good copy after damaged"
         ),
+        pytest.param(
+            [refused("a", code="no_spacing", image_uid="1"), analysed("b", image_uid="1")], {"a": "b"}, id="mended"
+        ),
         pytest.param([refused("a", "RCC", image_uid="1"), analysed("b", image_uid="1")], {}, id="damaged, other view"),
         pytest.param(
             [refused("a", code="noise", image_uid="1"), analysed("b", image_uid="1")], {}, id="refused for its pixels"

@@ -7,7 +7,14 @@ from calcspot.errors import RefusalCode
 from calcspot.mammogram import Header
 from calcspot.storage.results import Result
 
-_BROKEN_FILE = (RefusalCode.DAMAGED, RefusalCode.UNREADABLE)
+# Faults that sending the same image again can mend.
+_MENDABLE = (
+    RefusalCode.DAMAGED,
+    RefusalCode.UNREADABLE,
+    RefusalCode.UNSUPPORTED_FORMAT,
+    RefusalCode.NO_SPACING,
+    RefusalCode.IMPLAUSIBLE_SPACING,
+)
 
 
 def find_duplicates(results: Sequence[Result]) -> dict[str, str]:
@@ -64,7 +71,7 @@ def _is_copy(kept: Result, other: Result) -> bool:
     if kept.input_sha256 and other.input_sha256 and other.status in ("analysed", "pending"):
         # Without a hash of the pixels, as in the first release's results, equal findings show equal pixels.
         return kept.input_sha256 == other.input_sha256 or (same_uid and _same_findings(kept, other))
-    return same_uid and other.status != "analysed" and other.code in (None, kept.code, *_BROKEN_FILE)
+    return same_uid and other.status != "analysed" and other.code in (None, kept.code, *_MENDABLE)
 
 
 def _same_findings(first: Result, second: Result) -> bool:

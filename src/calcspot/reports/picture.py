@@ -6,6 +6,7 @@ from functools import cached_property
 
 import cv2
 import numpy as np
+from numpy.typing import ArrayLike
 
 from calcspot.findings import Box, Calcification, Cluster, Findings
 from calcspot.imaging.breast import stored_breast_mask
@@ -60,11 +61,12 @@ class Painter:
         drawn = plain.copy()
         viewport.ring(drawn, self.arterial, ARTERY_COLOUR)
         viewport.ring(drawn, self._lone, SPECK_COLOUR)
-        for number, cluster in enumerate(self.findings.clusters if frames else (), 1):
-            corners = viewport.place(cluster.box).round().astype(int) + np.array([[-1], [1]]) * _FRAME_GAP_PX
-            (left, top), (right, bottom) = corners.tolist()
-            cv2.rectangle(drawn, (left, top), (right, bottom), CLUSTER_COLOUR, 1 + long_side_px // 1000)
-            _number(drawn, number, left, top, bottom, max(14, long_side_px // 60))
+        if frames and self.findings.clusters:
+            corners = viewport.place([cluster.box for cluster in self.findings.clusters]).round().astype(int)
+            boxes = corners.reshape(-1, 4) + _FRAME_GAP_PX * np.array([-1, -1, 1, 1])
+            for number, (left, top, right, bottom) in enumerate(boxes.tolist(), 1):
+                cv2.rectangle(drawn, (left, top), (right, bottom), CLUSTER_COLOUR, 1 + long_side_px // 1000)
+                _number(drawn, number, boxes, max(14, long_side_px // 60))
         return viewport.uncover(drawn, plain, self._specks)
 
     def insets(self, cluster: Cluster, side_px: int) -> tuple[np.ndarray, np.ndarray]:
@@ -148,10 +150,14 @@ def reduce_keeping_specks(pixels: np.ndarray, width: int, height: int) -> np.nda
     return cv2.add(mean, cv2.subtract(excess, cv2.min(excess, cv2.add(noise, noise))))
 
 
-def _number(picture: np.ndarray, number: int, left: int, top: int, bottom: int, size_px: int) -> None:
-    """A cluster's number on a dark tab: above its frame, or else below it, or else in its corner."""
-    width, height = text_width(str(number), size_px) + 6, size_px + 6
-    x, y = max(left, 0), top - height - 1 if top > height else bottom + 2 if bottom + height < len(picture) else 0
+def _number(picture: np.ndarray, number: int, frames: np.ndarray, size_px: int) -> None:
+    """A cluster's number on a dark tab, on the side of its frame where it hides least of any frame's inside."""
+    width, height = size = np.array([text_width(str(number), size_px) + 6, size_px + 6])
+    left, top, right, bottom = frames[number - 1]
+    beside = [(left, top - height - 1), (left, bottom + 2), (right + 2, top), (left - width - 1, top)]
+    places = np.clip(beside, 0, (picture.shape[1::-1] - size).clip(0))[:, None]
+    overlaps = (np.minimum(places + size, frames[:, 2:]) - np.maximum(places, frames[:, :2])).clip(0).prod(axis=2)
+    x, y = places[overlaps.sum(axis=1).argmin(), 0].tolist()
     picture[y : y + height, x : x + width] //= 4
     write(picture, str(number), x + 5, y + 1, size_px, CLUSTER_COLOUR)
 
@@ -168,7 +174,7 @@ class _Viewport:
         self.area = np.s_[first[1] : last[1] + 1, first[0] : last[0] + 1]
         self._first, self._scale = first, self.size / (last + 1 - first)
 
-    def place(self, points: Sequence[float] | Sequence[tuple[float, float]]) -> np.ndarray:
+    def place(self, points: ArrayLike) -> np.ndarray:
         return (np.reshape(points, (-1, 2)) - self._first + 0.5) * self._scale - 0.5
 
     def ring(self, picture: np.ndarray, specks: Sequence[Calcification], colour: Colour) -> None:

@@ -1,8 +1,10 @@
 """A run in sum, by vendor, so that a scanner that the model does not suit stands out."""
 
+import csv
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from pathlib import Path
+from typing import NamedTuple, Self
 
 from calcspot.storage.results import Result
 
@@ -46,6 +48,26 @@ class VendorSummary:
         if not (analysed := self.statuses["analysed"]):
             return None
         return Rates(self.clusters / analysed, self.calcifications / analysed, self.images_with_clusters / analysed)
+
+
+@dataclass
+class StudyTotals:
+    """The studies in a results folder, those of earlier runs too."""
+
+    statuses: Counter[str] = field(default_factory=Counter)
+    lesions: int = 0
+    with_lesions: int = 0
+
+    @classmethod
+    def read(cls, table: Path) -> Self:
+        """From studies.csv, so that a resumed run need not join any lesion again."""
+        totals = cls()
+        with table.open(newline="", encoding="utf-8") as file:
+            for row in csv.DictReader(file):
+                totals.statuses[row["status"]] += 1
+                totals.lesions += int(row["lesions"] or 0)
+                totals.with_lesions += row["lesions"] not in ("", "0")
+        return totals
 
 
 class RunSummary:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Collection, Iterable, Sequence
 from contextlib import AbstractContextManager
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import partial
 from itertools import chain
 from os import PathLike
@@ -13,7 +13,7 @@ from calcspot.errors import InputError
 from calcspot.methods import ModelSource, load_model
 from calcspot.progress import Progress, silent
 from calcspot.reports.formats import DEFAULT_FORMATS, FORMATS
-from calcspot.reports.run_summary import VendorSummary
+from calcspot.reports.run_summary import StudyTotals, VendorSummary
 from calcspot.storage.index import open_index
 from calcspot.storage.model_file import Model
 from calcspot.workflows.detect import Settings, unanalysed
@@ -40,13 +40,15 @@ class Run:
         skipped: How many files were no images.
         problems: Reports that could not be made, with the causes.
         unlisted: The images in dataset folders that their tables do not list. They were not analysed.
+        studies: The number of studies in the results folder by status, and of their lesions.
     """
 
     vendors: dict[str, VendorSummary]
     reused: int
     skipped: int
     problems: list[str]
-    unlisted: list[str] = field(default_factory=list)
+    unlisted: list[str]
+    studies: StudyTotals
 
     def count(self, status: str) -> int:
         """How many images were `analysed`, `refused` or `failed`."""
@@ -139,10 +141,11 @@ def detect_archive(
         if not vendors:
             raise nothing
         folder.update_tables()
+        studies = StudyTotals.read(out / "studies.csv")
         reporter = StudyReporter(out.resolve(), settings.model, formats, names)
         problems = reporter.update(index, given, workers, timeout_s, progress)
     images = sum(vendor.statuses.total() for vendor in vendors.values())
-    return Run(vendors, folder.reused, len(inputs) - images, problems, unlisted)
+    return Run(vendors, folder.reused, len(inputs) - images, problems, unlisted, studies)
 
 
 def _checked_formats(formats: Collection[str]) -> tuple[str, ...]:
