@@ -91,7 +91,12 @@ def test_bright_padding_is_black_and_leaves_no_rim(long_side_px, blank):
 
 def test_calcified_arteries_have_a_colour_of_their_own():
     artery = Findings(tuple(replace(speck, marked=False, type="arterial") for speck in SPECKS))
-    for findings, drawn in ((artery, True), (FINDINGS, False)):
+    for findings, drawn in (
+        (artery, True),
+        (FINDINGS, False),
+        (replace(artery, artery_length_mm=0), False),
+        (replace(artery, all_clusters=(CLUSTER,)), False),
+    ):
         overview = Painter(mammogram(), findings).overview(1000).astype(int)
         assert (np.abs(overview - ARTERY_COLOUR).max(axis=2) < 30).any() == drawn
 

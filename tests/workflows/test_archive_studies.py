@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from helpers.archive_bench import in_process_bench, with_cluster
 from helpers.dicom_files import plain_breast, write_dicom
+from helpers.public_layouts import add_cbis_finding
 from PIL import Image
 
 from calcspot import InputError, load_model
@@ -116,6 +117,13 @@ def test_a_segmentation_follows_the_threshold(bench):
         assert bench.run(formats=["seg", "sr"], threshold=threshold).complete
         marked.append([path.read_bytes() for path in bench.out.glob("dicom-reports/*/seg*.dcm")])
     assert len(marked[0]) == 1 and marked[0] != marked[1] and bench.analysed == 0
+
+
+def test_every_film_of_cbis_ddsm_as_downloaded_is_analysed_with_or_without_a_mask(bench):
+    add_cbis_finding(bench.images, 1, "MALIGNANT", whole=with_cluster(1))
+    add_cbis_finding(bench.images, 2, "BENIGN", whole=with_cluster(2), box=(100, 200, 180, 300))
+    assert bench.run(formats=["json"]).complete
+    assert [row["patient_id"] for row in bench.table()] == ["P_00001", "P_00002"]
 
 
 def test_paths_may_be_text(bench):

@@ -88,7 +88,6 @@ def detect(
 
 def print_summary(run: "Run", out: Path) -> None:
     from calcspot.findings import NOTHING_MARKED, RESEARCH_NOTICE
-    from calcspot.reports.wording import counted
 
     rows, problems, warnings = [], [], []
     for name, vendor in run.vendors.items():
@@ -109,14 +108,12 @@ def print_summary(run: "Run", out: Path) -> None:
     if run.complete and not any(vendor.clusters for vendor in run.vendors.values()):
         warned = sum(vendor.images_with_warnings for vendor in run.vendors.values())
         say(f"{NOTHING_MARKED}.{f' Images with a warning: {warned:,}.' if warned else ''}")
-    studies = run.studies
-    gaps = [
-        f"{studies.statuses[status]:,} {status}"
-        for status in ("partly analysed", "not analysed")
-        if studies.statuses[status]
-    ]
-    with_lesions = [f"{studies.with_lesions:,} with {counted(studies.lesions, 'lesion')}"] if studies.lesions else []
-    say("; ".join([f"Studies in the tables: {studies.statuses.total():,}", *with_lesions, *gaps]) + ".")
+    studies, statuses = run.studies, run.studies.statuses
+    lesions = f" Lesions: {studies.lesions:,}, in {studies.with_lesions:,} of them." if studies.lesions else ""
+    gaps = "".join(
+        f", {statuses[status]:,} {status}" for status in ("partly analysed", "not analysed") if statuses[status]
+    )
+    say(f"Studies in the tables: {statuses.total():,}{gaps}.{lesions}")
     if run.reused:
         say(f"Done before, and kept: {run.reused:,}.")
     if run.skipped:

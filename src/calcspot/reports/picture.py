@@ -45,9 +45,7 @@ class Painter:
         self._voi = voi or default_window(image)
         members = {(speck.x, speck.y): speck for cluster in findings.clusters for speck in cluster.calcifications}
         self._lone = [speck for speck in findings.calcifications if (speck.x, speck.y) not in members]
-        self.arterial = [
-            speck for speck in findings.all_calcifications if speck.type == "arterial" and not speck.marked
-        ]
+        self.arterial = _artery_specks(findings)
         self._specks = [*members.values(), *self._lone, *self.arterial]
 
     def overview(
@@ -115,6 +113,17 @@ class Painter:
         grey = _greys(reduce_keeping_specks(pixels, *viewport.size), voi)
         grey *= cv2.resize(shown, viewport.size, interpolation=cv2.INTER_NEAREST_EXACT)
         return cv2.cvtColor(grey, cv2.COLOR_GRAY2RGB)
+
+
+def _artery_specks(findings: Findings) -> list[Calcification]:
+    """None is shown where no length of artery was found, or inside a mark, which it would seem to explain away."""
+    if findings.artery_length_mm == 0:
+        return []
+    boxes = [cluster.box for cluster in findings.clusters]
+    arterial = (speck for speck in findings.all_calcifications if speck.type == "arterial" and not speck.marked)
+    return [
+        speck for speck in arterial if not any(x0 <= speck.x <= x1 and y0 <= speck.y <= y1 for x0, y0, x1, y1 in boxes)
+    ]
 
 
 def _greys(values: np.ndarray, voi: Voi) -> np.ndarray:
