@@ -16,6 +16,11 @@ from calcspot.storage.stamps import file_sha256
 NIPPLE, SPACING_MM = (400, 400), 0.2
 PLACES = {"CC": [(200, 300, 0.9), (360, 420, 0.7)], "MLO": [(190, 330, 0.8)]}
 
+HAS_COLOUR = """(canvas, colour) => {
+    const { data } = canvas.getContext("2d").getImageData(0, 0, canvas.width, canvas.height);
+    return data.some((_, at) => at % 4 === 0 && colour.every((value, part) => Math.abs(data[at + part] - value) < 20));
+}"""
+
 
 @pytest.fixture(scope="module")
 def server(tmp_path_factory):
@@ -55,6 +60,7 @@ def test_a_key_steps_through_lesions_with_both_views_magnified(server, visit):
     expect(page.locator("#finding")).to_contain_text("2 lesions")
     for caption in ("Calcified artery: 22 mm", "Much tissue is clipped."):
         expect(pane_of(page, "CC.dcm")).to_contain_text(caption)
+    assert pane_of(page, "CC.dcm").locator(".overlay").evaluate(HAS_COLOUR, [240, 140, 160])
     page.keyboard.press("Space")
     expect(page.locator("#finding-title")).to_have_text("Lesion 1 of 2")
     for words in ("left breast", "seen in the CC and MLO views", "Malignancy score0.77", "not a probability"):

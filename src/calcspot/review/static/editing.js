@@ -1,7 +1,7 @@
 // What a reader can do to a read, with undo and redo.
 
 import { signIn } from "./reader.js";
-import { selectedShapes, shapesOf } from "./shapes.js";
+import { holds, selectedShapes, shapesOf } from "./shapes.js";
 import { state, update, warn } from "./state.js";
 
 export const history = { done: [], undone: [] };
@@ -100,8 +100,6 @@ function editShapes(shapes, valuesFor) {
 const amended = (shape, changes) => [shape.id, { ...itemOf(shape), ...changes }];
 
 export const amend = (shapes, changes) => editShapes(shapes, (shape) => [amended(shape, changes)]);
-
-const holds = ([x0, y0, x1, y1], [x, y]) => x >= x0 && x <= x1 && y >= y0 && y <= y1;
 
 /** The detector's calcifications that were accepted with a cluster, and so go with it. Drawn points stay. */
 function acceptedWith(cluster) {

@@ -7,11 +7,13 @@ import { state } from "./state.js";
 
 const SOURCE_COLOURS = ["#f5bd4f", "#62c6f2", "#dd94f0", "#f29a76", "#b8c0ff"];
 const COLOURS = { accepted: "#5fd39a", agreed: "#5fd39a", disputed: "#ff6b57", rejected: "#7d8590" };
-const ARTERY_COLOUR = "#ff6fb5";
+const ARTERY_COLOUR = "#f08ca0";
 
 export const colourOf = (source) => SOURCE_COLOURS[state.study.sources.findIndex(({ id }) => id === source)];
 
 const boxOf = (item) => item.box ?? [item.x, item.y, item.x, item.y];
+
+export const holds = ([x0, y0, x1, y1], [x, y]) => x >= x0 && x <= x1 && y >= y0 && y <= y1;
 
 // A decision is saved under its mark's id, and so finds the mark again in any later run.
 export const idOf = (maker, kind, box) => [maker, kind, ...box.map((value) => value.toFixed(1))].join(":");
@@ -62,7 +64,10 @@ function makeModelShapes(sheet, source) {
   const members = new Map(clusters.flatMap((cluster) => cluster.members).map((member) => [member.mark, member]));
   const others = (sheet.result(source).calcifications ?? []).filter((mark) => !members.has(mark));
   const alone = others.filter((mark) => mark.marked && !mark.marked_as_member);
-  const arterial = others.filter((mark) => mark.type === "arterial" && !mark.marked);
+  // No artery is drawn inside a marked cluster, which it would seem to explain away.
+  const isClear = (mark) => !mark.marked && !clusters.some(({ box }) => holds(box, boxOf(mark)));
+  const hasArtery = sheet.result(source).artery_length_mm !== 0;
+  const arterial = others.filter((mark) => hasArtery && mark.type === "arterial" && isClear(mark));
   return [
     ...clusters,
     ...members.values(),
