@@ -153,8 +153,29 @@ def test_refined_clusters_rank_by_their_members_weight():
     assert score([0.9] * 6) > score([0.9] * 3) > score([0.6] * 3) > score([0.99, 0.1, 0.1])
 
 
-def test_the_peaks_of_one_large_calcification_are_no_cluster():
-    assert refined(specks_at([(0, 0), (6, 0), (3, 6)]), np.full(3, 0.9), 0.1).all_clusters == ()
+def test_the_peaks_of_one_large_calcification_rank_below_three_separate_ones():
+    close, apart = (
+        refined(specks_at(size * np.array([(0, 0), (6, 0), (3, 5)])), np.full(3, 0.9), 0.1).all_clusters[0].score
+        for size in (1, 3)
+    )
+    assert close < apart
+
+
+def test_two_groups_a_few_millimetres_apart_get_two_marks():
+    group = np.random.default_rng(0).uniform(0, 40, (10, 2))
+    findings = refined(specks_at(np.vstack([group, group + np.array([85, 0])])), np.full(20, 0.9), 0.4)
+    assert [len(cluster.calcifications) for cluster in findings.clusters] == [10, 10]
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_no_cluster_lies_inside_another_and_the_threshold_changes_only_what_is_marked(seed):
+    random = np.random.default_rng(seed)
+    specks, scores = specks_at(random.normal(0, 90, (150, 2))), random.random(150)
+    lax, strict = (refined(specks, scores, threshold) for threshold in (0, 0.7))
+    assert lax.at_threshold(0.7) == strict
+    boxes = np.array([cluster.box for cluster in lax.all_clusters])
+    inside = (boxes[:, None, :2] >= boxes[:, :2]).all(axis=2) & (boxes[:, None, 2:] <= boxes[:, 2:]).all(axis=2)
+    assert inside.sum() == len(boxes) > 0
 
 
 def track(length_mm):
@@ -163,18 +184,16 @@ def track(length_mm):
     return np.column_stack([along, 30 * np.sin(along / 150) + 5 * (-1) ** np.arange(len(along))])
 
 
-def test_a_long_thin_track_is_an_unmarked_artery_and_a_cluster_near_it_is_still_marked():
+def test_a_long_thin_track_is_named_and_measured_as_an_artery_but_keeps_its_score():
     points = np.vstack([track(50), np.random.default_rng(0).normal((250, 130), 15, (10, 2))])
-    findings = refined(specks_at(points), np.full(60, 0.9), 0.1)
-    assert [(one.type, one.marked, len(one.calcifications)) for one in findings.all_clusters] == [
-        (None, True, 10),
-        ("arterial", False, 50),
-    ]
-    assert {(one.type, one.marked) for one in findings.all_calcifications[:50]} == {("arterial", False)}
+    findings = refined(specks_at(points), np.full(60, 0.9), 0.5)
+    assert {(one.type, one.marked) for one in findings.all_clusters} == {(None, True), ("arterial", True)}
+    assert [one.type for one in findings.all_calcifications] == ["arterial"] * 50 + [None] * 10
+    assert findings.artery_length_mm == pytest.approx(50, abs=2)
 
 
 @pytest.mark.parametrize("points", [track(20), np.random.default_rng(0).uniform(0, (400, 100), (80, 2))])
-def test_a_short_duct_and_a_long_broad_segment_are_marked(points):
+def test_a_short_duct_and_a_long_broad_segment_are_no_artery(points):
     findings = refined(specks_at(points), np.full(len(points), 0.9), 0.5)
-    assert [one.type for one in findings.all_clusters] == [None]
-    assert findings.clusters
+    assert {one.type for one in findings.all_clusters} == {None}
+    assert findings.clusters and findings.artery_length_mm == 0

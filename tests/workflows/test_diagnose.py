@@ -183,7 +183,7 @@ def test_views_of_one_lesion_share_their_scores_and_no_other_rows_do(files, clus
     rows += [f"scan.dcm,{x},{y},,L,1"]
     (files / "regions.csv").write_text("\n".join(["image,x,y,patient,laterality,lesion", *rows]))
     first, second, *alone = (row.diagnosis for row in diagnose_table(files / "regions.csv", method="wavelet", jobs=1))
-    assert first == second and first.views == 2
+    assert (first.finding, first.pathology, first.views) == (second.finding, second.pathology, 2)
     assert {diagnosis.views for diagnosis in alone} == {1}
     assert first.pathology_score == pytest.approx((alone[0].pathology_score + alone[-1].pathology_score) / 2, abs=2e-3)
     assert first.finding.score == alone[-1].finding.score > alone[0].finding.score

@@ -87,11 +87,14 @@ def _check_point(image: Mammogram, breast: Breast, x: float, y: float) -> None:
             f"{point} is outside the image, which has {image.width} x {image.height} pixels; "
             "give the column, then the row, counted from the top left"
         )
-    if not _square(breast.mask, breast.frame.to_working((x, y))[0], SKIN_TOLERANCE_MM / breast.spacing_mm).any():
-        raise InputError(f"{point} is outside the breast; give the column, then the row, counted from the top left")
     middle = _square(image.pixels, np.array([x, y]), REGION_MM / 4 / np.array(image.spacing_mm))
     if middle.min() == middle.max():
-        raise InputError(f"the region at {point} is flat: its pixels are all {middle.min():g}; choose one with tissue")
+        raise InputError(
+            f"the region at {point} is flat, with all its pixels {middle.min():g}, so it is outside the breast or "
+            "clipped; give the column, then the row, of a place with tissue"
+        )
+    if not _square(breast.mask, breast.frame.to_working((x, y))[0], SKIN_TOLERANCE_MM / breast.spacing_mm).any():
+        raise InputError(f"{point} is outside the breast; give the column, then the row, counted from the top left")
 
 
 def draw_normal_centres(breast: Breast, count: int, seed: Sequence[int]) -> np.ndarray:

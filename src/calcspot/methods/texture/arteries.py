@@ -1,4 +1,4 @@
-"""The refined variant's rule for calcified arteries: a long, thin track of specks."""
+"""The refined variant's rule for naming and measuring calcified arteries: a long, thin track of specks."""
 
 import numpy as np
 from scipy.sparse.csgraph import connected_components

@@ -1,9 +1,10 @@
 """Scored candidates into clusters of at least three within a square centimetre (section 2.7)."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 
+from calcspot.imaging.density_peaks import GroupingRule, group_by_density
 from calcspot.imaging.grouping import NEIGHBOURHOOD_MM, group
 from calcspot.methods.assembly import ScoredGroup
 from calcspot.methods.texture.rules import MIN_GROUP
@@ -30,12 +31,31 @@ def voted_groups(points_mm: np.ndarray, scores: np.ndarray, passing_score: float
     return groups_at_falling_levels(points_mm, scores, passing_score, groups_of)
 
 
-def cluster_weight(points_mm: np.ndarray, scores: np.ndarray) -> float:
-    """The weight of a cluster's members where they lie thickest."""
+def weighted_groups(
+    points_mm: np.ndarray, scores: np.ndarray, arteries: Sequence[np.ndarray], count: int, rule: GroupingRule
+) -> list[ScoredGroup]:
+    """Refined: the best `count` candidates, grouped round the peaks of their density and scored by their weight.
+
+    A group that lies mostly on an artery is called arterial, but keeps its score: a duct can look the same.
+    """
+    on_artery = np.zeros(len(scores), bool)
+    for members in arteries:
+        on_artery[members] = True
+    best = np.argsort(-scores, kind="stable")[:count]
+    groups = []
+    for members in (best[chosen] for chosen in group_by_density(points_mm[best], scores[best] ** 2, rule)):
+        score = cluster_score(points_mm[members], scores[members])
+        groups.append(ScoredGroup(members, score, "arterial" if on_artery[members].mean() > 0.5 else None))
+    return groups
+
+
+def cluster_score(points_mm: np.ndarray, scores: np.ndarray) -> float:
+    """From 0 to 1, by the weight of a cluster's members where they lie thickest."""
     gaps_mm = pairwise_mm(points_mm, points_mm)
     shares = scores**2 / np.sqrt((gaps_mm < _SAME_MM).sum(axis=1))
     near = shares * np.exp(-0.5 * (gaps_mm / _SPREAD_MM) ** 2)
-    return float((near.sum(axis=1) - _STRONGEST_DISCOUNT * near.max(axis=1)).max())
+    weight = float((near.sum(axis=1) - _STRONGEST_DISCOUNT * near.max(axis=1)).max())
+    return weight / (1 + weight)
 
 
 def groups_at_falling_levels(

@@ -6,7 +6,7 @@ import numpy as np
 
 from calcspot.imaging.grouping import group
 from calcspot.methods.assembly import ScoredGroup
-from calcspot.methods.texture.clustering import cluster_weight, groups_at_falling_levels, pairwise_mm
+from calcspot.methods.texture.clustering import cluster_score, groups_at_falling_levels, pairwise_mm
 
 _LINK_MM = 5.0
 _MIN_DENSITY_SHARE = 0.3
@@ -21,8 +21,7 @@ def version_1_groups(
         for chosen in group(points_mm[pool], scores[pool] ** 2, radius_mm=_LINK_MM, min_share=_MIN_DENSITY_SHARE):
             members = pool[chosen]
             if pairwise_mm(points_mm[members], points_mm[members]).max() >= _SMALLEST_CLUSTER_MM:
-                weight = cluster_weight(points_mm[members], scores[members])
-                yield ScoredGroup(members, weight / (1 + weight))
+                yield ScoredGroup(members, cluster_score(points_mm[members], scores[members]))
 
     outside_arteries = scores.copy()
     for members in arteries:

@@ -4,6 +4,7 @@ from typing import Literal
 
 from pydantic import Field, PositiveFloat, PositiveInt
 
+from calcspot.imaging.density_peaks import GroupingRule
 from calcspot.methods.settings import InputSettings, Options, read_inputs
 from calcspot.storage.model_file import Description
 
@@ -37,7 +38,9 @@ class TextureInputs(InputSettings, frozen=True):
         peak_count: The highest so many peaks are the refined variant's candidates.
         noise_peak_height: Peaks of about this height show what the image's own noise looks like.
         noise_peak_count: So many of those are used.
-        member_score: The refined variant first groups the candidates that reach this score.
+        member_score: The refined variant groups all the candidates that reach this score.
+        grouped_count: In version 2 it groups at least so many of the best, whatever their scores.
+        grouping: How version 2 groups them; None in version 1.
     """
 
     variant: Variant
@@ -54,6 +57,8 @@ class TextureInputs(InputSettings, frozen=True):
     noise_peak_height: PositiveFloat
     noise_peak_count: int = Field(ge=1, le=5000)
     member_score: float
+    grouped_count: int = Field(ge=0, le=5000)
+    grouping: GroupingRule | None
 
     @property
     def refined(self) -> bool:
@@ -76,13 +81,17 @@ _FORMAT_1 = TextureInputs(
     noise_peak_height=2.8,
     noise_peak_count=150,
     member_score=0.28,  # a decision value of about -0.5: among others, a doubtful candidate is worth counting
+    grouped_count=0,
+    grouping=None,
 )
 
 
 def new_inputs(options: TextureOptions) -> TextureInputs:
     """The input settings of a model that is trained now."""
     chosen = options.model_dump(include={"variant", "levels"})
-    return _FORMAT_1.model_copy(update=chosen | {"version": NEWEST_VERSION})
+    return _FORMAT_1.model_copy(
+        update=chosen | {"version": NEWEST_VERSION, "grouped_count": 100, "grouping": GroupingRule()}
+    )
 
 
 def inputs_of(description: Description) -> TextureInputs:
