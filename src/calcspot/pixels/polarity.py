@@ -10,6 +10,7 @@ from calcspot.pixels.texture import texture_evidence
 # Limits on `texture_evidence`. No upright image falls below minus the certain one, and under 1% below the doubtful one.
 _DOUBTFUL, _CERTAIN = 1.5, 3.5
 _CLEARED = 4.5  # evidence from a part of the image that makes the rest needless
+_CLEARED_WITH_PADDING = 2  # a header that declares padding is a scanner's own, and seldom wrong
 # A scratch, a pen mark or a film's edge can mislead in a small crop.
 _SMALL_CROP_MM, _CERTAIN_IN_SMALL_CROP, _CLEARED_IN_SMALL_CROP = 28, 8, 0.5
 # In the negative of a processed image, tissue is at 0.3 to 0.65 of the air's level. Few such images use 13 or 14 bits.
@@ -80,6 +81,8 @@ def _evidence(pixels: np.ndarray, spacing_mm: float, padding: np.ndarray | None,
     """A small square clears most images, so only the rest cost a look at a large one."""
     image_mm = max(pixels.shape) * spacing_mm
     without_air = _CLEARED_IN_SMALL_CROP if image_mm < _SMALL_CROP_MM else _CLEARED
+    if padding is not None:
+        without_air = min(without_air, _CLEARED_WITH_PADDING)
     enough = {"black": 0, "white": np.inf, None: without_air}[background.air]
     for side_mm in _SQUARE_SIDES_MM:
         square = _square(pixels.shape, background.tissue_centre, side_mm / spacing_mm)
