@@ -19,7 +19,7 @@ MIN_CALLED_RIGHT = 0.75
 
 # Each limit must hold with this one-sided confidence, so that it holds for other women. A missed cancer costs more.
 CLEARING_CONFIDENCE = 0.99
-CALLING_CONFIDENCE = 0.9
+CALLING_CONFIDENCE = 0.7
 
 _MIN_BENIGN_CLEARED = 2 * MAX_CANCERS_CLEARED  # clearing fewer would hardly be better than guessing
 

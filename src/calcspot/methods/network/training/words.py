@@ -23,6 +23,7 @@ _OUR_WORDS = {
 
 RELIABLE_AGREEMENT = 0.7  # a word is given where the radiologist used it at least this often
 _FEWEST_CASES = 20
+_LEAST_PROBABILITY = 0.5  # sure cases must not carry a word that is likelier wrong than right
 
 
 def word_flags(terms: Sequence[str], words: Sequence[str]) -> np.ndarray:
@@ -48,5 +49,5 @@ def word_thresholds(logits: np.ndarray, flags: np.ndarray, words: Sequence[str])
             (flags[rows, index].cumsum() >= RELIABLE_AGREEMENT * counts) & (counts >= _FEWEST_CASES)
         )
         if len(reliable):
-            thresholds[word] = round(float(probabilities[rows[reliable[-1]]]), 4)
+            thresholds[word] = max(round(float(probabilities[rows[reliable[-1]]]), 4), _LEAST_PROBABILITY)
     return thresholds
