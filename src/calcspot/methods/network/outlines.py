@@ -75,7 +75,6 @@ def outline_all(image: Normalised, peaks: np.ndarray, *, separate: bool) -> Outl
 
     With `separate`, an outline that would enclose a calcification already outlined is drawn round its own peak alone.
     """
-    pixels = np.pad(image.breast.pixels, _BODY_REACH, "reflect")
     taken = np.zeros(image.signal.shape, np.uint8)
     centres = np.zeros((len(peaks), 2))
     kept: list[int] = []
@@ -84,7 +83,7 @@ def outline_all(image: Normalised, peaks: np.ndarray, *, separate: bool) -> Outl
         if taken[y, x]:
             continue
         noise = float(image.noise[y, x])
-        for region in _regions(pixels, x + _BODY_REACH, y + _BODY_REACH, noise):
+        for region in _regions(image.breast.pixels, x, y, noise):
             outline = region.outline(x, y)
             if not (separate and _encloses(outline, centres[: len(kept)])):
                 break
@@ -127,7 +126,7 @@ def _regions(pixels: np.ndarray, x: int, y: int, noise: float) -> list[_Region]:
 
 def _grow(pixels: np.ndarray, x: int, y: int, reach: int, level: float) -> _Region:
     """The connected pixels above a share of the peak's height over the window's rim."""
-    window = pixels[y - reach : y + reach + 1, x - reach : x + reach + 1]
+    window = _window(pixels, x, y, reach)
     rim = np.concatenate((window[0], window[-1], window[:, 0], window[:, -1]))
     rim.sort()
     peak = float(window[reach, reach])
@@ -135,6 +134,14 @@ def _grow(pixels: np.ndarray, x: int, y: int, reach: int, level: float) -> _Regi
     above = (window >= peak - (1 - level) * height).view(np.uint8)
     left, top, width, depth = cv2.floodFill(above, None, (reach, reach), (2,), flags=8)[3]
     return _Region(above >> 1, height, min(left, top) == 0 or max(left + width, top + depth) == len(window))
+
+
+def _window(pixels: np.ndarray, x: int, y: int, reach: int) -> np.ndarray:
+    """The square round a pixel, with the image mirrored beyond its edge."""
+    height, width = pixels.shape
+    window = pixels[max(y - reach, 0) : y + reach + 1, max(x - reach, 0) : x + reach + 1]
+    missing = [max(gap, 0) for gap in (reach - y, y + reach + 1 - height, reach - x, x + reach + 1 - width)]
+    return np.pad(window, np.reshape(missing, (2, 2)), "reflect") if any(missing) else window
 
 
 def _is_one_body(mask: np.ndarray) -> bool:

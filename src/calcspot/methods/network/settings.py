@@ -56,7 +56,11 @@ class Quota(BaseModel, frozen=True, extra="forbid"):
 
     def choose(self, scores: np.ndarray, area_cm2: float) -> np.ndarray:
         """The indices of those that go on, best first."""
-        return np.argsort(-scores, kind="stable")[: self.count(scores, area_cm2)]
+        count = self.count(scores, area_cm2)
+        if not 0 < count < len(scores):
+            return np.argsort(-scores, kind="stable")[:count]
+        best = np.flatnonzero(scores >= np.partition(scores, -count)[-count])  # spares sorting the many others
+        return best[np.argsort(-scores[best], kind="stable")[:count]]
 
 
 class ClusterInputs(BaseModel, frozen=True, extra="forbid"):
