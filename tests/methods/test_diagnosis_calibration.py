@@ -38,11 +38,13 @@ def rates(regions, calibration):
 
 @pytest.mark.parametrize("seed", range(3))
 @pytest.mark.parametrize("views", [list, with_views_combined])
-def test_the_limits_hold_for_other_women_and_the_answers_are_still_of_use(seed, views):
-    calibration = calibrate(made_up_regions(600, 1.7, seed)).diagnosis
+@pytest.mark.parametrize(("confidence", "least_right"), [(0.9, 0.75), (0.7, 0.72)])
+def test_the_rates_hold_for_other_women_and_the_answers_are_still_of_use(seed, views, confidence, least_right):
+    """At the lower confidence, the share of right `malignant` answers can fall a little short of its limit."""
+    calibration = calibrate(made_up_regions(600, 1.7, seed), calling_confidence=confidence).diagnosis
     unseen = rates(views(made_up_regions(3000, 1.7, seed=99)), calibration)
     assert unseen["cancers_cleared"] <= 0.07
-    assert unseen["called_right"] >= 0.75
+    assert unseen["called_right"] >= least_right
     assert unseen["benign_cleared"] > 0.25
     assert unseen["cancers_called"] > 0.25
 

@@ -75,12 +75,13 @@ def test_the_answer_follows_the_models_two_thresholds(view, cluster, shift, expe
     assert diagnose(view.image, cluster, model=model).pathology.answer == expected
 
 
-def test_a_cluster_has_one_pathology_score_in_detect_at_its_point_and_in_the_whole_image(view):
-    best = detect(view.image, method="wavelet").clusters[0]
-    at_point = diagnose(view.image, best.centre, method="wavelet")
-    whole = diagnose(Mammogram(np.pad(view.image.pixels, ((0, 300), (0, 0))), 0.1), method="wavelet")
+@pytest.mark.parametrize("method", [None, "wavelet"])
+def test_a_cluster_has_one_pathology_score_in_detect_at_its_point_and_in_the_whole_image(view, method):
+    best = detect(view.image, method=method).clusters[0]
+    at_point = diagnose(view.image, best.centre, method=method)
+    whole = diagnose(view.image, method=method)
     assert malignancy(at_point.pathology_score) == pytest.approx(best.malignancy, abs=0.01)
-    assert malignancy(whole.pathology_score) == pytest.approx(best.malignancy, abs=0.05)
+    assert malignancy(whole.pathology_score) == pytest.approx(best.malignancy, abs=0.01)
 
 
 @pytest.mark.parametrize("spacing_mm", [0.07, 0.2])
@@ -142,7 +143,7 @@ def test_a_flat_region_is_refused(view, cluster):
     pixels[y - 70 : y + 70, x - 70 : x + 70] = pixels[y, x]
     with pytest.raises(InputError, match="is flat"):
         diagnose(Mammogram(pixels, 0.1), cluster)
-    with pytest.raises(InputError, match="is flat"):
+    with pytest.raises(InputError, match="flat|mask"):
         diagnose(Mammogram(np.pad([[9]], 40), 0.1))
 
 

@@ -26,7 +26,7 @@ def diagnose(
     ] = None,
     spacing: Spacing = None,
     method: Annotated[
-        str | None, typer.Option(metavar="NAME", help="The bundled model: wavelet (the default) or network.")
+        str | None, typer.Option(metavar="NAME", help="The bundled model: network (the default) or wavelet.")
     ] = None,
     model: ModelFile = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print the answers as JSON.")] = False,

@@ -21,7 +21,7 @@ from calcspot.methods.interface import Diagnoser, RegionScores
 from calcspot.progress import Mapper, Progress, silent
 from calcspot.storage.model_file import Figure, Model
 
-DEFAULT_METHOD = "wavelet"
+DEFAULT_METHOD = "network"
 SCORE_DIGITS = 3
 
 

@@ -33,7 +33,9 @@ class Calibrated:
     notes: list[str]
 
 
-def calibrate(scored: Sequence[ScoredRegion], *, normal_share: float = 0.4) -> Calibrated:
+def calibrate(
+    scored: Sequence[ScoredRegion], *, normal_share: float = 0.4, calling_confidence: float = CALLING_CONFIDENCE
+) -> Calibrated:
     """Set the safe thresholds, and measure what they give.
 
     An answer that cannot be shown to be safe gets no threshold: `normal` and `benign` need the cancers of 64 women.
@@ -41,10 +43,11 @@ def calibrate(scored: Sequence[ScoredRegion], *, normal_share: float = 0.4) -> C
     Args:
         scored: Each region, with the scores of its own view from a model that was trained without its patient.
         normal_share: The part of the cancers that may be cleared which is given to `normal`. `benign` has the rest.
+        calling_confidence: With which the limit on `malignant` answers must hold.
     """
     combined = with_views_combined(scored)
     several = [one for one in combined if one.views > 1]
-    one_view, several_views = _thresholds(scored, normal_share), _thresholds(several, normal_share)
+    one_view, several_views = (_thresholds(own, normal_share, calling_confidence) for own in (scored, several))
     proven = [one for one in scored if one.truth in ("benign", "malignant")]
     diagnosis = DiagnosisCalibration(
         one_view=one_view,
@@ -61,7 +64,7 @@ def calibrate(scored: Sequence[ScoredRegion], *, normal_share: float = 0.4) -> C
     return Calibrated(diagnosis, figures, [rates_text(diagnosis)])
 
 
-def _thresholds(scored: Sequence[ScoredRegion], normal_share: float) -> AnswerThresholds:
+def _thresholds(scored: Sequence[ScoredRegion], normal_share: float, calling_confidence: float) -> AnswerThresholds:
     # Where no cluster is proven, any may be a cancer.
     cancers = [one for one in scored if one.truth == "malignant"] or [one for one in scored if one.truth == "unproven"]
     allowed = _clearable_count(cancers)
@@ -73,7 +76,7 @@ def _thresholds(scored: Sequence[ScoredRegion], normal_share: float) -> AnswerTh
         normal_below = min(finding_scores[int(allowed * normal_share) if judges_pathology else allowed], 0.0)
         if judges_pathology:
             benign_below = _benign_threshold(scored, cancers, allowed, normal_below)
-    malignant_from = _malignant_threshold(scored)
+    malignant_from = _malignant_threshold(scored, calling_confidence)
     if malignant_from is not None and benign_below is not None:
         malignant_from = max(malignant_from, benign_below)
     thresholds = AnswerThresholds(normal_below=normal_below, benign_below=benign_below, malignant_from=malignant_from)
@@ -102,7 +105,7 @@ def _benign_threshold(
     return threshold if np.mean(benign < threshold) > _MIN_BENIGN_CLEARED else None
 
 
-def _malignant_threshold(scored: Sequence[ScoredRegion]) -> float | None:
+def _malignant_threshold(scored: Sequence[ScoredRegion], confidence: float) -> float | None:
     """The lowest pathology score from which `malignant` is right often enough."""
     proven = [one for one in scored if one.truth in ("benign", "malignant") and one.scores.pathology is not None]
     if len({one.truth for one in proven}) < 2:
@@ -118,7 +121,7 @@ def _malignant_threshold(scored: Sequence[ScoredRegion]) -> float | None:
         right += abnormal[index].truth == "malignant"
         wrong += benign_weight * (abnormal[index].truth == "benign")
         patients.add(abnormal[index].patient)
-        bound = lower_bound(right / (right + wrong), len(patients), CALLING_CONFIDENCE)
+        bound = lower_bound(right / (right + wrong), len(patients), confidence)
         if bound >= MIN_CALLED_RIGHT and next_score < scores[index]:
             threshold = float(scores[index])
     return threshold

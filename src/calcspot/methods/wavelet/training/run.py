@@ -23,6 +23,7 @@ from calcspot.storage.model_file import Model
 
 FALSE_CLUSTERS_PER_IMAGE = 0.65
 NORMAL_SHARE = 0.6  # of the cancers that may be cleared. Faint ones look normal to it, so `normal` needs the more.
+CALLING_CONFIDENCE = 0.9  # it calls so few regions malignant that their measured rate is a rough one
 
 
 @dataclass(frozen=True)
@@ -46,7 +47,8 @@ def fit(training: Training) -> Fitted:
     elif not labels:
         raise InputError(ALL_NORMAL)
     trained = cross_validate(training, kept or variant or "refined")
-    detector, calibrated = trained.detector, calibrate(trained.regions, normal_share=NORMAL_SHARE)
+    detector = trained.detector
+    calibrated = calibrate(trained.regions, normal_share=NORMAL_SHARE, calling_confidence=CALLING_CONFIDENCE)
 
     figures, notes = calibrated.figures, calibrated.notes
     if base:
