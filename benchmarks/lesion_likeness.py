@@ -40,9 +40,9 @@ class Pair:
     mlo: Cluster
 
 
-def load_pairs(folder, model, cache):
+def load_pairs(images, model, cache):
     crops = defaultdict(dict)
-    for image in load_dataset(folder):
+    for image in images:
         lesion = image.patient, *(image.columns[name] for name in ("finding", "laterality", "lesion"))
         crops[lesion][image.columns["view"]] = image
     for lesion in (lesion for lesion in crops.values() if len(lesion) == 2):
@@ -103,7 +103,13 @@ def main():
     parser.add_argument("cache", type=Path)
     parser.add_argument("--fold-0", action="store_true")
     arguments = parser.parse_args()
-    pairs = list(load_pairs(arguments.crops, calcspot.load_model(), arguments.cache))
+    # Masses serve only as negatives for the scores, which are in-sample outside fold 0.
+    images = [
+        image
+        for image in load_dataset(arguments.crops)
+        if (arguments.fold_0 if image.columns["fold"] == "0" else image.columns["finding"] != "mass")
+    ]
+    pairs = list(load_pairs(images, calcspot.load_model(), arguments.cache))
     marked = [pair for pair in pairs if pair.cc.marked and pair.mlo.marked and pair.finding != "mass"]
     intercept, *weights = fit([pair for pair in marked if pair.fold]).round(2).tolist()
     print(f"IDENTICAL_LOG_RATIO = {intercept}\nTRAIT_WEIGHTS = {dict(zip(TRAIT_WEIGHTS, weights, strict=True))}")
