@@ -89,6 +89,8 @@ def test_a_stopped_run_leaves_whole_files_and_no_process_and_resumes(command, tm
 
 @pytest.mark.parametrize("limit_bytes", [4096, 60_000])
 def test_a_full_disk_gives_a_message_and_only_whole_files(command, tmp_path, limit_bytes):
+    write_dicom(tmp_path / "images/03.dcm", plain_breast(900, 700))  # its picture is over either limit
+
     def limit_files():
         resource.setrlimit(resource.RLIMIT_FSIZE, (limit_bytes, limit_bytes))
 
