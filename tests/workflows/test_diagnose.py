@@ -143,7 +143,7 @@ def test_a_flat_region_is_refused(view, cluster):
     pixels[y - 70 : y + 70, x - 70 : x + 70] = pixels[y, x]
     with pytest.raises(InputError, match="is flat"):
         diagnose(Mammogram(pixels, 0.1), cluster)
-    with pytest.raises(InputError, match="flat|mask"):
+    with pytest.raises(InputError, match=r"flat|mask"):
         diagnose(Mammogram(np.pad([[9]], 40), 0.1))
 
 
