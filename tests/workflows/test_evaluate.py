@@ -82,14 +82,16 @@ def test_a_model_s_evaluation_is_written_as_table_json_and_plots(first_run):
 
 def test_results_under_other_names_are_found_by_their_input_s_hash(first_run, phantoms, tmp_path):
     shutil.copytree(first_run[0] / "results/images", tmp_path / "trial")
-    assert evaluate(phantoms, tmp_path / "out", "--results", tmp_path / "trial")[1] == first_run[2]
+    assert (
+        evaluate(phantoms, tmp_path / "out", "--results", tmp_path / "trial", "--method", "network")[1] == first_run[2]
+    )
 
 
 def test_results_of_recoded_files_are_found_by_their_uid_unless_it_repeats(first_run, phantoms, tmp_path):
     trial = shutil.copytree(first_run[0] / "results/images", tmp_path / "trial")
     for path in trial.rglob("*.json"):
         path.write_text(json.dumps(json.loads(path.read_text()) | {"input_sha256": "0" * 64}))
-    assert evaluate(phantoms, tmp_path / "out", "--results", trial)[1] == first_run[2]
+    assert evaluate(phantoms, tmp_path / "out", "--results", trial, "--method", "network")[1] == first_run[2]
     shutil.copy(trial / "phantom-3/L-CC.dcm.json", trial / "other.json")
     assert list(evaluate_dataset(phantoms, tmp_path, results=trial).problems["not_analysed"]) == [
         "images/phantom-3/L-CC.dcm"

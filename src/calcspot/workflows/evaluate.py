@@ -31,6 +31,8 @@ from calcspot.workflows.inspect_images import InspectedImage, inspect_images, se
 from calcspot.workflows.match_results import MatchedResult, match_results
 from calcspot.workflows.workers import Pool, open_pool
 
+_NO_DIAGNOSIS = "Results hold no diagnosis of a crop. To score one too, name their model or give --answers TABLE."
+
 
 def evaluate(
     dataset: AnyPath | Iterable[Pair],
@@ -169,6 +171,8 @@ def compare(
         for run in runs:
             if run.model and not answers:
                 add_diagnoses(detectors[run.name], images, run.model, inspected, pool, progress)
+            elif not answers and any(map(evaluate_diagnosis.is_proven_crop, images)):
+                detectors[run.name].notes.append(_NO_DIAGNOSIS)
 
         problems = dataset_problems(folder, every_row, images, inspected)
         comparison = assess(images, detectors, by=columns, seed=seed, resamples=resamples, dataset_problems=problems)
