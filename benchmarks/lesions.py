@@ -8,7 +8,10 @@ Phantom seeds under 1000 were used while the rules were chosen, and so were INbr
 import argparse
 import math
 from collections import Counter, defaultdict
+from dataclasses import replace
+from itertools import product
 from pathlib import Path
+from statistics import fmean
 
 from cached_findings import dataset_view, phantom_views
 from scipy.stats import binomtest
@@ -90,6 +93,19 @@ def real_studies(studies, images):
         print(f"{name} that have a partner:", share(joined, joined + partnered[benign, False]))
 
 
+def strangers(views):
+    """How often a mark is given a partner in another woman's unmarked view, where it can have none."""
+    partnered = [
+        len(lesion.sightings) > 1
+        for view, other in product(views, views)
+        if view.findings.clusters and not other.findings.clusters
+        if view.header.patient_id != other.header.patient_id and view.header.view != other.header.view
+        for lesion in find_lesions([view, replace(other, header=replace(view.header, view=other.header.view))])
+    ]
+    marks = sum(len(view.findings.clusters) for view in views)
+    print(f"Partnered in another woman's view: {fmean(partnered):.3f} of {len(partnered)} trials with {marks} marks")
+
+
 def speed(studies):
     for name, chosen in (("real", studies), ("marked", [each for each in studies if find_lesions(each)])):
         repeated = [chosen[index % len(chosen)] for index in range(10_000)]
@@ -114,6 +130,7 @@ def main():
         if view := dataset_view(image, model, arguments.cache):
             by_patient[image.patient].append(view)
     real_studies(list(by_patient.values()), images)
+    strangers([view for views in by_patient.values() for view in views])
     speed(list(by_patient.values()))
 
 

@@ -44,7 +44,7 @@ def test_a_mark_with_two_equally_good_partners_is_left_alone():
 
 
 @pytest.mark.parametrize(
-    ("partner", "count"), [(spot(50, 0, 0.35), 2), (spot(50, 0, 0.01), 1), (spot(50, 0, 0.4, type="arterial"), 1)]
+    ("partner", "count"), [(spot(50, 0, 0.45), 2), (spot(50, 0, 0.01), 1), (spot(50, 0, 0.4, type="arterial"), 1)]
 )
 def test_a_partner_may_be_a_little_below_the_threshold(partner, count):
     (lesion,) = find_lesions([made_view("L CC", spot(50)), made_view("L MLO", partner)])

@@ -9,15 +9,15 @@ from calcspot.findings import Cluster
 
 # A logistic regression on the traits' absolute differences, which tells the CC and MLO crops of one CBIS-DDSM lesion
 # from those of two. benchmarks/lesion_likeness.py fits it, and prints these values.
-IDENTICAL_LOG_RATIO = 1.69
+IDENTICAL_LOG_RATIO = 1.92
 TRAIT_WEIGHTS = {
-    "count": 0.37,
-    "extent": 0.35,
-    "density": 0.57,
-    "diameter": 0.99,
-    "linearity": 0.52,
-    "score": 2.83,
-    "malignancy": 0.0,
+    "count": 0.52,
+    "extent": 0.0,
+    "density": 0.71,
+    "diameter": 0.15,
+    "linearity": 0.3,
+    "score": 3.46,
+    "malignancy": 5.45,
 }
 # What is assumed of a trait that the model does not give: about the difference that favours neither answer.
 _UNKNOWN_DIFFERENCE = 0.15

@@ -27,10 +27,12 @@ _MAX_DIFFERENCE_MM = 30.0
 _UNRELATED_RANGE_MM = 80.0
 # The log odds that two marks in two views are one lesion, before their places and looks are compared.
 _PRIOR_LOG_ODDS = 0.5
-# A plain finding nearly always shows in both views, so two of them add the lesser's logit to those odds, up to this.
-_SUREST_LOGIT = 3.0
+# A plain finding nearly always shows in both views, so those odds rise with the logit of the lesser score, up to a
+# limit. The slope is about that of the odds of a CBIS-DDSM partner against a stray INbreast cluster.
+_LOG_ODDS_PER_LOGIT = 2.0
+_MAX_STRENGTH = 4.0
 # What a cluster below the threshold loses of those odds, for each factor e in its score: every view lists many.
-_WEAK_PARTNER_COST = 2.0
+_WEAK_PARTNER_COST = 4.0
 _BELIEF_ROUNDS = 30
 
 
@@ -106,7 +108,7 @@ def pair_probabilities(log_odds: np.ndarray) -> np.ndarray:
 
 def _strength(cluster: Cluster, threshold: float) -> float:
     score = min(max(cluster.score, 0.5), 0.999)
-    strength = min(math.log(score / (1 - score)), _SUREST_LOGIT)
+    strength = min(_LOG_ODDS_PER_LOGIT * math.log(score / (1 - score)), _MAX_STRENGTH)
     return strength if cluster.marked else strength - _WEAK_PARTNER_COST * max(math.log(threshold / cluster.score), 0)
 
 
