@@ -276,10 +276,10 @@ def test_the_slider_shows_measured_rates_and_methods_compare_with_their_filtered
     with review_process(images, *options) as process:
         page = visit(process.address, case="one")
         pane = pane_of(page, "one.dcm")
-        expect(page.locator("#sources")).to_contain_text("on digital images: 0.25 false marks an image")
+        expect(page.locator("#sources")).to_contain_text("on digital images: 0.25 false marks per image")
         expect(pane).to_contain_text("1 cluster marked")
         page.get_by_role("slider").fill("1")
-        expect(page.locator("#sources")).to_contain_text("1.50 false marks an image")
+        expect(page.locator("#sources")).to_contain_text("1.50 false marks per image")
         expect(pane).to_contain_text("2 clusters marked")
 
         page.get_by_label("Wavelet", exact=True).click()

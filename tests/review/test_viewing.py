@@ -55,9 +55,7 @@ def server(tmp_path_factory):
     large = plain_breast(3000, 2000)
     large[tuple(np.transpose(LONE_SPECKS)[::-1])] = 4095
     add("large", large)
-    ramp = np.tile(np.arange(2000, 2300, dtype=np.uint16), (200, 1))
-    ramp[:, :20] = 0
-    add("deep", ramp, WindowCenter=2150, WindowWidth=256, PixelPaddingValue=0)
+    add("deep", plain_breast(400, 300), WindowCenter=2150, WindowWidth=256, PixelPaddingValue=0)
     with review_process(study.images, "--results", study.results, "--store", folder / "store") as process:
         yield process.address
 
@@ -154,8 +152,7 @@ def test_a_narrow_window_shows_every_level_and_padding_stays_black_when_inverted
     assert len(np.unique(before)) == 256
     page.keyboard.press("i")
     after = greys(pane)
-    row = before.shape[0] // 2
-    assert (before[row] + after[row] >= 254).sum() == 280
+    assert (before + after >= 254).sum() == np.count_nonzero(plain_breast(400, 300))
 
 
 def test_marks_never_cover_their_specks_and_one_key_hides_them(server, visit):

@@ -34,8 +34,8 @@ function rates(source) {
   const threshold = thresholdOf(source);
   const point = points.find((one) => one.threshold === threshold) ?? {};
   const measured = [
-    Number.isFinite(point.sensitivity) && `${Math.round(100 * point.sensitivity)}% of clusters marked`,
-    Number.isFinite(point.false_per_image) && `${point.false_per_image.toFixed(2)} false marks an image`,
+    Number.isFinite(point.sensitivity) && `sensitivity ${point.sensitivity.toFixed(2)}`,
+    Number.isFinite(point.false_per_image) && `${point.false_per_image.toFixed(2)} false marks per image`,
   ].filter(Boolean);
   const where = kind ? `on ${kind} images` : "on this model’s test images";
   const said = measured.length ? `Measured ${where}: ${measured.join(", ")}.` : `Not measured ${where}.`;
