@@ -82,7 +82,7 @@ def test_detection_loads_no_training_or_table_library():
     assert subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, check=True).stdout == "[]\n"
 
 
-@pytest.mark.parametrize("pixels", [np.tile(np.arange(300.0), (300, 1)), np.kron(np.eye(2), np.ones((16, 16)))])
+@pytest.mark.parametrize("pixels", [np.tile(np.arange(300.0), (300, 1)), np.kron([[1, 2], [3, 4]], np.ones((16, 16)))])
 def test_an_image_without_peaks_has_no_clusters(pixels):
     assert calcspot.detect(calcspot.Mammogram(pixels, 0.1)).clusters == []
 
