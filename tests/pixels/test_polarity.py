@@ -138,3 +138,12 @@ def test_bright_tissue_cut_out_on_white_is_not_inverted(shared):
     image = Mammogram(np.where(pixels, pixels, 255).astype(np.uint8), 0.114)
     assert image.warnings == (MAYBE_NEGATIVE,)
     assert np.mean(image.padding == (pixels == 0)) > 0.99
+
+
+@pytest.mark.parametrize("declared", [False, True])
+@pytest.mark.parametrize("noise", [1, 8])
+def test_even_dense_tissue_beside_a_strip_of_air_is_no_margin(noise, declared):
+    pixels = np.tile(np.arange(2000, 2300), (200, 1)) + np.random.default_rng(0).integers(noise, size=(200, 300))
+    pixels[:, :20] = 0
+    padding = Mammogram(pixels, 0.1, padding=pixels == 0 if declared else None).padding
+    assert padding is None or not padding[:, 20:].any()

@@ -27,6 +27,7 @@ _WHOLE_BREAST_MM = 100  # the skin of a film fades out slowly, but no mass is th
 _MIN_SURROUND_SHARE = 0.01
 _MIN_PAINTED_SHARE = 0.9
 _DENSE_TISSUE_SHARE = 0.08  # the most of a film that is plain white inside the breast, as a rule
+_EDGE_SAMPLES = 7  # how far `_structured` feels an edge
 _SQUARE = np.ones((3, 3), np.uint8)
 
 
@@ -121,6 +122,11 @@ def white_surround(pixels: np.ndarray, *, convex: bool = True) -> np.ndarray | N
         if not _frames_the_image(white, greys):
             return None
     elif np.mean(sample[white > 0] == sample.max()) < _MIN_PAINTED_SHARE:  # dense tissue, however even
+        return None
+    # A margin is featureless, and leaves anatomy inside it. Even tissue beside a strip of air is the other way round.
+    structured = _structured(greys, smooth)
+    inner_white, inner_rest = (cv2.erode(area, _SQUARE, iterations=_EDGE_SAMPLES) > 0 for area in (white, 1 - white))
+    if np.count_nonzero(structured & inner_rest) <= np.count_nonzero(structured & inner_white):
         return None
     # The edge is then drawn at full resolution, from the pixels themselves.
     level = np.sort(sample[white > 0])[np.count_nonzero(white) // 100] - 0.02 * np.ptp(sample)
