@@ -58,7 +58,7 @@ class Frame:
         def move(speck: Calcification) -> Calcification:
             x, y = next(stored)
             outline = speck.outline and tuple(islice(stored, len(speck.outline)))
-            return Calcification(**vars(speck) | {"x": x, "y": y, "outline": outline})
+            return replace(speck, x=x, y=y, outline=outline)
 
         placed = [move(speck) for speck in specks]
         moved = dict(zip(specks, placed, strict=True))

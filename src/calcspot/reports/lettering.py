@@ -20,7 +20,7 @@ def write(picture: np.ndarray, text: str, x: int, y: int, size_px: int, colour: 
     area = picture[y : y + ink.shape[0], x : x + ink.shape[1]]
     if area.size:
         ink = ink[: area.shape[0], : area.shape[1]]
-        area[:] = cv2.blendLinear(filled(*area.shape[1::-1], colour), area, ink, 1 - ink)
+        area[:] = cv2.blendLinear(filled(area.shape[1], area.shape[0], colour), area, ink, 1 - ink)
 
 
 def text_width(text: str, size_px: int) -> int:

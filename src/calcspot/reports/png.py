@@ -19,7 +19,7 @@ def encode_png(picture: np.ndarray) -> bytes:
     filtered[:, 0], filtered[0, 1:] = _UP_FILTER, rows[0]
     np.subtract(rows[1:], rows[:-1], out=filtered[1:, 1:])
     header = struct.pack(">IIBBBBB", width, height, 8 * picture.itemsize, _RGB if picture.ndim == 3 else _GREY, 0, 0, 0)
-    compressed = bytes(deflate_encode(filtered, level=1))
+    compressed = bytes(deflate_encode(filtered.tobytes(), level=1))
     return b"".join((_SIGNATURE, _chunk(b"IHDR", header), _chunk(b"IDAT", compressed), _chunk(b"IEND", b"")))
 
 

@@ -66,7 +66,10 @@ class Tables:
             self._write(name, [(*columns, *headings) if name == "summary.csv" else columns])
 
     def add(
-        self, study: Study, dataset_rows: Mapping[str, Mapping[str, str]], calcifications_of: Callable[[str], list[Row]]
+        self,
+        study: Study,
+        dataset_rows: Mapping[str, Mapping[str, str]],
+        calcifications_of: Callable[[str], Sequence[Row]],
     ) -> None:
         """Write a study's rows.
 

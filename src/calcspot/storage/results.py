@@ -117,7 +117,8 @@ class ResultSummary(Result):
         if findings is not None:
             clusters = tuple(replace(cluster, calcifications=()) for cluster in findings.all_clusters)
             findings = replace(findings, all_calcifications=(), all_clusters=clusters)
-        values = {each.name: getattr(result, each.name) for each in fields(Result)} | {"findings": findings}
+        values = {each.name: getattr(result, each.name) for each in fields(Result)}
+        values["findings"] = findings
         return cls(**values, whole_counts=result.counts)
 
     def to_json(self) -> str:
