@@ -90,7 +90,7 @@ class Tables:
         self._write("studies.csv", [_study_row(study)])
 
     def _add_marks(
-        self, view: Result, lesion_of: Mapping[tuple[str, int], int], calcifications_of: Callable[[str], list[Row]]
+        self, view: Result, lesion_of: Mapping[tuple[str, int], int], calcifications_of: Callable[[str], Sequence[Row]]
     ) -> None:
         start, model = (view.image, *_image_cells(view.header)), _models([view])
         clusters = view.findings.all_clusters if view.findings else ()
