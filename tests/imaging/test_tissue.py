@@ -132,6 +132,12 @@ def test_a_doubtful_size_is_warned_of(breast, spacing_mm, words):
     assert words in warning
 
 
+@pytest.mark.parametrize(("name", "side"), [("mdb231", 268), ("mdb239", 140)])
+def test_a_reduced_film_with_bright_air_is_warned_of(shared, name, side):
+    pixels = read(shared / f"data/mias/images/{name}.png", 0.2).pixels
+    assert "check the spacing" in prepared(cv2.resize(pixels, (side, side), interpolation=cv2.INTER_AREA)).warnings[0]
+
+
 def test_the_clipped_share_is_stated(breast):
     inside = cv2.erode((breast > 0).view(np.uint8), np.ones((33, 33), np.uint8), borderValue=(0,)) > 0
     (warning,) = prepared(breast.clip(None, np.percentile(breast[inside], 80))).warnings

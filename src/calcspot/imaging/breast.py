@@ -67,7 +67,11 @@ def prepare(image: Mammogram, spacing_mm: float, *, anchored: bool = False) -> B
     mirrored, region, tissue = location.mirrored, location.region, location.region.tissue
     if mirrored:
         pixels = pixels[:, ::-1]
-    warnings = (*size_warnings(region), *coverage_warnings(region), *clipping_warnings(pixels, region))
+    warnings = (
+        *size_warnings(location.thumbnail, region),
+        *coverage_warnings(region),
+        *clipping_warnings(pixels, region),
+    )
     warnings = warnings or tuple(edge_warnings(location.thumbnail, tissue))
     low, high = np.percentile(location.thumbnail[tissue.view(bool)], (1, 99)).tolist()
     if faces_left(tissue):

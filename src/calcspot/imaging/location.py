@@ -56,7 +56,7 @@ def locate(image: Mammogram, pixels: np.ndarray) -> Location:
     region = breast_region(greys)
     if _is_all_tissue(greys, region):
         region = Region(np.ones_like(region.tissue), np.ones_like(region.tissue))
-    elif cv2.countNonZero(region.tissue) < _MIN_BREAST_PIXELS and not is_whole_breast(region.tissue):
+    elif cv2.countNonZero(region.tissue) < _MIN_BREAST_PIXELS and not is_whole_breast(greys, region.tissue):
         raise no_breast()
     location = Location(mirrored, thumbnail, replace(region, skin_level=darkest + region.skin_level * span))
     _latest[image] = _fingerprint(image), location
@@ -105,7 +105,7 @@ def _is_all_tissue(greys: np.ndarray, region: Region) -> bool:
     if not len(outside) or long_side_mm > MAX_CROP_MM:
         return not len(outside)
     is_blank = np.median(outside) < _BLANK_GREY
-    if is_blank and is_whole_breast(region.tissue):
+    if is_blank and is_whole_breast(greys, region.tissue):
         return False
     if cv2.countNonZero(region.tissue) < _MIN_BREAST_PIXELS:
         return long_side_mm <= _MAX_SMALL_CROP_MM  # even tissue round one bright body

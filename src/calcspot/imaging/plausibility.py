@@ -23,6 +23,7 @@ _MAX_AIRLESS_CM2 = 120  # the largest of 2,744 lesion crops without air has 105
 _MIN_WALL_SHARE, _WALL_SLACK, _SLIM_RATIO = 0.6, 0.06, 2
 _MIN_WALL_LEAD = 0.15  # over the share of the front that is as straight; a round mass has none
 _LEAST_BULGE, _LIKELY_BULGE, _CERTAIN_BULGE = 0.02, 0.08, 0.14
+_OVER_FILM_AIR = (0, 0.15, 0.3)  # shares of the thumbnail's range, at which the shape is judged
 _MIN_WHOLE_MM = 12  # 256 pixels of 0.05 mm; the thumbnail of less shows no shape
 _LIKELY_AIR_SHARE, _CERTAIN_AIR_SHARE = 0.25, 0.5  # of an image that holds a whole breast
 
@@ -71,21 +72,24 @@ def bulge(tissue: np.ndarray) -> float:
     return max(bulges)
 
 
-def is_whole_breast(tissue: np.ndarray) -> bool:
-    return (
-        max(tissue.shape) * THUMBNAIL_MM >= _MIN_WHOLE_MM
-        and 1 - tissue.mean() > _LIKELY_AIR_SHARE
-        and bulge(tissue) >= _LIKELY_BULGE
-    )
+def is_whole_breast(thumbnail: np.ndarray, tissue: np.ndarray) -> bool:
+    """Whether the tissue has air round it and a breast's shape, or its brighter part has.
+
+    In a much reduced film the air is too narrow to be measured, and is taken for tissue.
+    """
+    if max(tissue.shape) * THUMBNAIL_MM < _MIN_WHOLE_MM or 1 - tissue.mean() <= _LIKELY_AIR_SHARE:
+        return False
+    levels = thumbnail.min() + np.multiply(_OVER_FILM_AIR, np.ptp(thumbnail))
+    return any(bulge(tissue & (thumbnail >= level)) >= _LIKELY_BULGE for level in levels)
 
 
-def size_warnings(region: Region) -> list[str]:
+def size_warnings(thumbnail: np.ndarray, region: Region) -> list[str]:
     """Refuse a breast of impossible size, and warn of a doubtful size or shape."""
     area_cm2 = cv2.countNonZero(region.tissue) / PIXELS_PER_CM2
     sides_mm = np.multiply(cv2.boundingRect(region.tissue)[2:], THUMBNAIL_MM)
     size = f"at this spacing the breast is {sides_mm[0]:.0f} x {sides_mm[1]:.0f} mm"
     if area_cm2 < _DOUBTFULLY_SMALL_CM2:
-        if not is_whole_breast(region.tissue):
+        if not is_whole_breast(thumbnail, region.tissue):
             return []
         certain = bulge(region.tissue) >= _CERTAIN_BULGE and 1 - region.tissue.mean() > _CERTAIN_AIR_SHARE
         is_reduced = max(region.tissue.shape) * THUMBNAIL_MM < MAX_CROP_MM
