@@ -7,9 +7,9 @@ BIN := .venv/bin
 demo: .venv/.base-installed
 	$(BIN)/calcspot demo --out demo
 
-# Run the tests. Pass options with PYTEST_ADDOPTS.
+# Run the tests. Pass options with PYTEST_ADDOPTS. Each process has one core, where more threads only compete.
 test: .venv/.dev-installed
-	$(BIN)/pytest -n 2
+	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -n 2 --dist worksteal
 
 # Check style, types and the direction of imports.
 lint: .venv/.dev-installed

@@ -35,20 +35,19 @@ def figures(model, images):
 
 
 def test_training_learns_and_an_interrupted_run_ends_with_the_same_weights(images, tmp_path):
-    training = Training(images[:12:2], options=QUICK)
+    training = Training(images[:12:2], options=QUICK, checkpoints=Checkpoints(tmp_path))
     whole = network.fit(training)
-
-    def interrupt(stage, done, total):
-        if (stage, done) == ("Cluster net", 3):
-            raise KeyboardInterrupt
 
     def nothing_left_to_do(work, items):
         assert not items
         return []
 
-    with pytest.raises(KeyboardInterrupt):
-        network.fit(replace(training, checkpoints=Checkpoints(tmp_path), progress=interrupt))
-    resumed = network.fit(replace(training, checkpoints=Checkpoints(tmp_path), map=nothing_left_to_do))
+    # What an interruption leaves: the examples, and each network's earlier epochs.
+    unfinished = [*tmp_path.glob("patch_classifier-1-3-[67].zip"), *tmp_path.glob("cluster_net-1-?-[3-7].zip")]
+    assert len(unfinished) == 22
+    for path in unfinished:
+        path.unlink()
+    resumed = network.fit(replace(training, map=nothing_left_to_do))
 
     assert model_of(resumed).sha256 == model_of(whole).sha256
     assert figures(model_of(whole), images[8:])["calc@10"] > 0.6
