@@ -10,7 +10,7 @@ from contextlib import suppress
 import pytest
 from helpers.dicom_files import change, made_from, make_dataset, make_raw_dataset, plain_breast, save
 from helpers.report_content import items, listed, summary, value
-from helpers.running_node import LOOPBACK, Destination, Node, wait_for
+from helpers.running_node import LOOPBACK, Node, wait_for
 from pydicom import dcmread, uid
 from pynetdicom import build_context
 from pynetdicom.sop_class import Verification
@@ -24,12 +24,6 @@ import os, signal, time, imagecodecs
 imagecodecs.jpegls_decode = lambda *_, **__: os.kill(os.getpid(), signal.SIGKILL)
 imagecodecs.jpeg2k_decode = lambda *_, **__: time.sleep(30)
 """
-
-
-@pytest.fixture(scope="module")
-def destination():
-    with Destination() as destination:
-        yield destination
 
 
 @pytest.fixture(scope="module")

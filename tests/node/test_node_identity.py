@@ -9,7 +9,7 @@ from copy import deepcopy
 import pytest
 from helpers.dicom_files import change, made_from, make_dataset, make_raw_dataset, plain_breast, recode
 from helpers.report_content import items, listed, summary, value
-from helpers.running_node import Destination, Node, wait_for
+from helpers.running_node import Node, wait_for
 from pydicom import uid
 from pynetdicom import build_context, evt
 
@@ -17,12 +17,6 @@ SUCCEEDED, PARTLY, FAILED = "111222", "111223", "111224"
 QUIET_S = 0.7
 
 _SEEDS = itertools.count(1)
-
-
-@pytest.fixture(scope="module")
-def destination():
-    with Destination() as destination:
-        yield destination
 
 
 @pytest.fixture(scope="module")

@@ -47,7 +47,7 @@ def principal_extent(points: np.ndarray) -> np.ndarray:
 
 
 def _extent(positions: list[complex]) -> list[float]:
-    """In plain Python, which for the few points of an outline is ten times as fast as NumPy."""
+    """In plain Python, which for the few points of an outline is faster than NumPy."""
     centre = sum(positions) / len(positions)
     turn = cmath.rect(1, -cmath.phase(sum((position - centre) ** 2 for position in positions)) / 2)
     turned = [position * turn for position in positions]

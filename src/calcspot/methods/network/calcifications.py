@@ -76,11 +76,11 @@ class CalcificationScorer:
             return network(cutter.patches(peaks, inputs.patch_side), cutter.context_features(peaks).as_input())
 
         peaks, _ = find_peaks(image, inputs.peaks)
-        peaks = peaks[inputs.shortlist.choose(self.candidate_net(cutter, peaks), image.area_cm2)]
+        peaks = peaks[inputs.shortlist.choose(self.candidate_net(cutter, peaks), image.breast.searched_area_cm2)]
         if self.patch_screen and inputs.screened:
             screen_logits = classify(self.patch_screen, peaks)
             # Sorted, so that peaks are outlined in the shortlist's order, as they are in training.
-            passed = np.sort(inputs.screened.choose(screen_logits.max(axis=1), image.area_cm2))
+            passed = np.sort(inputs.screened.choose(screen_logits.max(axis=1), image.breast.searched_area_cm2))
             peaks, screen_logits = peaks[passed], screen_logits[passed]
         outlined = outline_all(image, peaks, separate=inputs.separate_outlines)
         peaks = peaks[outlined.kept]

@@ -26,7 +26,7 @@ def find_peaks(image: Normalised, quota: Quota) -> tuple[np.ndarray, np.ndarray]
     highest = cv2.dilate(blobs, _PEAK_WINDOW)
     found = np.flatnonzero((blobs >= np.maximum(highest, _LOWEST_PEAK, out=highest)) & image.breast.mask)
     heights = blobs.ravel()[found]
-    order = quota.choose(heights, image.area_cm2)
+    order = quota.choose(heights, image.breast.searched_area_cm2)
     y, x = np.divmod(found[order], blobs.shape[1])
     return np.c_[x, y], heights[order]
 

@@ -90,7 +90,7 @@ class NetworkDetector(RuleScoredDetector):
     def score_regions(self, breast: Breast, boxes: np.ndarray) -> list[RegionScores]:
         image = normalise(breast, self.inputs)
         candidates, _ = self.score_candidates(image)
-        groups = propose(candidates, self.spacing_mm, image.area_cm2, self._clusters)
+        groups = propose(candidates, self.spacing_mm, image.breast.searched_area_cm2, self._clusters)
         lift = self.settings.lift(breast.stored_spacing_mm)
         regions = []
         for box in boxes:
@@ -99,7 +99,7 @@ class NetworkDetector(RuleScoredDetector):
         return regions
 
     def _scored_groups(self, image: Normalised, candidates: CandidateScores) -> list[ScoredGroup]:
-        groups = propose(candidates, self.spacing_mm, image.area_cm2, self._clusters)
+        groups = propose(candidates, self.spacing_mm, image.breast.searched_area_cm2, self._clusters)
         logits, lift = self._logits(image, candidates, groups), self.settings.lift(image.breast.stored_spacing_mm)
         return score_groups(groups, logits, self._clusters, self.settings, self.threshold, lift)
 

@@ -28,10 +28,6 @@ class Normalised:
     blobs: np.ndarray
     noise: np.ndarray
 
-    @property
-    def area_cm2(self) -> float:
-        return np.count_nonzero(self.breast.mask) * self.breast.spacing_mm**2 / 100
-
 
 def normalise(breast: Breast, inputs: NetworkInputs) -> Normalised:
     pixels, mask = breast.pixels, breast.mask

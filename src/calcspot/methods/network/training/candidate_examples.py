@@ -104,7 +104,7 @@ def gather_shortlist(showing: Showing, inputs: NetworkInputs, candidate_graph: n
     cutter = PatchCutter(image, inputs)
     points, _ = find_peaks(image, inputs.peaks)
     logits = CandidateNet(candidate_graph, inputs)(cutter, points)
-    chosen = _SHORTLIST.choose(logits, image.area_cm2)
+    chosen = _SHORTLIST.choose(logits, image.breast.searched_area_cm2)
     outlined = outline_all(image, points[chosen], separate=inputs.separate_outlines)
     points, logits, stored_mm = points[chosen[outlined.kept]], logits[chosen[outlined.kept]], np.mean(stored.spacing_mm)
     kinds, members = _label(augmented, showing.labelled, float(stored_mm), points, outlined.shapes.centres)

@@ -124,7 +124,7 @@ def gather_groups(request: ClusterRequest, graphs: Arrays, inputs: NetworkInputs
     stored, augmented = showing.render(inputs, chances, [donor.cutout for donor in request.donors])
     image = normalise(augmented.breast, inputs)
     candidates, outlines = _scorer(graphs, inputs)(image)
-    groups = proposed = propose(candidates, inputs.spacing_mm, image.area_cm2, clusters)
+    groups = proposed = propose(candidates, inputs.spacing_mm, image.breast.searched_area_cm2, clusters)
     if labelled.crop:
         groups = propose_in_box(candidates, proposed, whole_region(image.breast)[0], clusters)
     weights = candidate_weights(candidates, clusters)
