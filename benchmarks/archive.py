@@ -16,11 +16,11 @@ from time import perf_counter
 from timed_command import calcspot, usual_image
 
 from calcspot import load_model
+from calcspot.results.folder import Output, ResultsFolder
+from calcspot.sources.inputs import list_inputs
 from calcspot.storage.index import open_index
 from calcspot.storage.stamps import stamp_of
 from calcspot.workflows.detect import Settings, analyse
-from calcspot.workflows.inputs import list_inputs
-from calcspot.workflows.results_folder import Output, ResultsFolder
 
 
 def throughput(image, folder, count):

@@ -20,8 +20,8 @@ import calcspot
 from calcspot.datasets import load_dataset, read_image
 from calcspot.evaluation.fingerprints import fingerprint, recognised
 from calcspot.evaluation.intervals import Bootstrap, Sample
+from calcspot.parallel.pool import open_pool
 from calcspot.workflows.diagnose import diagnosing_model, diagnosis_of, score_labelled, score_places
-from calcspot.workflows.workers import open_pool
 
 
 def most_malignant_mark(model, labelled):

@@ -22,7 +22,7 @@ from timing import least_seconds
 import calcspot
 from calcspot.imaging.breast import Breast, prepare
 from calcspot.imaging.landmarks import VIEWS_WITH_MUSCLE, find_landmarks
-from calcspot.imaging.nipple import nipple_features, trace_skin_line
+from calcspot.imaging.landmarks.nipple import nipple_features, trace_skin_line
 
 SPACING_MM = 0.1
 TOLERANCE_MM = 5

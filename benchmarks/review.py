@@ -27,13 +27,13 @@ from pydicom import dcmread, uid
 from pydicom.pixels import apply_voi_lut
 
 from calcspot import load_model
+from calcspot.results.folder import Output, ResultsFolder
 from calcspot.simulation.dicom_image import encoded
 from calcspot.simulation.phantom import phantom_case
+from calcspot.sources.inputs import list_inputs
 from calcspot.storage.index import open_index
 from calcspot.storage.stamps import stamp_of
 from calcspot.workflows.detect import Settings
-from calcspot.workflows.inputs import list_inputs
-from calcspot.workflows.results_folder import Output, ResultsFolder
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
 from helpers.dicom_files import make_dataset, plain_breast, write_dicom

@@ -25,7 +25,7 @@ from calcspot.methods.wavelet.classification import PcaSvm
 from calcspot.methods.wavelet.paper_features import WAVELETS, cut_out, describe_regions, wavelet_values
 from calcspot.methods.wavelet.segmentation import stretch
 from calcspot.methods.wavelet.settings import NEW_MODELS
-from calcspot.workflows.workers import open_pool
+from calcspot.parallel.pool import open_pool
 
 PUBLISHED = NEW_MODELS["published"]
 NAMES = dict(zip(WAVELETS, ("No wavelet", "Haar", "DB4", "DT-CWT"), strict=True))

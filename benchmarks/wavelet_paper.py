@@ -31,8 +31,8 @@ from calcspot.methods.wavelet.settings import NEW_MODELS
 from calcspot.methods.wavelet.training.first_step import FOLDS
 from calcspot.methods.wavelet.training.run import cross_validate
 from calcspot.methods.wavelet.training.samples import regions_of
+from calcspot.parallel.pool import open_pool
 from calcspot.storage.atomic import write_atomically
-from calcspot.workflows.workers import open_pool
 
 PUBLISHED = NEW_MODELS["published"]
 NAMES = dict(zip(WAVELETS, ("No wavelet", "Haar", "DB4", "DT-CWT"), strict=True))

@@ -10,7 +10,7 @@ from .reading import read
 from .storage.model_file import Model
 from .workflows.archive import Run, detect_archive
 from .workflows.diagnose import Diagnosis, diagnose
-from .workflows.evaluate import compare, evaluate
+from .workflows.evaluation.evaluate import compare, evaluate
 from .workflows.study import AnalysedStudy, detect_study
 from .workflows.train import Recipe, train
 

@@ -7,7 +7,7 @@ from helpers.made_results import MODEL, analysed, cluster_at
 
 from calcspot.findings import Landmarks
 from calcspot.reports.dicom import make_reports, save_reports
-from calcspot.reports.studies import Study
+from calcspot.studies.study import Study
 
 
 def _study_and_paths(images):

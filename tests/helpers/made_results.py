@@ -3,7 +3,7 @@
 from pydicom import dcmread
 
 from calcspot.findings import Calcification, Findings
-from calcspot.imaging.clusters import make_cluster
+from calcspot.grouping.clusters import make_cluster
 from calcspot.reading import read_header
 from calcspot.storage.model_file import Description, Model, OperatingPoint
 from calcspot.storage.results import ModelIdentity, Result

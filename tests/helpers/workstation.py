@@ -17,9 +17,9 @@ from PIL import Image
 from playwright.sync_api import expect, sync_playwright
 
 from calcspot.datasets import load_dataset
-from calcspot.reports.studies import short_id
 from calcspot.storage.results import ModelIdentity, result_path, write_result
 from calcspot.storage.stamps import file_sha256
+from calcspot.studies.study import short_id
 
 TOKEN = "the-token"
 SPECK = (61, 143)

@@ -4,7 +4,7 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from calcspot.imaging.density_peaks import GroupingRule, group_by_density
+from calcspot.grouping.density_peaks import GroupingRule, group_by_density
 
 RULE = GroupingRule()
 

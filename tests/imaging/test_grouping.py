@@ -3,8 +3,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from calcspot.findings import Calcification
-from calcspot.imaging.clusters import make_cluster, measure
-from calcspot.imaging.grouping import NEIGHBOURHOOD_MM, group, neighbours
+from calcspot.grouping.clusters import make_cluster, measure
+from calcspot.grouping.linkage import NEIGHBOURHOOD_MM, group, neighbours
 
 scatters = st.builds(
     lambda seed, count, side: np.random.default_rng(seed).uniform(0, side, (count, 2)),

@@ -10,8 +10,8 @@ from helpers.alterations import Sample
 
 from calcspot import InputError, Mammogram, read
 from calcspot.errors import RefusalCode
-from calcspot.imaging import location
 from calcspot.imaging.breast import prepare, stored_breast_mask
+from calcspot.imaging.tissue import search
 
 SPACING_MM = 0.2
 
@@ -168,7 +168,7 @@ def test_a_round_mass_on_even_fat_is_no_tiny_breast():
 
 def test_a_picture_uses_the_analysis_s_location_until_the_image_is_altered(breast, monkeypatch):
     image, calls, breast_region = Mammogram(breast.copy(), SPACING_MM), [], location.breast_region
-    monkeypatch.setattr(location, "breast_region", lambda greys: calls.append(1) or breast_region(greys))
+    monkeypatch.setattr(search, "breast_region", lambda greys: calls.append(1) or breast_region(greys))
     prepare(image, SPACING_MM)
     assert stored_breast_mask(image)[900:].any()
     assert len(calls) == 1

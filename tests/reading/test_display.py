@@ -7,7 +7,7 @@ from pydicom.pixels import apply_voi, apply_windowing
 from calcspot import Findings, Mammogram, read
 from calcspot.reading import read_vois
 from calcspot.reading.display import Lut, Window
-from calcspot.reports.picture import Painter
+from calcspot.reports.pictures.picture import Painter
 
 PIXELS = plain_breast()
 STORED = {"MONOCHROME2": PIXELS, "MONOCHROME1": 4095 - PIXELS}

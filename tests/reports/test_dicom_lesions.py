@@ -15,9 +15,9 @@ from pydicom.sr.codedict import codes
 
 from calcspot.findings import Calcification
 from calcspot.reports.dicom import FORMATS, files, make_reports, vocabulary
-from calcspot.reports.studies import Study
 from calcspot.simulation.dicom_image import code_item
 from calcspot.storage.results import ModelIdentity
+from calcspot.studies.study import Study
 
 STUDY = {"StudyInstanceUID": "1.2.3"}
 

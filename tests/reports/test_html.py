@@ -13,8 +13,8 @@ from calcspot.findings import NOTHING_MARKED, RESEARCH_NOTICE
 from calcspot.mammogram import Header
 from calcspot.methods.diagnosis.wording import malignancy_meaning
 from calcspot.reports.html import write_html, write_index
-from calcspot.reports.studies import Study, short_id
 from calcspot.storage.results import Result
+from calcspot.studies.study import Study, short_id
 
 MARKUP = "<script>alert(1)</script>"
 

@@ -7,10 +7,10 @@ from helpers.dicom_files import plain_breast
 from PIL import Image
 
 from calcspot import Calcification, Findings, Mammogram
-from calcspot.imaging.clusters import make_cluster
-from calcspot.reports.picture import ARTERY_COLOUR, Painter, reduce_keeping_specks
-from calcspot.reports.png import encode_png
-from calcspot.reports.sheet import sheet
+from calcspot.grouping.clusters import make_cluster
+from calcspot.reports.pictures.picture import ARTERY_COLOUR, Painter, reduce_keeping_specks
+from calcspot.reports.pictures.png import encode_png
+from calcspot.reports.pictures.sheet import sheet
 from calcspot.storage.results import Result
 
 # Close enough that the ring of each crosses the next.

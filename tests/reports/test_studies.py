@@ -6,8 +6,8 @@ from hypothesis import strategies as st
 
 from calcspot.findings import Cluster, Findings
 from calcspot.mammogram import Header
-from calcspot.reports.studies import Study, studies_of, study_id
 from calcspot.storage.results import Result
+from calcspot.studies.study import Study, studies_of, study_id
 
 MARKED = Findings(all_clusters=(Cluster((0, 0, 9, 9), 0.9, True),))
 

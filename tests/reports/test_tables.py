@@ -5,12 +5,12 @@ import pytest
 from helpers.made_views import made_view, spot
 
 from calcspot.findings import Calcification, Findings
-from calcspot.imaging.clusters import make_cluster
+from calcspot.grouping.clusters import make_cluster
 from calcspot.mammogram import Header
 from calcspot.reports.run_summary import RunSummary
-from calcspot.reports.studies import studies_of
 from calcspot.reports.tables import TABLES, calcification_rows, is_our_table, open_tables
 from calcspot.storage.results import Result
+from calcspot.studies.study import studies_of
 
 SPECKS = tuple(Calcification(10.0 * number, 5.0 * number**2, 0.9, True) for number in range(3))
 

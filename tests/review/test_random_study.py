@@ -8,7 +8,7 @@ import pytest
 from helpers.dicom_files import plain_breast, write_dicom
 from helpers.workstation import box, point, verdict
 
-from calcspot.reports.studies import short_id
+from calcspot.studies.study import short_id
 
 READERS = ("Ann", "Bo", "Cy")
 CASES = {"A": ("A/L-CC.dcm", "A/L-MLO.dcm", "A/R-CC.dcm", "A/R-MLO.dcm"), "B": ("B/L-CC.dcm",)}

@@ -10,9 +10,9 @@ from helpers.dicom_files import write_dicom
 from helpers.workstation import TOKEN, Api, box, point, review_process
 
 from calcspot.errors import InputError
-from calcspot.reports.studies import short_id
 from calcspot.review import annotating_routes, reading_routes
 from calcspot.review.store import Store
+from calcspot.studies.study import short_id
 
 IMAGE = "B/L-CC.dcm"
 

@@ -2,7 +2,7 @@ import cv2
 import numpy as np
 import pytest
 
-from calcspot.imaging.clusters import principal_extent
+from calcspot.grouping.clusters import principal_extent
 from calcspot.simulation import distractors
 from calcspot.simulation.calcifications import MORPHOLOGIES, Exposure, Speck, draw_cluster, draw_speck
 

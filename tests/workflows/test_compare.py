@@ -14,7 +14,7 @@ from calcspot.cli import app
 from calcspot.datasets import load_dataset, write_dataset
 from calcspot.mammogram import Header
 from calcspot.storage.results import Result, read_result, result_path, write_result
-from calcspot.workflows.evaluate import compare, evaluate
+from calcspot.workflows.evaluation.evaluate import compare, evaluate
 
 BOX, FAR = (100, 100, 200, 200), (700, 700, 760, 760)
 PATIENTS = 40

@@ -6,10 +6,10 @@ import pytest
 from helpers.processes import LOOPBACK, dask_cluster
 
 from calcspot import InputError, load_model
-from calcspot.workflows import workers
+from calcspot.parallel import pool as workers
+from calcspot.parallel.pool import WorkerError, open_pool
 from calcspot.workflows.archive import detect_archive
 from calcspot.workflows.demo import write_phantom_dataset
-from calcspot.workflows.workers import WorkerError, open_pool
 
 SUFFIXES = (".json", ".png", ".csv")
 

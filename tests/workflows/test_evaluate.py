@@ -17,7 +17,7 @@ from calcspot.evaluation.fingerprints import fingerprint
 from calcspot.storage.model_file import Card, Model
 from calcspot.storage.results import Result, result_path, write_result
 from calcspot.workflows.demo import write_phantom_dataset
-from calcspot.workflows.evaluate import evaluate as evaluate_dataset
+from calcspot.workflows.evaluation.evaluate import evaluate as evaluate_dataset
 
 
 def evaluate(dataset, out, *options):

@@ -16,7 +16,7 @@ from calcspot.datasets.tables import csv_text
 from calcspot.findings import Cluster, Findings
 from calcspot.simulation.phantom import phantom_case
 from calcspot.storage.results import Result, result_path, write_result
-from calcspot.workflows.evaluate import evaluate
+from calcspot.workflows.evaluation.evaluate import evaluate
 
 BOX = (0, 0, 9, 9)
 ANSWER_COLUMNS = ("image", "finding", "pathology", "pathology_score")

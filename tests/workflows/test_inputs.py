@@ -4,8 +4,8 @@ from pathlib import Path
 import pytest
 
 from calcspot import InputError
+from calcspot.sources.inputs import list_inputs
 from calcspot.storage.results import Result, write_result
-from calcspot.workflows.inputs import list_inputs
 
 
 @pytest.fixture

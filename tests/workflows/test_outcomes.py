@@ -10,7 +10,7 @@ from calcspot import InputError
 from calcspot.cli import app
 from calcspot.mammogram import Header
 from calcspot.storage.results import Result, result_path, write_result
-from calcspot.workflows.outcomes import evaluate_outcomes
+from calcspot.workflows.evaluation.outcomes import evaluate_outcomes
 
 # Each study's best score on the left and on the right. From 0.5 up a cluster is marked.
 SCORES = {1: (0.9, 0.1), 2: (0.2, 0.4), 3: (0.6, None), 4: (None, None), 5: (0.3, 0.1)}

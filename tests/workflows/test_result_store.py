@@ -9,11 +9,11 @@ from helpers.archive_bench import in_process_bench
 from helpers.dicom_files import plain_breast, write_dicom
 
 from calcspot import InputError, load_model
+from calcspot.results import store as result_store
+from calcspot.results.store import ResultStore
+from calcspot.sources.inputs import Input
 from calcspot.storage.results import read_result, result_to_dict
-from calcspot.workflows import result_store
 from calcspot.workflows.detect import Settings, analyse
-from calcspot.workflows.inputs import Input
-from calcspot.workflows.result_store import ResultStore
 
 RELEASED = Path(__file__).parents[1] / "released/results"
 

@@ -10,7 +10,7 @@ import pytest
 from helpers.processes import wait_until
 
 from calcspot import InputError
-from calcspot.workflows.workers import WorkerError, open_pool
+from calcspot.parallel.pool import WorkerError, open_pool
 
 
 @pytest.fixture(scope="module")
@@ -88,7 +88,7 @@ def test_leaving_the_block_ends_work_that_is_under_way():
 def test_a_busy_worker_ends_when_its_parent_is_killed():
     script = """if True:
         import os, time
-        from calcspot.workflows.workers import open_pool
+        from calcspot.parallel.pool import open_pool
         with open_pool(1) as pool:
             pool.call(lambda _: print(os.getpid(), flush=True) or time.sleep(600), None)
     """

@@ -80,7 +80,7 @@ def progress_display() -> Iterator[Progress]:
 @contextmanager
 def resumable(out: Path) -> Iterator[None]:
     """End a command that can resume with a plain message, on Ctrl-C, a full disk or a crashed worker."""
-    from calcspot.workflows.workers import WorkerError
+    from calcspot.parallel.pool import WorkerError
 
     advice = "What was done is kept: run the same command again to go on."
     try:

@@ -65,10 +65,10 @@ def evaluate(
 
     from calcspot.datasets import is_dataset, load_dataset
     from calcspot.methods import DEFAULT_METHOD
-    from calcspot.reports.evaluation_text import comparison_lines
+    from calcspot.reports.evaluation.text import comparison_lines
     from calcspot.storage.atomic import check_writable
-    from calcspot.workflows import evaluate as workflow
-    from calcspot.workflows.detector_runs import plan_runs
+    from calcspot.workflows.evaluation import evaluate as workflow
+    from calcspot.workflows.evaluation.detector_runs import plan_runs
 
     if not outcomes and dataset.is_dir() and not is_dataset(dataset):
         raise InputError(
@@ -82,12 +82,12 @@ def evaluate(
     with resumable(out), progress_display() as progress:
         common: dict[str, Any] = {"only": only, "by": by or [], "jobs": jobs, "scheduler": scheduler}
         if folds:
-            from calcspot.workflows.cross_validate import cross_validate
+            from calcspot.workflows.evaluation.cross_validate import cross_validate
 
             recipes = [recipe_of(method, seed, settings, start) for method in methods or [DEFAULT_METHOD]]
             comparison = cross_validate(dataset, recipes, folds, out, progress=progress, **common)
         elif outcomes:
-            from calcspot.workflows.outcomes import evaluate_outcomes
+            from calcspot.workflows.evaluation.outcomes import evaluate_outcomes
 
             comparison = evaluate_outcomes(
                 dataset, outcomes, out, results=results, models=models, seed=seed, progress=progress, **common

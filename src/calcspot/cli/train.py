@@ -39,7 +39,7 @@ def train(
     status is 1 if some images could not be used, or if the adapted model is worse.
     """
     from calcspot.datasets import load_datasets, unlisted_images
-    from calcspot.reports.evaluation_text import figure_lines
+    from calcspot.reports.evaluation.text import figure_lines
     from calcspot.workflows import train as workflow
 
     recipe = recipe_of(method, seed, settings, start)
@@ -87,7 +87,7 @@ def train(
 
 
 def _print_check(check: "AdaptationCheck") -> None:
-    from calcspot.reports.evaluation_text import paired_lines
+    from calcspot.reports.evaluation.text import paired_lines
 
     evaluations = {name: assessment.evaluation for name, assessment in check.comparison.assessments.items()}
     for line in (*paired_lines(evaluations), "", check.summary):

@@ -6,13 +6,13 @@ import cv2
 import numpy as np
 
 from calcspot.errors import InputError, RefusalCode
-from calcspot.imaging.burned_in import burned_in_annotation_mask
 from calcspot.imaging.filters import masked_mean
 from calcspot.imaging.frame import Frame
-from calcspot.imaging.location import latest_location, locate, no_breast, unpadded_pixels
-from calcspot.imaging.morphology import dilated, eroded
-from calcspot.imaging.plausibility import clipping_warnings, coverage_warnings, edge_warnings, size_warnings
 from calcspot.imaging.resampling import Resampled, find_anchor, resample_anchored, resample_box
+from calcspot.imaging.tissue.burned_in import burned_in_annotation_mask
+from calcspot.imaging.tissue.morphology import dilated, eroded
+from calcspot.imaging.tissue.plausibility import clipping_warnings, coverage_warnings, edge_warnings, size_warnings
+from calcspot.imaging.tissue.search import latest_location, locate, no_breast, unpadded_pixels
 from calcspot.mammogram import Mammogram
 
 MIN_SIDE_MM, MAX_SIDE_MM = 2, 600

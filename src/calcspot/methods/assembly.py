@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from calcspot.findings import BenignType, Calcification, Cluster, Findings
-from calcspot.imaging.clusters import make_cluster
+from calcspot.grouping.clusters import make_cluster
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ from calcspot.node.records import Arrival
 from calcspot.node.spool import is_uid
 from calcspot.reading.dicom_header import header_of, sop_class, text
 from calcspot.reading.refusals import check_supported, is_own_report
-from calcspot.reports.studies import study_id
+from calcspot.studies.study import study_id
 
 # The statuses of C-STORE (PS3.4 table B.2-1).
 STORED, OUT_OF_RESOURCES, WRONG_CLASS, UNREADABLE = 0x0000, 0xA700, 0xA900, 0xC000

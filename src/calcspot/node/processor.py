@@ -13,14 +13,14 @@ from calcspot.node.config import Analysis, Config, SettingError
 from calcspot.node.queue import Queue
 from calcspot.node.records import Job, QuietStudy, StudyOutput, fingerprint
 from calcspot.node.spool import Spool
+from calcspot.parallel.pool import Pool, WorkerError
 from calcspot.reports.dicom import make_reports
-from calcspot.reports.studies import Study
+from calcspot.sources.inputs import Input
 from calcspot.storage.atomic import write_atomically
 from calcspot.storage.model_file import Model
 from calcspot.storage.results import Result, read_result, result_to_json
+from calcspot.studies.study import Study
 from calcspot.workflows.detect import analyse, unanalysed
-from calcspot.workflows.inputs import Input
-from calcspot.workflows.workers import Pool, WorkerError
 
 Value = TypeVar("Value")
 

@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from calcspot.reports.dicom import Reference, ReportFile
-from calcspot.reports.studies import short_id
 from calcspot.storage.results import Result
+from calcspot.studies.study import short_id
 
 
 @dataclass(frozen=True)

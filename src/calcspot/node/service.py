@@ -18,7 +18,7 @@ from calcspot.node.spool import FOLDER_MODE, Spool
 from calcspot.node.storage_sender import StorageSender
 from calcspot.node.transfers import Transfers
 from calcspot.node.upgrade import identify_older_studies
-from calcspot.workflows.workers import open_pool
+from calcspot.parallel.pool import open_pool
 
 _POLL_S = 0.1
 _CLEAN_UP_S = 2

@@ -14,10 +14,10 @@ from typing import Any, TextIO
 from calcspot.datasets.tables import as_text
 from calcspot.findings import Findings
 from calcspot.lesions import Lesion, describe
-from calcspot.reports.studies import Study, total_counts
 from calcspot.storage.atomic import open_atomically
 from calcspot.storage.findings_json import MEASUREMENT_KEYS
 from calcspot.storage.results import Result
+from calcspot.studies.study import Study, total_counts
 
 Row = Sequence[Any]
 

@@ -8,14 +8,14 @@ from functools import partial
 from time import monotonic
 
 from calcspot.errors import InputError
+from calcspot.parallel.pool import Pool
 from calcspot.review.catalogue import Catalogue, ListedImage
 from calcspot.review.sources import MarkSource
 from calcspot.review.studies import CaseStudies
+from calcspot.sources.inputs import Input
 from calcspot.storage.model_file import Model
 from calcspot.storage.results import Result
 from calcspot.workflows.detect import analyse
-from calcspot.workflows.inputs import Input
-from calcspot.workflows.workers import Pool
 
 TIMEOUT_S = 300
 _STILL_WANTED_S = 3  # a browser that waits for a result asks more often than this

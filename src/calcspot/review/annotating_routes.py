@@ -7,7 +7,6 @@ from typing import Annotated, Any, Literal
 from fastapi import APIRouter, Body, Response
 
 from calcspot.errors import InputError
-from calcspot.reports.studies import short_id
 from calcspot.review.access import Access, ForbiddenError
 from calcspot.review.annotations import CONSENSUS, Change, PointMark, check_change
 from calcspot.review.cases import lock_state
@@ -17,6 +16,7 @@ from calcspot.review.reads import apply_changes, read_state, ruled_fields
 from calcspot.review.requests import TheAccess, TheCase, TheImage, TheWorkstation, answer, to_json
 from calcspot.review.store import ConflictError, ImageKey, Store
 from calcspot.review.workstation import plain
+from calcspot.studies.study import short_id
 
 MAX_CHANGES = 20_000  # as many as a dataset allows marks on an image
 

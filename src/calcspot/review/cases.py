@@ -5,11 +5,11 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 from calcspot.reports.hanging import pairs
-from calcspot.reports.studies import Study
 from calcspot.reports.wording import view_label
 from calcspot.review.access import Access
 from calcspot.review.catalogue import Case, ListedImage
 from calcspot.review.workstation import Workstation
+from calcspot.studies.study import Study
 
 
 def visible_study(workstation: Workstation, access: Access, case: Case) -> Study:

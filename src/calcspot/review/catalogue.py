@@ -8,11 +8,11 @@ from pathlib import Path, PurePosixPath
 
 from calcspot.errors import InputError, UnsupportedImageError, without_place
 from calcspot.mammogram import Header
-from calcspot.reports.studies import UnreadFiles, is_identified, is_unread, short_id, study_id
 from calcspot.review.store import ImageKey
+from calcspot.sources.inputs import Input
 from calcspot.storage.results import ResultSummary, Status
 from calcspot.storage.stamps import file_sha256, stamp_of
-from calcspot.workflows.inputs import Input
+from calcspot.studies.study import UnreadFiles, is_identified, is_unread, short_id, study_id
 
 MAX_CASE_IMAGES = 32
 _ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d")

@@ -11,8 +11,8 @@ from calcspot.mammogram import Mammogram
 from calcspot.reading import read, read_vois
 from calcspot.reading.display import Lut, Voi
 from calcspot.reports.hanging import Hanging, breast_outline, hanging_of
+from calcspot.sources.inputs import Input
 from calcspot.workflows.detect import with_columns
-from calcspot.workflows.inputs import Input
 
 # A curve is sampled over this many widths about its centre; even a sigmoid is flat beyond them.
 CURVE_WIDTHS = 4

@@ -14,9 +14,9 @@ from calcspot.review.catalogue import Case, Catalogue, ListedImage
 from calcspot.review.scan_cache import ScanCache
 from calcspot.review.sources import MarkSource
 from calcspot.review.studies import CaseStudies
+from calcspot.sources.inputs import Input
 from calcspot.storage.stamps import stamp_of
 from calcspot.workflows.detect import with_columns
-from calcspot.workflows.inputs import Input
 
 _BATCH = 256
 

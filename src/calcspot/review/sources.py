@@ -9,13 +9,13 @@ from pathlib import Path
 
 from calcspot.errors import InputError
 from calcspot.methods import DEFAULT_METHOD, METHODS, bundled_path, load_model
+from calcspot.results.store import ResultStore
 from calcspot.review.catalogue import ListedImage
+from calcspot.sources.inputs import Input
 from calcspot.storage.index import has_index
 from calcspot.storage.model_file import Model
 from calcspot.storage.results import Result, read_result
 from calcspot.workflows.detect import Settings
-from calcspot.workflows.inputs import Input
-from calcspot.workflows.result_store import ResultStore
 
 EARLIER = "results"
 _RESULTS_TRIED = 50

@@ -3,11 +3,11 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
-from calcspot.reports.studies import Study
 from calcspot.review.catalogue import Case, Catalogue, ListedImage
 from calcspot.review.scan_cache import ScanCache
 from calcspot.review.sources import MarkSource
 from calcspot.storage.results import Result, ResultSummary
+from calcspot.studies.study import Study
 
 
 class CaseStudies:

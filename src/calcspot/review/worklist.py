@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Literal
 
-from calcspot.reports.studies import Study
 from calcspot.reports.wording import counted, view_label
 from calcspot.review.access import Access
 from calcspot.review.annotations import CONSENSUS
@@ -13,6 +12,7 @@ from calcspot.review.cases import counted_images, hanging_order, view_labels
 from calcspot.review.catalogue import Case, ListedImage
 from calcspot.review.progress import ImageProgress
 from calcspot.review.workstation import Workstation
+from calcspot.studies.study import Study
 
 _FIELD_NAMES = {"birads": "BI-RADS", "pathology": "pathology"}
 

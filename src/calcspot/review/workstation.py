@@ -14,7 +14,7 @@ from loky import cpu_count
 
 from calcspot.errors import InputError
 from calcspot.mammogram import check_spacing_options
-from calcspot.reports.studies import short_id
+from calcspot.parallel.pool import Pool, WorkerError, open_pool
 from calcspot.review.analysis import TIMEOUT_S, BackgroundAnalysis
 from calcspot.review.catalogue import Case, Catalogue, ListedImage
 from calcspot.review.filtered import filtered_crops
@@ -25,8 +25,8 @@ from calcspot.review.scanning import Scanner
 from calcspot.review.sources import MarkSource, earlier_source, results_beside, results_inside, running_sources
 from calcspot.review.store import Store
 from calcspot.review.studies import CaseStudies
-from calcspot.workflows.inputs import list_inputs
-from calcspot.workflows.workers import Pool, WorkerError, open_pool
+from calcspot.sources.inputs import list_inputs
+from calcspot.studies.study import short_id
 
 STORE_FILE = "annotations.sqlite"
 _DECODE_TIMEOUT_S = 120

@@ -16,16 +16,16 @@ from calcspot.evaluation.intervals import RESAMPLES
 from calcspot.evaluation.match_table import ImageMatches, MatchTable, match_image
 from calcspot.evaluation.measurer import Evaluation, Measurer, counted
 from calcspot.methods import detect
+from calcspot.parallel.pool import Pool
 from calcspot.progress import Progress
 from calcspot.storage.model_file import Figure, Model
-from calcspot.workflows import evaluate_diagnosis
-from calcspot.workflows.assess import DetectorScores, assess
 from calcspot.workflows.diagnose import score_labelled
-from calcspot.workflows.inspect_images import known_patients
-from calcspot.workflows.match_results import MatchedResult
+from calcspot.workflows.evaluation import evaluate_diagnosis
+from calcspot.workflows.evaluation.assess import DetectorScores, assess
+from calcspot.workflows.evaluation.inspect_images import known_patients
+from calcspot.workflows.evaluation.match_results import MatchedResult
 from calcspot.workflows.planted_clusters import plant_clusters
 from calcspot.workflows.validate_images import ValidImage
-from calcspot.workflows.workers import Pool
 
 SHARE_SET_ASIDE = 0.25
 MIN_TRAINING_PATIENTS = 2

@@ -11,17 +11,17 @@ from pathlib import Path
 from calcspot.datasets import unlisted_images
 from calcspot.errors import InputError
 from calcspot.methods import ModelSource, load_model
+from calcspot.parallel.pool import Pool, WorkerError, open_pool
 from calcspot.progress import Progress, silent
 from calcspot.reports.formats import DEFAULT_FORMATS, FORMATS
 from calcspot.reports.run_summary import StudyTotals, VendorSummary
+from calcspot.results.folder import Output, Pending, ResultsFolder, check_out_folder
+from calcspot.sources.inputs import Input, list_inputs
 from calcspot.storage.index import open_index
 from calcspot.storage.model_file import Model
 from calcspot.workflows.detect import Settings, unanalysed
 from calcspot.workflows.image_outputs import ImageTask, produce
-from calcspot.workflows.inputs import Input, list_inputs
-from calcspot.workflows.results_folder import Output, Pending, ResultsFolder, check_out_folder
 from calcspot.workflows.study_reports import StudyReporter
-from calcspot.workflows.workers import Pool, WorkerError, open_pool
 
 TIMEOUT_S = 120.0
 

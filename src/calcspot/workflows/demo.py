@@ -11,12 +11,12 @@ from calcspot.errors import InputError
 from calcspot.evaluation.matching import in_mm, location_hits
 from calcspot.lesions import Lesion
 from calcspot.progress import Progress, silent
-from calcspot.reports.studies import studies_of
 from calcspot.simulation.dicom_image import encoded, mammography_dataset
 from calcspot.simulation.phantom import SPACING_MM, phantom_case
 from calcspot.storage.atomic import write_atomically
 from calcspot.storage.model_file import Model
 from calcspot.storage.results import ResultSummary, read_result, result_path
+from calcspot.studies.study import studies_of
 from calcspot.workflows.archive import Run, detect_archive
 
 RESULTS = "results"

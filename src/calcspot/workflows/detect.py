@@ -8,10 +8,10 @@ from calcspot import __version__
 from calcspot.errors import InputError, NotAnImageError, UnsupportedImageError, without_place
 from calcspot.mammogram import Header, Mammogram, check_spacing_options, content_hash
 from calcspot.methods import detect, marking_threshold
+from calcspot.sources.inputs import Input
 from calcspot.storage.model_file import Model
 from calcspot.storage.results import AnalysisOptions, ModelIdentity, Result, Status
 from calcspot.storage.stamps import file_sha256
-from calcspot.workflows.inputs import Input
 
 HEADER_COLUMNS = ("patient", "laterality", "view", "study_date", "accession_number")
 """The columns of a dataset that stand in for a file's header."""

@@ -9,12 +9,12 @@ from calcspot.mammogram import Mammogram
 from calcspot.methods import detector_for
 from calcspot.methods.diagnosis.wording import malignancy_meaning
 from calcspot.reports.formats import INSET_SUFFIX, MASK_SUFFIX, SHEET_SUFFIX, picture_suffixes
+from calcspot.results.folder import Output
+from calcspot.sources.inputs import Input
 from calcspot.storage.model_file import Model
 from calcspot.storage.results import Result, result_from_dict
 from calcspot.storage.stamps import stamp_of
 from calcspot.workflows.detect import Settings, as_failed, examine, marked_anew
-from calcspot.workflows.inputs import Input
-from calcspot.workflows.results_folder import Output
 
 _INSET_FILE_PX = 900
 
@@ -50,9 +50,9 @@ def _pictures(
     if result.findings is None or not picture_suffixes(formats, result.counts.clusters):
         return {}
     from calcspot.reading import read, read_vois
-    from calcspot.reports.picture import Painter
-    from calcspot.reports.png import encode_png
-    from calcspot.reports.sheet import sheet
+    from calcspot.reports.pictures.picture import Painter
+    from calcspot.reports.pictures.png import encode_png
+    from calcspot.reports.pictures.sheet import sheet
 
     pictures = {}
     if "mask" in formats:

@@ -15,14 +15,14 @@ from calcspot.findings import Box, Point
 from calcspot.mammogram import Mammogram, check_spacing_options
 from calcspot.methods import ModelSource
 from calcspot.methods.diagnosis.answers import combine_views
+from calcspot.parallel.pool import WorkerError, open_pool
 from calcspot.progress import Progress, silent
 from calcspot.reading import read
+from calcspot.results.store import ResultStore
+from calcspot.sources.inputs import Input
 from calcspot.storage.index import has_index, open_index_to_read
 from calcspot.storage.model_file import Model
 from calcspot.workflows.diagnose import Diagnosis, ScoredPlace, diagnosing_model, diagnosis_of, score_crop, score_places
-from calcspot.workflows.inputs import Input
-from calcspot.workflows.result_store import ResultStore
-from calcspot.workflows.workers import WorkerError, open_pool
 
 MAX_REGIONS = 500_000
 

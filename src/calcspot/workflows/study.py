@@ -13,9 +13,9 @@ from calcspot.findings import NOTHING_MARKED, Findings
 from calcspot.lesions import describe, diagram_svg
 from calcspot.mammogram import Mammogram, content_hash
 from calcspot.methods import ModelSource, detect, load_model, marking_threshold
-from calcspot.reports.studies import Study, is_identified, study_id
 from calcspot.reports.wording import counted
 from calcspot.storage.results import Result
+from calcspot.studies.study import Study, is_identified, study_id
 from calcspot.workflows.detect import identity
 
 if TYPE_CHECKING:

@@ -10,15 +10,15 @@ from typing import NamedTuple
 
 from calcspot import __version__
 from calcspot.errors import InputError
+from calcspot.parallel.pool import Pool, WorkerError
 from calcspot.progress import Progress
 from calcspot.reports.formats import DICOM_FORMATS, STUDY_FORMATS
-from calcspot.reports.studies import Study
+from calcspot.results.indexing import IndexedStudy, indexed_studies
 from calcspot.storage.index import Index, StudyReports
 from calcspot.storage.model_file import Model
 from calcspot.storage.results import DICOM_FOLDER, read_result, result_path
 from calcspot.storage.stamps import stamp_of
-from calcspot.workflows.indexing import IndexedStudy, indexed_studies
-from calcspot.workflows.workers import Pool, WorkerError
+from calcspot.studies.study import Study
 
 _PAGE_SUFFIX = ".html"
 

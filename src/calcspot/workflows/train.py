@@ -17,6 +17,7 @@ from calcspot.errors import InputError
 from calcspot.evaluation import card
 from calcspot.methods import implementation
 from calcspot.methods.interface import Fitted, Training
+from calcspot.parallel.pool import Pool, open_pool
 from calcspot.progress import Progress, silent
 from calcspot.storage.atomic import check_writable, write_atomically
 from calcspot.storage.checkpoints import Checkpoints
@@ -24,7 +25,6 @@ from calcspot.storage.model_file import Card, Model
 from calcspot.workflows import adaptation
 from calcspot.workflows.adaptation import AdaptationCheck
 from calcspot.workflows.validate_images import ValidImage, validate_images
-from calcspot.workflows.workers import Pool, open_pool
 
 
 @dataclass(frozen=True)

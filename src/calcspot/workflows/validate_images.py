@@ -8,9 +8,9 @@ from calcspot.errors import InputError, without_place
 from calcspot.evaluation.fingerprints import fingerprint
 from calcspot.imaging.breast import prepare, stored_breast_mask
 from calcspot.mammogram import Mammogram
+from calcspot.parallel.pool import Pool
 from calcspot.progress import Progress
 from calcspot.storage.stamps import file_sha256
-from calcspot.workflows.workers import Pool
 
 TIMEOUT_S = 300
 

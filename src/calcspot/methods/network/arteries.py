@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from calcspot.imaging.grouping import group
+from calcspot.grouping.linkage import group
 from calcspot.methods.network.calcifications import CandidateScores
 
 _DOUBTFUL_MEMBER_LOGIT = -1

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from calcspot.imaging.density_peaks import MIN_MEMBERS, group_by_density
+from calcspot.grouping.density_peaks import MIN_MEMBERS, group_by_density
 from calcspot.methods.diagnosis.regions import points_inside
 from calcspot.methods.network.calcifications import CandidateScores
 from calcspot.methods.network.runtime import sigmoid

@@ -9,8 +9,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from calcspot.findings import BenignType
-from calcspot.imaging.clusters import ARTERY_SCORE
-from calcspot.imaging.grouping import group
+from calcspot.grouping.clusters import ARTERY_SCORE
+from calcspot.grouping.linkage import group
 from calcspot.methods.assembly import ScoredGroup
 from calcspot.methods.network.arteries import artery_groups, looks_arterial
 from calcspot.methods.network.calcifications import CandidateScores

@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 import numpy as np
 from pydantic import BaseModel, Field
 
-from calcspot.imaging.density_peaks import GroupingRule
+from calcspot.grouping.density_peaks import GroupingRule
 from calcspot.imaging.film import image_kind
 from calcspot.methods.settings import InputSettings, Options, read_inputs
 from calcspot.storage.archive import Arrays

@@ -3,8 +3,8 @@
 import numpy as np
 from scipy.sparse.csgraph import connected_components
 
-from calcspot.imaging.clusters import principal_extent
-from calcspot.imaging.grouping import neighbours
+from calcspot.grouping.clusters import principal_extent
+from calcspot.grouping.linkage import neighbours
 
 MIN_LENGTH_MM = 25  # shorter tracks may be ducts, whose calcifications matter most
 _MIN_SPECKS = 12

@@ -4,8 +4,8 @@ from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 
-from calcspot.imaging.density_peaks import GroupingRule, group_by_density
-from calcspot.imaging.grouping import NEIGHBOURHOOD_MM, group
+from calcspot.grouping.density_peaks import GroupingRule, group_by_density
+from calcspot.grouping.linkage import NEIGHBOURHOOD_MM, group
 from calcspot.methods.assembly import ScoredGroup
 from calcspot.methods.texture.rules import MIN_GROUP
 

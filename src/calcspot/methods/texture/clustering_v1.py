@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from calcspot.imaging.grouping import group
+from calcspot.grouping.linkage import group
 from calcspot.methods.assembly import ScoredGroup
 from calcspot.methods.texture.clustering import cluster_score, groups_at_falling_levels, pairwise_mm
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from calcspot.imaging.grouping import NEIGHBOURHOOD_MM, neighbours
+from calcspot.grouping.linkage import NEIGHBOURHOOD_MM, neighbours
 from calcspot.methods.texture.candidates import Candidates
 
 MAX_ELONGATION = 3.5

@@ -4,7 +4,7 @@ from typing import Literal
 
 from pydantic import Field, PositiveFloat, PositiveInt
 
-from calcspot.imaging.density_peaks import GroupingRule
+from calcspot.grouping.density_peaks import GroupingRule
 from calcspot.methods.settings import InputSettings, Options, read_inputs
 from calcspot.storage.model_file import Description
 

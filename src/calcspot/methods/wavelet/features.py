@@ -6,8 +6,8 @@ from typing import Self
 
 import numpy as np
 
+from calcspot.grouping.linkage import group
 from calcspot.imaging.breast import Breast
-from calcspot.imaging.grouping import group
 from calcspot.methods.diagnosis.regions import regions_round
 from calcspot.methods.wavelet.paper_features import cut_out, describe_regions
 from calcspot.methods.wavelet.segmentation import Segmentation

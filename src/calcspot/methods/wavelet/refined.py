@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from calcspot.imaging.grouping import group
+from calcspot.grouping.linkage import group
 from calcspot.learning.svm import Svm
 from calcspot.methods.assembly import ScoredGroup
 from calcspot.methods.diagnosis.regions import points_inside

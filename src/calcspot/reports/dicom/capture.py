@@ -11,8 +11,8 @@ from calcspot.findings import RESEARCH_NOTICE
 from calcspot.reading import read
 from calcspot.reports.dicom.objects import item, new_object
 from calcspot.reports.dicom.study import ReportedImage, ReportedStudy, lesion_sentence
-from calcspot.reports.lettering import write
-from calcspot.reports.sheet import MAX_INSETS, sheet
+from calcspot.reports.pictures.lettering import write
+from calcspot.reports.pictures.sheet import MAX_INSETS, sheet
 
 _EMPTY_PAGE_WIDTH_PX = 900
 _TEXT_PX = 18

@@ -18,9 +18,9 @@ from calcspot.reports.dicom.objects import Reference
 from calcspot.reports.dicom.presentation_state import presentation_state
 from calcspot.reports.dicom.segmentation import segmentation
 from calcspot.reports.dicom.study import ReportedImage, ReportedStudy
-from calcspot.reports.studies import Study, is_unread
 from calcspot.storage.atomic import write_atomically
 from calcspot.storage.model_file import Model
+from calcspot.studies.study import Study, is_unread
 
 _DOCUMENTS: dict[str, Callable[[ReportedStudy], Dataset]] = {"sr": cad_report, "tid1500": measurement_report}
 _ONE_AN_IMAGE: dict[str, Callable[[ReportedImage, int, ReportedStudy], Dataset | None]] = {

@@ -16,7 +16,7 @@ from calcspot.reading.dicom_header import number, numbers, text, values
 from calcspot.reports.dicom import geometry
 from calcspot.reports.dicom.objects import item, new_object
 from calcspot.reports.dicom.study import ReportedImage, ReportedStudy, lesion_name
-from calcspot.reports.picture import CLUSTER_COLOUR
+from calcspot.reports.pictures.picture import CLUSTER_COLOUR
 
 # Fractions of the displayed area.
 _CAPTION_LEFT, _CAPTION_RIGHT, _CAPTION_BOTTOM, _LINE_HEIGHT = 0.02, 0.98, 0.995, 0.025

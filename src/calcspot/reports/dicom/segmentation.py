@@ -18,8 +18,8 @@ from calcspot.reading.dicom_header import text
 from calcspot.reports.dicom import vocabulary
 from calcspot.reports.dicom.objects import item, new_object
 from calcspot.reports.dicom.study import LesionMark, ReportedImage, ReportedStudy, lesion_name, lesion_sentence
-from calcspot.reports.lettering import Colour
-from calcspot.reports.picture import CLUSTER_COLOUR, SPECK_COLOUR
+from calcspot.reports.pictures.lettering import Colour
+from calcspot.reports.pictures.picture import CLUSTER_COLOUR, SPECK_COLOUR
 
 _ALTERED_STRUCTURE = Code("49755003", "SCT", "Morphologically Abnormal Structure")
 

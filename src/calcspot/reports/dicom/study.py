@@ -20,10 +20,10 @@ from calcspot.reading.files import errors_naming, kind_of, open_binary
 from calcspot.reading.refusals import MANUFACTURER
 from calcspot.reports.dicom.identity import UID_KEYWORDS, identity_of
 from calcspot.reports.dicom.objects import Reference, item, new_uid
-from calcspot.reports.studies import Study
 from calcspot.reports.wording import counted, view_label
 from calcspot.storage.model_file import Model
 from calcspot.storage.results import ModelIdentity, Result
+from calcspot.studies.study import Study
 
 _MAX_REASON = 300  # characters; a presentation state's caption holds 1,024
 _HASH_DIGITS = 12

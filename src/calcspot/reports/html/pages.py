@@ -17,11 +17,11 @@ from calcspot.methods.diagnosis.wording import malignancy_meaning
 from calcspot.reading.files import opened
 from calcspot.reports.hanging import pairs
 from calcspot.reports.html.views import ShownImage, shown_image
-from calcspot.reports.studies import Study
 from calcspot.reports.wording import counted, view_label
 from calcspot.storage.atomic import write_atomically
 from calcspot.storage.model_file import Model
 from calcspot.storage.results import Result
+from calcspot.studies.study import Study
 
 MAX_VIEWS = 32
 MAX_LESIONS = 60

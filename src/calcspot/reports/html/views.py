@@ -14,7 +14,7 @@ from calcspot.lesions import Lesion
 from calcspot.mammogram import Mammogram, content_hash
 from calcspot.reading import read
 from calcspot.reports.hanging import Hanging, breast_outline, hanging_of
-from calcspot.reports.picture import Painter
+from calcspot.reports.pictures.picture import Painter
 from calcspot.reports.wording import view_label
 from calcspot.storage.results import Result
 

@@ -8,16 +8,16 @@ from calcspot.datasets import patient_folds
 from calcspot.datasets.loading import load_dataset, load_every_row
 from calcspot.evaluation.assessment import Comparison, distinct_names
 from calcspot.methods import load_model
+from calcspot.parallel.pool import open_pool
 from calcspot.progress import Progress, silent
 from calcspot.reports.evaluation import write_evaluation
-from calcspot.workflows.assess import DetectorScores, assess
-from calcspot.workflows.detector_runs import results_subfolders
-from calcspot.workflows.evaluate import add_diagnoses, dataset_problems, group_columns, run_model
-from calcspot.workflows.inspect_images import inspect_images, known_patients
-from calcspot.workflows.match_results import match_results
+from calcspot.workflows.evaluation.assess import DetectorScores, assess
+from calcspot.workflows.evaluation.detector_runs import results_subfolders
+from calcspot.workflows.evaluation.evaluate import add_diagnoses, dataset_problems, group_columns, run_model
+from calcspot.workflows.evaluation.inspect_images import inspect_images, known_patients
+from calcspot.workflows.evaluation.match_results import match_results
 from calcspot.workflows.train import Recipe, train_validated
 from calcspot.workflows.validate_images import validate_images
-from calcspot.workflows.workers import open_pool
 
 _POOLED = "Each fold is marked at its own model's threshold. The curves pool the folds' scores."
 

@@ -15,9 +15,9 @@ from typing import Literal, Self
 from calcspot.errors import RefusalCode
 from calcspot.lesions import Lesion, View, find_lesions
 from calcspot.mammogram import Header
-from calcspot.reports.duplicates import find_duplicates
 from calcspot.reports.wording import counted
 from calcspot.storage.results import MarkCounts, Result
+from calcspot.studies.duplicates import find_duplicates
 
 StudyStatus = Literal["analysed", "partly analysed", "not analysed"]
 

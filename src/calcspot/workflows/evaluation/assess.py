@@ -14,7 +14,7 @@ from calcspot.evaluation.thresholds import list_thresholds
 from calcspot.evaluation.true_findings import true_findings
 from calcspot.methods.diagnosis.figures import score_figures
 from calcspot.methods.diagnosis.labelled import ScoredRegion
-from calcspot.workflows.match_results import MatchedResult, table_of
+from calcspot.workflows.evaluation.match_results import MatchedResult, table_of
 
 _UNKNOWN_TRAINING = (
     "It is not known whether the detector was trained on these patients. The check needs the images, and a model "

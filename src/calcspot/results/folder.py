@@ -15,14 +15,14 @@ from calcspot.reading.files import IMAGE_SUFFIXES
 from calcspot.reports.formats import PICTURE_FORMATS, picture_suffixes
 from calcspot.reports.run_summary import RunSummary
 from calcspot.reports.tables import TABLES, is_our_table, open_tables
+from calcspot.results.indexing import filing_of, indexed_studies, migrate_format_1
+from calcspot.results.store import Staleness, staleness
+from calcspot.sources.inputs import Input, absolute
 from calcspot.storage.atomic import write_atomically
 from calcspot.storage.index import FORMAT, CacheRecord, Filing, Index, has_index, open_index_to_read
 from calcspot.storage.results import Result, ResultSummary, is_result, result_name, result_to_json
 from calcspot.storage.stamps import has_hash, stamp_of
 from calcspot.workflows.detect import Settings, as_failed
-from calcspot.workflows.indexing import filing_of, indexed_studies, migrate_format_1
-from calcspot.workflows.inputs import Input, absolute
-from calcspot.workflows.result_store import Staleness, staleness
 
 _NAME_ERRORS = (errno.ENAMETOOLONG, errno.EISDIR, errno.ENOTDIR, errno.EEXIST)
 _CHECKS_PER_REPORT = 5000

@@ -8,10 +8,10 @@ from pathlib import Path
 from calcspot.datasets.tables import column_name
 from calcspot.evaluation.assessment import distinct_names
 from calcspot.methods import METHODS, ModelSource, bundled_path, load_model
+from calcspot.results.store import read_or_fail, result_files
 from calcspot.storage.model_file import Model
 from calcspot.storage.results import ModelIdentity
 from calcspot.storage.stamps import file_sha256
-from calcspot.workflows.result_store import read_or_fail, result_files
 
 AnyPath = str | PathLike[str]
 

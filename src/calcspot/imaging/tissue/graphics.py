@@ -3,8 +3,8 @@
 import cv2
 import numpy as np
 
-from calcspot.imaging.morphology import components, dilated
-from calcspot.imaging.thumbnail import PIXELS_PER_CM2
+from calcspot.imaging.tissue.morphology import components, dilated
+from calcspot.imaging.tissue.thumbnail import PIXELS_PER_CM2
 
 _FLAT_RANGE = 3e-5  # of a 3 x 3 neighbourhood. Noise alone gives real tissue far more.
 _MIN_GREY_OVER_SKIN = 0.05  # the air of an 8-bit film can be flat too

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from calcspot.imaging.clusters import MARGIN_MM
+from calcspot.grouping.clusters import MARGIN_MM
 
 MIN_MEMBERS = 3  # the fewest calcifications that radiologists call a group
 _NEIGHBOURS = 16  # of each point; farther ones add little density and no link that nearer ones lack

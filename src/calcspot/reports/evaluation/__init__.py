@@ -10,7 +10,7 @@ from calcspot.evaluation import Evaluation
 from calcspot.evaluation.assessment import Assessment, Comparison, differences_from_first
 from calcspot.evaluation.thresholds import RATE_NAMES, ThresholdRates
 from calcspot.findings import RESEARCH_NOTICE
-from calcspot.reports.evaluation_text import comparison_lines
+from calcspot.reports.evaluation.text import comparison_lines
 from calcspot.storage.atomic import write_atomically
 from calcspot.storage.model_file import Figure
 
@@ -26,7 +26,7 @@ Row = dict[str, Any]
 
 def write_evaluation(comparison: Comparison, folder: Path) -> None:
     """Write evaluation.txt, .json and .csv, the other tables and the plots. An earlier run's others are removed."""
-    from calcspot.reports.evaluation_plots import write_plots
+    from calcspot.reports.evaluation.plots import write_plots
 
     several = len(comparison.assessments) > 1
     document = _comparison_document(comparison) if several else _document(comparison.assessments[comparison.reference])

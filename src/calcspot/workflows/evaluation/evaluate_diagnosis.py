@@ -12,7 +12,7 @@ from calcspot.evaluation.intervals import MISSED
 from calcspot.methods.diagnosis.labelled import ScoredRegion, with_views_combined
 from calcspot.storage.model_file import Model
 from calcspot.workflows.diagnose import diagnosis_of
-from calcspot.workflows.inspect_images import InspectedImage
+from calcspot.workflows.evaluation.inspect_images import InspectedImage
 
 
 def has_two_steps(model: Model) -> bool:

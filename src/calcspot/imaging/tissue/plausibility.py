@@ -4,10 +4,10 @@ import cv2
 import numpy as np
 
 from calcspot.errors import InputError, RefusalCode
-from calcspot.imaging.breast_mask import Region
 from calcspot.imaging.filters import disk
-from calcspot.imaging.morphology import largest
-from calcspot.imaging.thumbnail import PIXELS_PER_CM2, THUMBNAIL_MM
+from calcspot.imaging.tissue.mask import Region
+from calcspot.imaging.tissue.morphology import largest
+from calcspot.imaging.tissue.thumbnail import PIXELS_PER_CM2, THUMBNAIL_MM
 
 MAX_CROP_MM = 130  # the long side of the smallest detector is nearly twice this
 

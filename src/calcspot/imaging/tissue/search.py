@@ -7,10 +7,10 @@ import cv2
 import numpy as np
 
 from calcspot.errors import InputError, RefusalCode
-from calcspot.imaging.breast_mask import Region, breast_region
-from calcspot.imaging.morphology import eroded
-from calcspot.imaging.plausibility import MAX_CROP_MM, check_not_noise, is_whole_breast
-from calcspot.imaging.thumbnail import PIXELS_PER_CM2, THUMBNAIL_MM, make_thumbnail
+from calcspot.imaging.tissue.mask import Region, breast_region
+from calcspot.imaging.tissue.morphology import eroded
+from calcspot.imaging.tissue.plausibility import MAX_CROP_MM, check_not_noise, is_whole_breast
+from calcspot.imaging.tissue.thumbnail import PIXELS_PER_CM2, THUMBNAIL_MM, make_thumbnail
 from calcspot.mammogram import Mammogram
 
 _MIN_BREAST_PIXELS, _MAX_SMALL_CROP_MM = 3 * PIXELS_PER_CM2, 60  # only so small an image may hold less tissue

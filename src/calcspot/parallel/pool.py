@@ -14,7 +14,7 @@ from loky import cpu_count
 from loky.backend.reduction import dumps
 
 from calcspot.errors import InputError
-from calcspot.workflows.worker_process import WorkerError, WorkerProcess, unpack_reply
+from calcspot.parallel.worker_process import WorkerError, WorkerProcess, unpack_reply
 
 __all__ = ["Pool", "WorkerError", "open_pool"]
 

@@ -7,10 +7,10 @@ from itertools import compress
 from calcspot.datasets import LabelledImage, read_image
 from calcspot.errors import InputError
 from calcspot.evaluation.fingerprints import fingerprint, recognised
+from calcspot.parallel.pool import Pool
 from calcspot.progress import Progress
 from calcspot.storage.model_file import Model
 from calcspot.workflows.validate_images import TIMEOUT_S, boxes_off_the_breast
-from calcspot.workflows.workers import Pool
 
 
 @dataclass(frozen=True, slots=True)

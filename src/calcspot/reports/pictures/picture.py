@@ -12,7 +12,7 @@ from calcspot.findings import Box, Calcification, Cluster, Findings
 from calcspot.imaging.breast import stored_breast_mask
 from calcspot.mammogram import Mammogram
 from calcspot.reading.display import Voi, Window, default_window
-from calcspot.reports.lettering import TEXT_COLOUR, Colour, text_width, write
+from calcspot.reports.pictures.lettering import TEXT_COLOUR, Colour, text_width, write
 
 CLUSTER_COLOUR = (255, 190, 60)
 SPECK_COLOUR = (90, 205, 235)

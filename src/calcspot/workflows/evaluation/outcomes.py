@@ -17,17 +17,17 @@ from calcspot.evaluation.outcome_figures import ScoredOutcome, measure_outcomes,
 from calcspot.evaluation.true_findings import TrueFinding, score_or_none
 from calcspot.mammogram import Header
 from calcspot.methods import ModelSource
+from calcspot.parallel.pool import Pool, open_pool
 from calcspot.progress import Progress, silent
 from calcspot.reading import check_header
 from calcspot.reports.evaluation import write_evaluation
-from calcspot.reports.studies import Study, studies_of, total_counts
+from calcspot.results.store import ResultStore, read_or_fail, result_files
+from calcspot.sources.inputs import Input, list_inputs
 from calcspot.storage.results import Result
+from calcspot.studies.study import Study, studies_of, total_counts
 from calcspot.workflows.archive import detect_archive
 from calcspot.workflows.detect import with_columns
-from calcspot.workflows.detector_runs import AnyPath, plan_runs, subject_of
-from calcspot.workflows.inputs import Input, list_inputs
-from calcspot.workflows.result_store import ResultStore, read_or_fail, result_files
-from calcspot.workflows.workers import Pool, open_pool
+from calcspot.workflows.evaluation.detector_runs import AnyPath, plan_runs, subject_of
 
 _ROUNDED_BY_A_SPREADSHEET = re.compile(r"\d[.,]\d+[eE]\+\d+")
 

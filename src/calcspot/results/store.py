@@ -11,11 +11,11 @@ from typing import Self
 
 from calcspot.errors import InputError, RefusalCode, without_place
 from calcspot.progress import Mapper, Progress, silent
+from calcspot.sources.inputs import Input
 from calcspot.storage.index import FORMAT, CacheRecord, Index, has_index, open_index_to_read
 from calcspot.storage.results import Result, ResultSummary, read_result, result_name, write_result
 from calcspot.storage.stamps import has_hash, stamp_of
 from calcspot.workflows.detect import Settings, marked_anew
-from calcspot.workflows.inputs import Input
 
 _BATCH = 500
 

@@ -8,10 +8,10 @@ from typing import NamedTuple
 
 from calcspot.errors import InputError
 from calcspot.mammogram import Header
-from calcspot.reports.studies import Study, UnreadFiles, is_identified, is_unread, study_id
 from calcspot.reports.tables import calcification_rows
 from calcspot.storage.index import CacheRecord, Filing, Index, StudyReports
 from calcspot.storage.results import Result, ResultSummary, read_result, result_path
+from calcspot.studies.study import Study, UnreadFiles, is_identified, is_unread, study_id
 
 
 class IndexedStudy(NamedTuple):

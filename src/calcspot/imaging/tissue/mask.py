@@ -8,9 +8,9 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from calcspot.imaging.graphics import blank_bands, edge_strips, flat_objects
-from calcspot.imaging.morphology import closed, components, dilated, eroded, filled, largest, opened
-from calcspot.imaging.thumbnail import PIXELS_PER_CM2, THUMBNAIL_MM
+from calcspot.imaging.tissue.graphics import blank_bands, edge_strips, flat_objects
+from calcspot.imaging.tissue.morphology import closed, components, dilated, eroded, filled, largest, opened
+from calcspot.imaging.tissue.thumbnail import PIXELS_PER_CM2, THUMBNAIL_MM
 
 # Air is dark and even, and is measured beside the breast: a film's own air is brighter than its padding.
 _MAX_AIR_GREY = 0.7  # of the tissue's

@@ -2,8 +2,8 @@
 
 from calcspot.findings import Landmarks
 from calcspot.imaging.breast import Breast
-from calcspot.imaging.nipple import find_nipple, nipple_features, trace_skin_line
-from calcspot.imaging.pectoral import find_pectoral_line
+from calcspot.imaging.landmarks.nipple import find_nipple, nipple_features, trace_skin_line
+from calcspot.imaging.landmarks.pectoral import find_pectoral_line
 
 VIEWS_WITH_MUSCLE = ("MLO", "LMO", "ML", "LM")
 

@@ -8,8 +8,8 @@ import numpy as np
 from calcspot.findings import NOTHING_MARKED, RESEARCH_NOTICE, Cluster, Findings
 from calcspot.mammogram import Mammogram
 from calcspot.reading.display import Voi
-from calcspot.reports.lettering import Colour, filled, text_width, write
-from calcspot.reports.picture import ARTERY_COLOUR, CLUSTER_COLOUR, Painter
+from calcspot.reports.pictures.lettering import Colour, filled, text_width, write
+from calcspot.reports.pictures.picture import ARTERY_COLOUR, CLUSTER_COLOUR, Painter
 from calcspot.reports.wording import counted, view_label
 from calcspot.storage.results import Result
 

@@ -17,19 +17,19 @@ from calcspot.evaluation.groups import checked_columns
 from calcspot.evaluation.intervals import RESAMPLES
 from calcspot.evaluation.match_table import Pair, match_image
 from calcspot.methods import ModelSource, load_model
+from calcspot.parallel.pool import Pool, open_pool
 from calcspot.progress import Progress, silent
 from calcspot.reports.evaluation import write_evaluation
+from calcspot.sources.inputs import Input
 from calcspot.storage.atomic import check_writable
 from calcspot.storage.model_file import Model
-from calcspot.workflows import evaluate_diagnosis
 from calcspot.workflows.archive import detect_archive
-from calcspot.workflows.assess import DetectorScores, assess
-from calcspot.workflows.detector_runs import AnyPath, bundled_model_behind, plan_runs, subject_of
 from calcspot.workflows.diagnose import score_labelled
-from calcspot.workflows.inputs import Input
-from calcspot.workflows.inspect_images import InspectedImage, inspect_images, seen_patients
-from calcspot.workflows.match_results import MatchedResult, match_results
-from calcspot.workflows.workers import Pool, open_pool
+from calcspot.workflows.evaluation import evaluate_diagnosis
+from calcspot.workflows.evaluation.assess import DetectorScores, assess
+from calcspot.workflows.evaluation.detector_runs import AnyPath, bundled_model_behind, plan_runs, subject_of
+from calcspot.workflows.evaluation.inspect_images import InspectedImage, inspect_images, seen_patients
+from calcspot.workflows.evaluation.match_results import MatchedResult, match_results
 
 _NO_DIAGNOSIS = "Results hold no diagnosis of a crop. To score one too, name their model or give --answers TABLE."
 

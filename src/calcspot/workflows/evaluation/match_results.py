@@ -11,14 +11,14 @@ from calcspot.datasets import LabelledImage
 from calcspot.errors import InputError
 from calcspot.evaluation.match_table import ImageMatches, MatchTable, match_image
 from calcspot.mammogram import Header
+from calcspot.parallel.pool import Pool
 from calcspot.progress import Progress
 from calcspot.reading import read_header
+from calcspot.results.store import ResultStore, read_or_fail
+from calcspot.sources.inputs import Input
 from calcspot.storage.results import ModelIdentity, Result
 from calcspot.storage.stamps import file_sha256
-from calcspot.workflows.inputs import Input
-from calcspot.workflows.result_store import ResultStore, read_or_fail
 from calcspot.workflows.validate_images import fitted_to_size
-from calcspot.workflows.workers import Pool
 
 _BATCH = 500
 _BATCHES_WORTH_WORKERS = 8  # fewer are read in less time than a worker takes to start

@@ -1,0 +1,1 @@
+"""A mammogram and its marks as pictures."""

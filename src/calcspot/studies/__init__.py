@@ -1,0 +1,1 @@
+"""What a view, a study, a duplicate, a correction and a prior are."""

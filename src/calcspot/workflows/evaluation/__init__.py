@@ -1,0 +1,1 @@
+"""Scoring detectors against a dataset or against outcomes."""
