@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any, Literal, Self, get_args
 
 import numpy as np
 import xxhash
@@ -14,6 +14,10 @@ MAX_PIXELS = 100_000_000
 MIN_SIDE_PIXELS = 32
 MIN_SPACING_MM, MAX_SPACING_MM = 0.02, 0.5
 _MAX_GREY = 1e33  # so that sums of many pixels fit the 32-bit floats that the filters use
+
+ImageKind = Literal["digital", "synthetic", "film"]
+"""`synthetic` is 2-D made from tomosynthesis. The header or the user tells the kind; the pixel size never does."""
+IMAGE_KINDS: tuple[ImageKind, ...] = get_args(ImageKind)
 
 NEGATIVE = "the image was taken for a negative, and inverted"
 MAYBE_NEGATIVE = "the image may be a negative, in which nothing would be found: check that dense tissue is bright"
@@ -53,6 +57,7 @@ class Header:
     kvp: float | None = None
     scanner_model: str | None = None
     patient_check: str | None = None
+    image_kind: ImageKind | None = None
 
     @classmethod
     def from_json(cls, fields: Mapping[str, Any]) -> Self:

@@ -167,7 +167,7 @@ def test_a_round_mass_on_even_fat_is_no_tiny_breast():
 
 
 def test_a_picture_uses_the_analysis_s_location_until_the_image_is_altered(breast, monkeypatch):
-    image, calls, breast_region = Mammogram(breast.copy(), SPACING_MM), [], location.breast_region
+    image, calls, breast_region = Mammogram(breast.copy(), SPACING_MM), [], search.breast_region
     monkeypatch.setattr(search, "breast_region", lambda greys: calls.append(1) or breast_region(greys))
     prepare(image, SPACING_MM)
     assert stored_breast_mask(image)[900:].any()

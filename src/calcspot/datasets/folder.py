@@ -12,7 +12,7 @@ from calcspot.datasets.dates import read_dates
 from calcspot.datasets.tables import Row, csv_text, plain_value, read_table
 from calcspot.datasets.truth import LEFT_ALONE, LabelledImage, Marking, Pathology, TrueCalcification, TrueCluster
 from calcspot.errors import InputError
-from calcspot.mammogram import checked_spacing
+from calcspot.mammogram import IMAGE_KINDS, checked_spacing
 from calcspot.storage.atomic import write_atomically
 
 MAX_CALCIFICATIONS_PER_IMAGE = 20_000
@@ -79,6 +79,7 @@ def read_folder(table: Path) -> list[LabelledImage]:
                 lesion=vocabulary.read_id(row, "lesion"),
                 calc_type=vocabulary.read_terms(row, "calc_type"),
                 calc_distribution=vocabulary.read_terms(row, "calc_distribution"),
+                image_kind=row.choice("image_kind", {kind: kind for kind in IMAGE_KINDS}),
             )
         )
     return images

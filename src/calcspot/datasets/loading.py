@@ -71,10 +71,12 @@ def load_datasets(
 
 
 def read_image(labelled: LabelledImage) -> Mammogram:
-    """The image's pixels. The dataset's spacing, where it gives one, overrides the file's."""
+    """The image's pixels. The dataset's spacing and kind, where it gives them, override the file's."""
     from calcspot.reading import read
 
-    return read(labelled.path, force_spacing_mm=labelled.spacing_mm)
+    image = read(labelled.path, force_spacing_mm=labelled.spacing_mm)
+    image.header = replace(image.header, image_kind=labelled.image_kind or image.header.image_kind)
+    return image
 
 
 def spacing_of(labelled: LabelledImage) -> float:

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Literal
 
 from calcspot.findings import Box
+from calcspot.mammogram import ImageKind
 
 Marking = Literal["normal", "complete", "clusters", "partial"]
 Pathology = Literal["benign", "malignant"]
@@ -54,6 +55,7 @@ class LabelledImage:
         lesion: The finding's id within its breast.
         calc_type: The radiologist's morphology terms, such as ("pleomorphic", "fine linear branching").
         calc_distribution: The distribution terms, such as ("clustered",).
+        image_kind: Where the dataset states it.
     """
 
     name: str
@@ -72,6 +74,7 @@ class LabelledImage:
     lesion: str | None = None
     calc_type: tuple[str, ...] = ()
     calc_distribution: tuple[str, ...] = ()
+    image_kind: ImageKind | None = None
 
     @property
     def left_alone(self) -> bool:
@@ -112,6 +115,7 @@ class LabelledImage:
             "crop": "yes" if self.crop else "",
             "laterality": self.laterality,
             "birads": "" if self.birads is None else str(self.birads),
+            "image_kind": self.image_kind,
             "finding": self.finding,
             "lesion": self.lesion,
             "calc_type": "+".join(self.calc_type),

@@ -13,7 +13,7 @@ from calcspot.imaging.tissue.burned_in import burned_in_annotation_mask
 from calcspot.imaging.tissue.morphology import dilated, eroded
 from calcspot.imaging.tissue.plausibility import clipping_warnings, coverage_warnings, edge_warnings, size_warnings
 from calcspot.imaging.tissue.search import latest_location, locate, no_breast, unpadded_pixels
-from calcspot.mammogram import Mammogram
+from calcspot.mammogram import ImageKind, Mammogram
 
 MIN_SIDE_MM, MAX_SIDE_MM = 2, 600
 _SKIN_ZONE_RADIUS = 4  # in thumbnail pixels. Black fat further in is not air.
@@ -33,6 +33,7 @@ class Breast:
         frame: From these pixels to the stored image's.
         stored_spacing_mm: The longer side of a stored pixel.
         warnings: Why finding nothing here may not mean that there is nothing. They belong with every result.
+        image_kind: That of the stored image, if it is known.
     """
 
     pixels: np.ndarray
@@ -41,6 +42,7 @@ class Breast:
     frame: Frame
     stored_spacing_mm: float
     warnings: tuple[str, ...] = ()
+    image_kind: ImageKind | None = None
 
     @property
     def searched_area_cm2(self) -> float:
@@ -98,7 +100,8 @@ def prepare(image: Mammogram, spacing_mm: float, *, anchored: bool = False) -> B
     if not mask.all():
         fill = masked_mean(working, mask, max(_MIN_FILL_SIGMA, _FILL_SIGMA_MM / spacing_mm))
         cv2.copyTo(fill, (~mask).view(np.uint8), working)
-    return Breast(working, mask, spacing_mm, _frame(resampled, image.width, mirrored), stored_spacing_mm, warnings)
+    frame = _frame(resampled, image.width, mirrored)
+    return Breast(working, mask, spacing_mm, frame, stored_spacing_mm, warnings, image.header.image_kind)
 
 
 def stored_breast_mask(image: Mammogram) -> np.ndarray:

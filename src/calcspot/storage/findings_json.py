@@ -28,6 +28,7 @@ HEADER_KEYS = (
     "kvp",
     "scanner_model",
     "patient_check",
+    "image_kind",
 )
 CALCIFICATION_KEYS = ("x", "y", "score", "marked", "diameter_mm", "contrast", "outline", "type")
 CLUSTER_KEYS = ("box", "score", "marked", "type", "malignancy")

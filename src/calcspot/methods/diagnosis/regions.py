@@ -49,7 +49,8 @@ def as_all_tissue(image: Mammogram, spacing_mm: float) -> Breast:
     pixels = image.pixels.astype(float)
     pixels = resize(((pixels - pixels.min()) / np.ptp(pixels)).astype(np.float32), width, height)
     frame = Frame.of_resize(stored_size, (width, height))
-    return Breast(pixels, np.ones(pixels.shape, bool), spacing_mm, frame, max(image.spacing_mm))
+    everywhere = np.ones(pixels.shape, bool)
+    return Breast(pixels, everywhere, spacing_mm, frame, max(image.spacing_mm), image_kind=image.header.image_kind)
 
 
 def whole_region(breast: Breast) -> np.ndarray:
