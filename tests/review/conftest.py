@@ -6,7 +6,7 @@ from fastapi.testclient import TestClient
 from helpers.processes import wait_until
 from helpers.workstation import TOKEN, Api, chromium, write_study
 
-from calcspot.review.server import create_app
+from calcspot.review.web.server import create_app
 from calcspot.review.workstation import ReviewOptions, Workstation
 
 # Decoding in this process spares each test the start of a worker.

@@ -4,7 +4,7 @@ from helpers.made_results import cluster_at
 from helpers.workstation import point, verdict, write_made_result
 
 from calcspot.datasets import load_dataset
-from calcspot.review import annotating_routes, reading_routes
+from calcspot.review.web import annotating_routes, reading_routes
 
 IMAGE = "B/L-CC.dcm"
 

@@ -1,9 +1,9 @@
 import pytest
 from helpers.workstation import point, verdict
 
-from calcspot.review.annotations import CONSENSUS, BoxMark, Declaration, PointMark, Ruling
-from calcspot.review.reads import consensus_state
-from calcspot.review.store import StoredRead
+from calcspot.review.annotations.items import CONSENSUS, BoxMark, Declaration, PointMark, Ruling
+from calcspot.review.annotations.reads import consensus_state
+from calcspot.review.annotations.store import StoredRead
 
 COMPLETE, FREE = {"verdict": Declaration(marking="complete")}, {"verdict": Declaration(marking="normal")}
 SPECK = {"a": PointMark(x=1, y=1)}

@@ -5,7 +5,7 @@ from helpers.dicom_files import plain_breast, write_dicom
 from helpers.workstation import box, point, verdict
 
 from calcspot.datasets import load_dataset, read_image
-from calcspot.review.annotations import CONSENSUS
+from calcspot.review.annotations.items import CONSENSUS
 
 SPACING_MM = 0.1, 0.1
 

@@ -10,8 +10,8 @@ from helpers.dicom_files import write_dicom
 from helpers.workstation import TOKEN, Api, box, point, review_process
 
 from calcspot.errors import InputError
-from calcspot.review import annotating_routes, reading_routes
-from calcspot.review.store import Store
+from calcspot.review.annotations.store import Store
+from calcspot.review.web import annotating_routes, reading_routes
 from calcspot.studies.study import short_id
 
 IMAGE = "B/L-CC.dcm"

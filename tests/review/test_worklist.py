@@ -13,7 +13,7 @@ from helpers.workstation import Api, review_process, verdict, write_made_result
 
 from calcspot.errors import InputError
 from calcspot.reading import read
-from calcspot.review import scanning
+from calcspot.review.catalogue import scanning
 
 IMAGE = "B/L-CC.dcm"
 

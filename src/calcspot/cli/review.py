@@ -46,7 +46,7 @@ def review(
     ] = False,
 ) -> None:
     """Read and annotate mammograms in the browser."""
-    from calcspot.review.server import serve
+    from calcspot.review.web.server import serve
     from calcspot.review.workstation import ReviewOptions, open_workstation
 
     if export is None and (reader or before_lock or no_copy):
@@ -75,8 +75,8 @@ def _announce(workstation: "Workstation", address: str, host: str, last_port: in
 
 
 def _export(workstation: "Workstation", folder: Path, reader: str | None, before_lock: bool, copy_images: bool) -> None:
-    from calcspot.review.annotations import CONSENSUS
-    from calcspot.review.export import export
+    from calcspot.review.annotations.export import export
+    from calcspot.review.annotations.items import CONSENSUS
 
     store = workstation.store
     person = None if reader in (None, CONSENSUS) else store.person(reader or "")

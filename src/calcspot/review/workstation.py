@@ -15,16 +15,22 @@ from loky import cpu_count
 from calcspot.errors import InputError
 from calcspot.mammogram import check_spacing_options
 from calcspot.parallel.pool import Pool, WorkerError, open_pool
-from calcspot.review.analysis import TIMEOUT_S, BackgroundAnalysis
-from calcspot.review.catalogue import Case, Catalogue, ListedImage
-from calcspot.review.filtered import filtered_crops
-from calcspot.review.pictures import BrowserPicture, ImageFile, load_picture, warm_up
-from calcspot.review.progress import ReadingProgress
-from calcspot.review.scan_cache import ScanCache
-from calcspot.review.scanning import Scanner
-from calcspot.review.sources import MarkSource, earlier_source, results_beside, results_inside, running_sources
-from calcspot.review.store import Store
-from calcspot.review.studies import CaseStudies
+from calcspot.review.annotations.progress import ReadingProgress
+from calcspot.review.annotations.store import Store
+from calcspot.review.catalogue.analysis import TIMEOUT_S, BackgroundAnalysis
+from calcspot.review.catalogue.cases import Case, Catalogue, ListedImage
+from calcspot.review.catalogue.filtered import filtered_crops
+from calcspot.review.catalogue.mark_sources import (
+    MarkSource,
+    earlier_source,
+    results_beside,
+    results_inside,
+    running_sources,
+)
+from calcspot.review.catalogue.pictures import BrowserPicture, ImageFile, load_picture, warm_up
+from calcspot.review.catalogue.scan_cache import ScanCache
+from calcspot.review.catalogue.scanning import Scanner
+from calcspot.review.catalogue.studies import CaseStudies
 from calcspot.sources.inputs import list_inputs
 from calcspot.studies.study import short_id
 

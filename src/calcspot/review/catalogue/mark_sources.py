@@ -10,7 +10,7 @@ from pathlib import Path
 from calcspot.errors import InputError
 from calcspot.methods import DEFAULT_METHOD, METHODS, bundled_path, load_model
 from calcspot.results.store import ResultStore
-from calcspot.review.catalogue import ListedImage
+from calcspot.review.catalogue.cases import ListedImage
 from calcspot.sources.inputs import Input
 from calcspot.storage.index import has_index
 from calcspot.storage.model_file import Model

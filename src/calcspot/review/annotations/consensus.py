@@ -7,7 +7,7 @@ from typing import Literal, TypeVar
 
 import numpy as np
 
-from calcspot.review.annotations import BoxMark, Mark, PointMark
+from calcspot.review.annotations.items import BoxMark, Mark, PointMark
 
 SAME_POINT_MM = 0.5
 _SETTLED = "settled"

@@ -10,21 +10,15 @@ from pathlib import Path
 from typing import NamedTuple
 
 from calcspot.errors import InputError
-from calcspot.review.annotations import CONSENSUS, ITEM, Change, Items, clean_name
-from calcspot.review.schema import upgrade
+from calcspot.review.annotations.items import CONSENSUS, ITEM, Change, Items, clean_name
+from calcspot.review.annotations.schema import upgrade
+from calcspot.review.catalogue.cases import ImageKey
 
 _LOGS = ("edits", "locks", "withdrawals")
 
 
 class ConflictError(Exception):
     """The store is no longer as the browser last saw it."""
-
-
-class ImageKey(NamedTuple):
-    """Annotations belong to a file's bytes: an image that is replaced starts afresh."""
-
-    name: str
-    sha256: str
 
 
 class Person(NamedTuple):

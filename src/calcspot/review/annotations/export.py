@@ -7,10 +7,10 @@ from pathlib import Path
 from calcspot.datasets import LabelledImage, TrueCalcification, TrueCluster, write_dataset
 from calcspot.errors import InputError
 from calcspot.reports.wording import counted
-from calcspot.review.annotations import CONSENSUS, BoxMark, PointMark
-from calcspot.review.catalogue import Catalogue, ListedImage
-from calcspot.review.reads import ReadState, read_state
-from calcspot.review.store import ImageKey, Store
+from calcspot.review.annotations.items import CONSENSUS, BoxMark, PointMark
+from calcspot.review.annotations.reads import ReadState, read_state
+from calcspot.review.annotations.store import Store
+from calcspot.review.catalogue.cases import Catalogue, ImageKey, ListedImage
 from calcspot.storage.results import result_name
 from calcspot.storage.stamps import file_sha256
 

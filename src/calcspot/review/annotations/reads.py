@@ -7,7 +7,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from calcspot.datasets.truth import Marking
-from calcspot.review.annotations import (
+from calcspot.review.annotations.consensus import Finding, compare, unanimous
+from calcspot.review.annotations.items import (
     CONSENSUS,
     DECLARATION_ID,
     Change,
@@ -19,8 +20,8 @@ from calcspot.review.annotations import (
     marks_of,
     true_marks,
 )
-from calcspot.review.consensus import Finding, compare, unanimous
-from calcspot.review.store import ConflictError, ImageKey, Store, StoredRead
+from calcspot.review.annotations.store import ConflictError, Store, StoredRead
+from calcspot.review.catalogue.cases import ImageKey
 
 _WEAKEST_FIRST: tuple[Marking, ...] = ("partial", "clusters", "complete", "normal")
 

@@ -6,9 +6,9 @@ from typing import Annotated, Any
 from fastapi import Depends, HTTPException, Request, Response
 from pydantic import BaseModel
 
-from calcspot.review.access import Access
-from calcspot.review.catalogue import Case, ListedImage
-from calcspot.review.sources import MarkSource
+from calcspot.review.annotations.access import Access
+from calcspot.review.catalogue.cases import Case, ListedImage
+from calcspot.review.catalogue.mark_sources import MarkSource
 from calcspot.review.workstation import Workstation
 
 

@@ -1,14 +1,14 @@
-"""The images under the reviewed path, gathered into cases by the rules of `reports.studies`."""
+"""The images under the reviewed path, gathered into cases by the rules of `studies`."""
 
 import re
 import threading
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
+from typing import NamedTuple
 
 from calcspot.errors import InputError, UnsupportedImageError, without_place
 from calcspot.mammogram import Header
-from calcspot.review.store import ImageKey
 from calcspot.sources.inputs import Input
 from calcspot.storage.results import ResultSummary, Status
 from calcspot.storage.stamps import file_sha256, stamp_of
@@ -16,6 +16,13 @@ from calcspot.studies.study import UnreadFiles, is_identified, is_unread, short_
 
 MAX_CASE_IMAGES = 32
 _ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d")
+
+
+class ImageKey(NamedTuple):
+    """Annotations belong to a file's bytes: an image that is replaced starts afresh."""
+
+    name: str
+    sha256: str
 
 
 @dataclass(eq=False, slots=True)

@@ -3,9 +3,9 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
-from calcspot.review.catalogue import Case, Catalogue, ListedImage
-from calcspot.review.scan_cache import ScanCache
-from calcspot.review.sources import MarkSource
+from calcspot.review.catalogue.cases import Case, Catalogue, ListedImage
+from calcspot.review.catalogue.mark_sources import MarkSource
+from calcspot.review.catalogue.scan_cache import ScanCache
 from calcspot.storage.results import Result, ResultSummary
 from calcspot.studies.study import Study
 

@@ -10,10 +10,10 @@ from calcspot.errors import InputError, NotAnImageError, UnsupportedImageError
 from calcspot.mammogram import Header
 from calcspot.progress import Progress
 from calcspot.reading import check_header, read_header
-from calcspot.review.catalogue import Case, Catalogue, ListedImage
-from calcspot.review.scan_cache import ScanCache
-from calcspot.review.sources import MarkSource
-from calcspot.review.studies import CaseStudies
+from calcspot.review.catalogue.cases import Case, Catalogue, ListedImage
+from calcspot.review.catalogue.mark_sources import MarkSource
+from calcspot.review.catalogue.scan_cache import ScanCache
+from calcspot.review.catalogue.studies import CaseStudies
 from calcspot.sources.inputs import Input
 from calcspot.storage.stamps import stamp_of
 from calcspot.workflows.detect import with_columns

@@ -6,8 +6,8 @@ from typing import Any
 
 from calcspot.reports.hanging import pairs
 from calcspot.reports.wording import view_label
-from calcspot.review.access import Access
-from calcspot.review.catalogue import Case, ListedImage
+from calcspot.review.annotations.access import Access
+from calcspot.review.catalogue.cases import Case, ListedImage
 from calcspot.review.workstation import Workstation
 from calcspot.studies.study import Study
 

@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 from functools import cached_property
 
-from calcspot.review.catalogue import Case, Catalogue, ListedImage
-from calcspot.review.progress import present_key
-from calcspot.review.store import Person, Store
+from calcspot.review.annotations.progress import present_key
+from calcspot.review.annotations.store import Person, Store
+from calcspot.review.catalogue.cases import Case, Catalogue, ListedImage
 
 
 class ForbiddenError(Exception):

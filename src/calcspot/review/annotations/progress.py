@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 
 from calcspot.errors import InputError
-from calcspot.review.catalogue import ListedImage
-from calcspot.review.reads import read_state
-from calcspot.review.store import ImageKey, Store
+from calcspot.review.annotations.reads import read_state
+from calcspot.review.annotations.store import Store
+from calcspot.review.catalogue.cases import ImageKey, ListedImage
 from calcspot.storage.stamps import stamp_of
 
 

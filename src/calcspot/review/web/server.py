@@ -17,11 +17,11 @@ from fastapi.staticfiles import StaticFiles
 from starlette.types import ASGIApp
 
 from calcspot.errors import InputError
-from calcspot.review import annotating_routes, reading_routes
-from calcspot.review.access import ForbiddenError
-from calcspot.review.guard import Guard
-from calcspot.review.requests import answer
-from calcspot.review.store import ConflictError
+from calcspot.review.annotations.access import ForbiddenError
+from calcspot.review.annotations.store import ConflictError
+from calcspot.review.web import annotating_routes, reading_routes
+from calcspot.review.web.guard import Guard
+from calcspot.review.web.requests import answer
 from calcspot.review.workstation import Workstation
 
 _STATIC = Path(__file__).parent / "static"

@@ -8,7 +8,7 @@ import numpy as np
 from calcspot.imaging.breast import Breast
 from calcspot.methods import detector_for, prepare_for
 from calcspot.reports.hanging import Hanging, breast_outline
-from calcspot.review.pictures import ImageFile
+from calcspot.review.catalogue.pictures import ImageFile
 from calcspot.storage.model_file import Model
 
 SIDE_PX = 256

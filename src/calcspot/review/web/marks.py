@@ -8,8 +8,8 @@ from calcspot.findings import Point
 from calcspot.imaging.film import image_kind
 from calcspot.lesions import Lesion, View, describe, diagram_svg, matching_arc
 from calcspot.methods.diagnosis.wording import malignancy_meaning
-from calcspot.review.catalogue import ListedImage
-from calcspot.review.sources import MarkSource
+from calcspot.review.catalogue.cases import ListedImage
+from calcspot.review.catalogue.mark_sources import MarkSource
 from calcspot.storage.model_file import Description, OperatingPoint
 from calcspot.storage.results import ModelIdentity, Result, ResultSummary, result_to_dict
 from calcspot.studies.study import Study, short_id

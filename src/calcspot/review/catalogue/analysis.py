@@ -9,9 +9,9 @@ from time import monotonic
 
 from calcspot.errors import InputError
 from calcspot.parallel.pool import Pool
-from calcspot.review.catalogue import Catalogue, ListedImage
-from calcspot.review.sources import MarkSource
-from calcspot.review.studies import CaseStudies
+from calcspot.review.catalogue.cases import Catalogue, ListedImage
+from calcspot.review.catalogue.mark_sources import MarkSource
+from calcspot.review.catalogue.studies import CaseStudies
 from calcspot.sources.inputs import Input
 from calcspot.storage.model_file import Model
 from calcspot.storage.results import Result

@@ -7,14 +7,15 @@ from typing import Annotated, Any, Literal
 from fastapi import APIRouter, Body, Response
 
 from calcspot.errors import InputError
-from calcspot.review.access import Access, ForbiddenError
-from calcspot.review.annotations import CONSENSUS, Change, PointMark, check_change
-from calcspot.review.cases import lock_state
-from calcspot.review.export import export
-from calcspot.review.progress import present_key
-from calcspot.review.reads import apply_changes, read_state, ruled_fields
-from calcspot.review.requests import TheAccess, TheCase, TheImage, TheWorkstation, answer, to_json
-from calcspot.review.store import ConflictError, ImageKey, Store
+from calcspot.review.annotations.access import Access, ForbiddenError
+from calcspot.review.annotations.export import export
+from calcspot.review.annotations.items import CONSENSUS, Change, PointMark, check_change
+from calcspot.review.annotations.progress import present_key
+from calcspot.review.annotations.reads import apply_changes, read_state, ruled_fields
+from calcspot.review.annotations.store import ConflictError, Store
+from calcspot.review.catalogue.cases import ImageKey
+from calcspot.review.web.cases import lock_state
+from calcspot.review.web.requests import TheAccess, TheCase, TheImage, TheWorkstation, answer, to_json
 from calcspot.review.workstation import plain
 from calcspot.studies.study import short_id
 

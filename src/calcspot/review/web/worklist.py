@@ -6,11 +6,11 @@ from functools import cached_property
 from typing import Any, Literal
 
 from calcspot.reports.wording import counted, view_label
-from calcspot.review.access import Access
-from calcspot.review.annotations import CONSENSUS
-from calcspot.review.cases import counted_images, hanging_order, view_labels
-from calcspot.review.catalogue import Case, ListedImage
-from calcspot.review.progress import ImageProgress
+from calcspot.review.annotations.access import Access
+from calcspot.review.annotations.items import CONSENSUS
+from calcspot.review.annotations.progress import ImageProgress
+from calcspot.review.catalogue.cases import Case, ListedImage
+from calcspot.review.web.cases import counted_images, hanging_order, view_labels
 from calcspot.review.workstation import Workstation
 from calcspot.studies.study import Study
 

@@ -6,12 +6,12 @@ from fastapi import APIRouter, Depends, Query, Response
 
 from calcspot.errors import InputError
 from calcspot.findings import NOTHING_MARKED, RESEARCH_NOTICE
-from calcspot.review.cases import describe_case
-from calcspot.review.catalogue import ListedImage
-from calcspot.review.marks import describe_arcs, describe_marks, describe_study, marked_from
-from calcspot.review.requests import TheAccess, TheCase, TheImage, TheSource, TheWorkstation, answer
-from calcspot.review.sources import MarkSource
-from calcspot.review.worklist import Arrangement, Worklist
+from calcspot.review.catalogue.cases import ListedImage
+from calcspot.review.catalogue.mark_sources import MarkSource
+from calcspot.review.web.cases import describe_case
+from calcspot.review.web.marks import describe_arcs, describe_marks, describe_study, marked_from
+from calcspot.review.web.requests import TheAccess, TheCase, TheImage, TheSource, TheWorkstation, answer
+from calcspot.review.web.worklist import Arrangement, Worklist
 from calcspot.storage.results import Result
 
 router = APIRouter()

@@ -1,0 +1,1 @@
+"""What readers say: reads, their store, the consensus, who may see what, and exports."""
