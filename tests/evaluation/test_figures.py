@@ -9,7 +9,7 @@ from helpers.scored_images import crop, found, noisy_findings, truth
 from calcspot import InputError, Mammogram
 from calcspot.datasets import load_dataset, read_image
 from calcspot.evaluation import choose_threshold, evaluate
-from calcspot.evaluation.card import operating_points
+from calcspot.evaluation.card import validation_points
 from calcspot.evaluation.fingerprints import fingerprint, recognised
 
 BOX, FAR = (100, 100, 200, 200), (700, 700, 760, 760)
@@ -90,7 +90,7 @@ def test_the_chosen_threshold_gives_the_curve_s_sensitivity_within_the_rate(vali
 def test_crops_move_no_threshold_and_no_rate_of_whole_images(validation):
     crops = [(crop(finding), found(boxes=[(FAR, 0.99)] * 3)) for finding in ("mass", "left alone", "worked up")] * 9
     assert choose_threshold(validation + crops, 0.2) == choose_threshold(validation, 0.2)
-    assert operating_points(validation + crops, 0.5) == operating_points(validation, 0.5)
+    assert validation_points(validation + crops, 0.5) == validation_points(validation, 0.5)
     whole, mixed = evaluate(validation).figures, evaluate(validation + crops).figures
     assert {key: mixed[key] for key in whole} == whole
     with pytest.raises(InputError, match="cannot be counted on crops"):
@@ -98,8 +98,8 @@ def test_crops_move_no_threshold_and_no_rate_of_whole_images(validation):
 
 
 def test_film_and_digital_images_have_their_own_operating_points():
-    digital, film = truth("normal"), replace(truth("normal"), spacing_mm=0.2)
-    points = operating_points([(digital, found()), (film, found(boxes=[(FAR, 0.9), (BOX, 0.8)]))], 0.5)
+    digital, film = (replace(truth("normal"), image_kind=kind) for kind in ("digital", "film"))
+    points = validation_points([(digital, found()), (film, found(boxes=[(FAR, 0.9), (BOX, 0.8)]))], 0.5)
     assert {point.kind: point.false_per_image for point in points if point.threshold == 0.5} == {
         "digital": 0,
         "film": 2,
@@ -107,7 +107,7 @@ def test_film_and_digital_images_have_their_own_operating_points():
 
 
 def test_operating_points_run_from_strict_to_lax_and_include_the_model_s_own(validation):
-    points = operating_points(validation, 0.5)
+    points = validation_points(validation, 0.5)
     rates = [point.false_per_image for point in points]
     assert len(points) > 5
     assert rates == sorted(rates)

@@ -19,14 +19,16 @@ from calcspot.methods.interface import RegionScores
 from calcspot.storage.model_file import AnswerThresholds
 
 
-def made_up_regions(women, separation, seed=0, cancer_share=1 / 3):
+def made_up_regions(women, separation, seed=0, cancer_share=1 / 3, kind="film"):
     """Two views of one lesion for each woman. Cancers score `separation` deviations higher."""
     random, regions = np.random.default_rng(seed), []
     for woman in range(women):
         cancer = woman < women * cancer_share
         lesion_score = separation * cancer + random.normal(0, 0.8)
         for view in ("CC", "MLO"):
-            image = LabelledImage(f"{woman}-{view}", Path(view), str(woman), crop=True, laterality="L", lesion="1")
+            image = LabelledImage(
+                f"{woman}-{view}", Path(view), str(woman), crop=True, laterality="L", lesion="1", image_kind=kind
+            )
             scores = RegionScores(random.normal(1.5, 1), lesion_score + random.normal(0, 0.6))
             regions.append(ScoredRegion(image, "malignant" if cancer else "benign", scores))
     return regions
@@ -41,7 +43,7 @@ def rates(regions, calibration):
 @pytest.mark.parametrize(("confidence", "least_right"), [(0.9, 0.75), (0.7, 0.72)])
 def test_the_rates_hold_for_other_women_and_the_answers_are_still_of_use(seed, views, confidence, least_right):
     """At the lower confidence, the share of right `malignant` answers can fall a little short of its limit."""
-    calibration = calibrate(made_up_regions(600, 1.7, seed), calling_confidence=confidence).diagnosis
+    calibration = calibrate(made_up_regions(600, 1.7, seed), calling_confidence=confidence).diagnosis[0]
     unseen = rates(views(made_up_regions(3000, 1.7, seed=99)), calibration)
     assert unseen["cancers_cleared"] <= 0.07
     assert unseen["called_right"] >= least_right
@@ -52,8 +54,8 @@ def test_the_rates_hold_for_other_women_and_the_answers_are_still_of_use(seed, v
 def test_the_stored_rates_are_those_of_the_stored_thresholds():
     regions = made_up_regions(600, 1.7)
     calibrated = calibrate(regions)
-    stored = {figure.key: figure.value for figure in calibrated.diagnosis.one_view.rates}
-    assert stored == rates(regions, calibrated.diagnosis)
+    stored = {figure.key: figure.value for figure in calibrated.diagnosis[0].one_view.rates}
+    assert stored == rates(regions, calibrated.diagnosis[0])
     assert f"{stored['cancers_cleared']:.0%}" in calibrated.notes[0]
     assert "1,200 crops of 600 women" in calibrated.notes[0]
     assert "a third are cancers" in calibrated.notes[0]
@@ -61,12 +63,12 @@ def test_the_stored_rates_are_those_of_the_stored_thresholds():
 
 @pytest.mark.parametrize("cancer_share", [1 / 3, 0.9])
 def test_scores_that_tell_nothing_give_neither_benign_nor_malignant(cancer_share):
-    thresholds = calibrate(made_up_regions(600, 0, cancer_share=cancer_share)).diagnosis.one_view
+    thresholds = calibrate(made_up_regions(600, 0, cancer_share=cancer_share)).diagnosis[0].one_view
     assert (thresholds.benign_below, thresholds.malignant_from) == (None, None)
 
 
 def test_a_few_women_cannot_show_that_clearing_is_safe_however_good_the_scores():
-    calibration = calibrate(made_up_regions(60, 20)).diagnosis
+    calibration = calibrate(made_up_regions(60, 20)).diagnosis[0]
     assert (calibration.one_view.normal_below, calibration.one_view.benign_below) == (None, None)
     assert "too few cancers" in rates_text(calibration)
 

@@ -66,18 +66,17 @@ def test_a_released_description_opens_whole_and_its_figures_gain_keys(name):
     added = {
         "inputs": True,
         "diagnosis": True,
-        "operating_points": {"__all__": {"kind"}},
+        "operating_points": {"__all__": {"kind", "clusters", "images", "held_out", "source"}},
         "card": {"figures": {"__all__": {"key", "source"}}},
     }
-    assert description.model_dump(mode="json", exclude=added) == stored | {"format": 2}
+    assert description.model_dump(mode="json", exclude=added) == stored | {"format": 3}
     assert description.card.figure("default_false", "Own data, validation")
     assert all(" " not in figure.key for figure in description.card.figures)
 
 
-def test_a_released_wavelet_model_keeps_its_accuracy_and_gives_no_verdict():
+def test_a_released_wavelet_model_gives_no_verdict():
     diagnosis = diagnose(Mammogram(PIXELS, 0.1), model=released("wavelet-refined"))
     assert (diagnosis.finding.answer, diagnosis.pathology.answer) == ("abnormal", "undetermined")
-    assert diagnosis.finding.accuracy.value > 0.5
 
 
 @pytest.mark.parametrize(

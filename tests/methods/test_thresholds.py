@@ -24,20 +24,20 @@ def model():
 
 
 @pytest.mark.parametrize(
-    ("points", "false_marks", "spacing_mm", "expected"),
+    ("points", "false_marks", "kind", "expected"),
     [
-        (DIGITAL + FILM, 0.2, (0.07, 0.07), 0.5),
-        (DIGITAL + FILM, 0.19, (0.07, 0.07), 0.9),
-        (DIGITAL + FILM, 0.2, (0.2, 0.2), 0.8),
+        (DIGITAL + FILM, 0.2, "digital", 0.5),
+        (DIGITAL + FILM, 0.19, "digital", 0.9),
+        (DIGITAL + FILM, 0.2, "film", 0.8),
         (DIGITAL + FILM, 100, None, 0.1),
-        ([*DIGITAL, (0.3, 0.2, "pooled")], 0.2, (0.2, 0.2), 0.3),
-        (FILM, 1, (0.07, 0.07), 0.5),
+        (DIGITAL + FILM, 0.2, None, 0.5),
+        (DIGITAL + FILM, 0.2, "synthetic", 0.5),
+        ([*FILM, (0.3, 0.2, None)], 0.2, "digital", 0.3),
+        (FILM, 1, "digital", 0.5),
     ],
 )
-def test_a_rate_picks_the_lowest_threshold_within_it_for_the_kind_of_image(
-    model, points, false_marks, spacing_mm, expected
-):
-    assert marking_threshold(with_points(model, points), false_marks=false_marks, spacing_mm=spacing_mm) == expected
+def test_a_rate_picks_the_lowest_threshold_within_it_for_the_kind_of_image(model, points, false_marks, kind, expected):
+    assert marking_threshold(with_points(model, points), false_marks=false_marks, kind=kind) == expected
 
 
 @pytest.mark.parametrize(
@@ -46,7 +46,7 @@ def test_a_rate_picks_the_lowest_threshold_within_it_for_the_kind_of_image(
         (DIGITAL, {"threshold": 0.5, "false_marks": 1}, "only one of them"),
         (DIGITAL, {"threshold": float("nan")}, "finite number"),
         (DIGITAL, {"false_marks": -1}, "its strictest gives 0.05"),
-        ([(0.5, None, "pooled")], {"false_marks": 1}, "no measured rates"),
+        ([(0.5, None, None)], {"false_marks": 1}, "no measured rates"),
     ],
 )
 def test_wrong_options_are_refused(model, points, options, message):

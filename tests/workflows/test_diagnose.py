@@ -54,9 +54,9 @@ def with_thresholds(**thresholds):
         for key, value in (("cancers_cleared", 0.04), ("benign_cleared", 0.4))
     ]
     calibration = DiagnosisCalibration(
-        one_view=AnswerThresholds(**thresholds, rates=rates), measured_on="50 crops", cancer_share=0.35
+        kind="digital", one_view=AnswerThresholds(**thresholds, rates=rates), measured_on="50 crops", cancer_share=0.35
     )
-    description = model.description.model_copy(update={"diagnosis": calibration if thresholds else None})
+    description = model.description.model_copy(update={"diagnosis": (calibration,) if thresholds else ()})
     return replace(model, description=description)
 
 

@@ -8,7 +8,7 @@ import typer
 from calcspot.cli.common import print_table, say
 
 if TYPE_CHECKING:
-    from calcspot.storage.model_file import Figure, Model
+    from calcspot.storage.model_file import Figure, Model, OperatingPoint
 
 _MAX_POINTS = 12
 
@@ -49,20 +49,28 @@ def _print_card(model: "Model", *, default: bool = False) -> None:
     if card.figures:
         rows = [[figure.name, f"{figure.value:.3g}", _interval(figure), figure.sample] for figure in card.figures]
         print_table(["Figure", "Value", "95% interval", "Measured on"], rows, left=(0, 3))
-    for kind in sorted({point.kind for point in description.operating_points}):
-        points = [point for point in description.operating_points if point.kind == kind]
-        every = -(-len(points) // _MAX_POINTS)
-        rows = [
-            [
-                f"{'default  ' * (point.threshold == description.threshold)}{point.threshold:.4g}",
-                "not measured" if point.sensitivity is None else f"{point.sensitivity:.0%}",
-                "not measured" if point.false_per_image is None else f"{point.false_per_image:.2f}",
-            ]
-            for position, point in enumerate(points)
-            if position % every == 0 or point.threshold == description.threshold
+    for kind in dict.fromkeys(point.kind for point in description.operating_points):
+        _print_points([point for point in description.operating_points if point.kind == kind], description.threshold)
+
+
+def _print_points(points: "list[OperatingPoint]", default: float) -> None:
+    every, first = -(-len(points) // _MAX_POINTS), points[0]
+    rows = [
+        [
+            f"{'default  ' * (point.threshold == default)}{point.threshold:.4g}",
+            "not measured" if point.sensitivity is None else f"{point.sensitivity:.0%}",
+            "not measured" if point.false_per_image is None else f"{point.false_per_image:.2f}",
         ]
-        heading = "Threshold" if kind == "pooled" else f"Threshold on {kind} images"
-        print_table([heading, "Cluster sensitivity", "False positives per image"], rows, left=())
+        for position, point in enumerate(points)
+        if position % every == 0 or point.threshold == default
+    ]
+    sample = ", ".join(filter(None, (first.source, "held out" if first.held_out else "validation")))
+    headings = [
+        f"Threshold{f' on {first.kind} images' * bool(first.kind)} ({sample})",
+        f"Cluster sensitivity{f' ({first.clusters} clusters)' * bool(first.clusters)}",
+        f"False positives per image{f' ({first.images} images)' * bool(first.images)}",
+    ]
+    print_table(headings, rows, left=())
 
 
 def _interval(figure: "Figure") -> str:

@@ -1,7 +1,7 @@
 """Truth about images, from the folder format and from public data sets."""
 
 from calcspot.datasets.folder import write_dataset
-from calcspot.datasets.loading import is_dataset, load_dataset, load_datasets, read_image, spacing_of
+from calcspot.datasets.loading import is_dataset, load_dataset, load_datasets, read_image, spacing_of, with_kind
 from calcspot.datasets.selection import patient_folds
 from calcspot.datasets.truth import LabelledImage, TrueCalcification, TrueCluster
 from calcspot.datasets.unlisted import unlisted_images
@@ -17,5 +17,6 @@ __all__ = [
     "read_image",
     "spacing_of",
     "unlisted_images",
+    "with_kind",
     "write_dataset",
 ]

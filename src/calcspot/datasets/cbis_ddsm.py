@@ -175,6 +175,7 @@ def _image(root: Path, picture: _Picture, rows: Sequence[Row]) -> LabelledImage:
         path=picture.path,
         patient=_patient(row),
         spacing_mm=SPACING_MM,
+        image_kind="film",
         pathology=worst_pathology(map(_pathology, rows)),
         laterality=laterality,
         birads=vocabulary.birads_category(birads),

@@ -93,6 +93,7 @@ def _image(path: Path, match: re.Match[str], row: Row, outlines: Path | None) ->
         path=path,
         patient=match[2].lower(),
         spacing_mm=SPACING_MM,
+        image_kind="digital",
         marking=marking,
         calcifications=tuple(calcifications),
         clusters=tuple(clusters),

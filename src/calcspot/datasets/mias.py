@@ -76,6 +76,7 @@ def _film(name: str, path: Path, findings: list[_Finding]) -> LabelledImage:
         path=path,
         patient=f"mias{(int(name[3:]) + 1) // 2:03}",  # films 2k - 1 and 2k are one woman's
         spacing_mm=SPACING_MM,
+        image_kind="film",
         marking=marking,
         pathology=worst_pathology(finding.pathology for finding in findings if finding.kind == "calc"),
         clusters=clusters,

@@ -22,6 +22,12 @@ SOURCES = (
     Source("INbreast", "Moreira et al., 2012", "research use only", r"[0-9a-f]{16} (.*/)?[235]\d{7}[._]"),
     Source("mini-MIAS", "Suckling et al., 1994", "research use only", r".*[ /]mdb\d{3}\."),
     Source("CBIS-DDSM", "Lee et al., 2017", "CC BY 3.0", r".*P_\d{5}_(LEFT|RIGHT)_(CC|MLO)"),
+    Source("CDD-CESM", "Khaled et al., 2022", "CC BY 4.0", r"cdd-\w+ (.*/)?cdd-"),
+    Source("MONAI's Hologic images", "MONAI's breast density bundle", "Apache-2.0", r"hologic-\w+ (.*/)?hologic-"),
+    Source(
+        "RSNA 2022", "RSNA Screening Mammography Breast Cancer Detection", "non-commercial use", r"rsna-\d+ (.*/)?rsna-"
+    ),
+    Source("Emory", "Emory HITI Lab", "MIT", r"emory-\d+ (.*/)?emory-"),
     OWN_DATA,
 )
 
@@ -35,3 +41,8 @@ def by_source(images: Iterable[LabelledImage]) -> dict[Source, list[LabelledImag
     for image in images:
         groups[source_of(image)].append(image)
     return groups
+
+
+def source_names(images: Iterable[LabelledImage]) -> str:
+    """Such as "INbreast and mini-MIAS"."""
+    return " and ".join(source.name for source in by_source(images))

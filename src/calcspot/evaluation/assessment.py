@@ -7,7 +7,7 @@ from functools import cached_property
 from calcspot.evaluation.measurer import Evaluation
 from calcspot.evaluation.thresholds import ThresholdRates
 from calcspot.evaluation.true_findings import TrueFinding
-from calcspot.storage.model_file import Figure
+from calcspot.storage.model_file import Figure, OperatingPoint
 
 
 @dataclass(frozen=True, repr=False)
@@ -26,6 +26,7 @@ class Assessment:
         thresholds: From strict to lax, each with its rates on this data.
         groups: The figures for each value of a column, under names such as "density=3".
         true_findings: Each finding that should be marked, with its score.
+        operating_points: The thresholds and their rates for each kind of whole image apart.
     """
 
     subject: str
@@ -36,6 +37,7 @@ class Assessment:
     thresholds: Sequence[ThresholdRates] = ()
     groups: Mapping[str, Evaluation] = field(default_factory=dict)
     true_findings: Sequence[TrueFinding] = ()
+    operating_points: Sequence[OperatingPoint] = ()
 
     def __getitem__(self, key: str) -> float:
         return self.evaluation[key]

@@ -1,18 +1,17 @@
 """What a model's card says of its training data and of how well it does."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
 
-from calcspot.datasets import LabelledImage, spacing_of
-from calcspot.datasets.sources import by_source, source_of
+from calcspot.datasets import LabelledImage
+from calcspot.datasets.sources import by_source, source_names, source_of
 from calcspot.evaluation.figures import measure
 from calcspot.evaluation.intervals import RESAMPLES, Bootstrap
-from calcspot.evaluation.match_table import ImageMatches, MatchTable, match_image
+from calcspot.evaluation.match_table import MatchTable
 from calcspot.evaluation.measurer import Evaluation, Measurer
 from calcspot.evaluation.thresholds import list_thresholds
 from calcspot.findings import RESEARCH_NOTICE, Findings
-from calcspot.imaging.film import image_kind
-from calcspot.storage.model_file import Figure, ImageKind, OperatingPoint
+from calcspot.storage.model_file import Figure, OperatingPoint
 
 Validation = Sequence[tuple[LabelledImage, Findings]]
 
@@ -82,27 +81,28 @@ def validation_figures(validation: Validation, threshold: float, seed: int) -> l
     return figures
 
 
-def operating_points(validation: Validation, threshold: float) -> list[OperatingPoint]:
-    """The model's own threshold and others, strictest first, with their rates on film and on digital images apart.
+def validation_points(validation: Validation, threshold: float) -> list[OperatingPoint]:
+    """The operating points of a training run."""
+    table = MatchTable.of((labelled, Findings((), found.all_clusters)) for labelled, found in validation)
+    return operating_points(table, threshold) or [OperatingPoint(threshold=threshold)]
+
+
+def operating_points(table: MatchTable, threshold: float) -> list[OperatingPoint]:
+    """`threshold` and others, strictest first, with their rates on each kind of image apart.
 
     Only whole images count, since a crop has no false positives per image and is easier to mark than a box.
     """
-    tables: dict[ImageKind, list[ImageMatches]] = defaultdict(list)
-    for labelled, found in validation:
-        if not labelled.crop:
-            tables[image_kind(spacing_of(labelled))].append(match_image(labelled, Findings((), found.all_clusters)))
-    points = []
-    for kind, images in sorted(tables.items()):
-        bootstrap = Bootstrap((image.labelled.patient for image in images), resamples=0)
-        for listed in list_thresholds(MatchTable(images), bootstrap, threshold):
+    whole, points = table.where(lambda image: not image.labelled.crop), []
+    for kind in dict.fromkeys(image.labelled.image_kind for image in whole):
+        own = MatchTable(image for image in whole if image.labelled.image_kind == kind)
+        measured = OperatingPoint(
+            threshold=threshold,
+            kind=kind,
+            clusters=len(own.true_scores("location")) or None,
+            images=len(own.false_positives("location")[1]) or None,
+            source=source_names(image.labelled for image in own),
+        )
+        for listed in list_thresholds(own, Bootstrap((image.labelled.patient for image in own), 0), threshold):
             rates = {key: estimate.value for key, estimate in listed.rates.items()}
-            points.append(
-                OperatingPoint(
-                    threshold=listed.threshold,
-                    sensitivity=rates.get("sensitivity"),
-                    false_per_image=rates.get("false_per_image"),
-                    kind=kind,
-                )
-            )
-    unmeasured = OperatingPoint(threshold=threshold, sensitivity=None, false_per_image=None)
-    return sorted(points, key=lambda point: -point.threshold) or [unmeasured]
+            points.append(measured.model_copy(update={"threshold": listed.threshold, **rates}))
+    return sorted(points, key=lambda point: -point.threshold)

@@ -38,7 +38,7 @@ def detect(
         model: A model file, or a model from `load_model`, in place of a bundled one.
         threshold: Mark clusters from this score up, in place of the model's own threshold.
         false_marks: Or use the model's most sensitive measured threshold with at most this many false marks per image,
-            on images of this kind (film or digital).
+            on images of this kind.
 
     Returns:
         The findings, marked and not. `Findings.at_threshold` marks them anew without another analysis.
@@ -50,7 +50,7 @@ def detect(
     if not isinstance(image, Mammogram):
         raise InputError(f"detect needs a Mammogram, not {type(image).__name__}; use calcspot.read or Mammogram")
     loaded = load_model(model, method=method)
-    threshold = marking_threshold(loaded, threshold=threshold, false_marks=false_marks, spacing_mm=image.spacing_mm)
+    threshold = marking_threshold(loaded, threshold=threshold, false_marks=false_marks, kind=image.header.image_kind)
     detector = detector_for(loaded)
     breast = prepare_for(detector, image)
     findings = replace(
@@ -86,7 +86,7 @@ def load_model(model: ModelSource | None = None, *, method: str | None = None) -
         path = bundled_path(method or DEFAULT_METHOD) if model is None else Path(model)
         if str(path) in METHODS and not path.is_file():
             path = bundled_path(str(path))
-        model = _read_once(path, path.stat().st_mtime_ns if path.exists() else 0)
+        model = _read_once(path, _stamp(path))
     if method not in (None, model.description.method):
         raise InputError(f"the model is of method '{model.description.method}', not '{method}'; give only one of them")
     return model
@@ -113,8 +113,14 @@ def detector_for(model: Model) -> Detector:
 
 
 @lru_cache(maxsize=8)
-def _read_once(path: Path, modified_ns: int) -> Model:
+def _read_once(path: Path, stamp: object) -> Model:
     return read_model(path)
+
+
+def _stamp(path: Path) -> object:
+    """What tells a file from its namesake in another working directory, and from what it was before."""
+    status = path.stat() if path.exists() else None
+    return status and (path.resolve(), status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
 
 
 def _known(method: str) -> str:

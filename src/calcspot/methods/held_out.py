@@ -9,7 +9,6 @@ import numpy as np
 from calcspot.datasets.truth import LabelledImage
 from calcspot.findings import Findings
 from calcspot.imaging.breast import Breast
-from calcspot.imaging.film import image_kind
 from calcspot.imaging.frame import Frame
 from calcspot.mammogram import Mammogram
 from calcspot.storage.archive import Arrays
@@ -34,7 +33,7 @@ class HeldOutImage:
 
     @property
     def is_film(self) -> bool:
-        return image_kind(self.stored_spacing_mm) == "film"
+        return self.labelled.image_kind == "film"
 
     def paired(self, findings: Findings) -> tuple[LabelledImage, Findings]:
         """The truth, and these working findings in stored pixels: an item of `Fitted.validation`."""

@@ -121,7 +121,7 @@ class Fitted:
     documents: Mapping[str, bytes | str] = field(default_factory=dict)
     built_on: Model | None = None
     inputs: InputSettings | None = None
-    diagnosis: DiagnosisCalibration | None = None
+    diagnosis: Sequence[DiagnosisCalibration] | None = None
 
     def description(self, method: str, name: str, **measured: Any) -> Description:
         """The description of the model that was fitted. `measured` may give its `operating_points` and `card`."""
@@ -131,6 +131,6 @@ class Fitted:
             threshold=self.threshold,
             settings=self.settings,
             inputs=self.inputs.model_dump() if self.inputs else None,
-            diagnosis=self.diagnosis,
+            diagnosis=tuple(self.diagnosis or ()),
             **measured,
         )

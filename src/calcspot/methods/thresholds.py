@@ -2,8 +2,9 @@
 
 from calcspot.errors import InputError
 from calcspot.findings import finite_number
-from calcspot.imaging.film import image_kind
-from calcspot.storage.model_file import Description, Model
+from calcspot.mammogram import ImageKind
+from calcspot.methods.claims import marking_points
+from calcspot.storage.model_file import Model
 
 _SCORED_FROM_0_TO_1 = ("network", "texture")
 # Just over 1 is a deliberate way to mark nothing. Far more is a percentage, and would clear every study by mistake.
@@ -15,7 +16,7 @@ def marking_threshold(
     *,
     threshold: float | None = None,
     false_marks: float | None = None,
-    spacing_mm: tuple[float, float] | None = None,
+    kind: ImageKind | None = None,
 ) -> float:
     """`threshold` if it is given, else the one that `false_marks` picks, else the model's own.
 
@@ -23,8 +24,7 @@ def marking_threshold(
         model: The model that marks.
         threshold: A score.
         false_marks: The most false marks per image. It picks the lowest measured threshold that stays within them.
-        spacing_mm: The image's stored pixel size, which tells whether the rates on film or on digital images apply.
-            Leave it out to check the options before any image is read: those on digital images then apply.
+        kind: That of the image, whose rates apply. An unknown kind is marked as a digital image is.
 
     Raises:
         InputError: Both options are given, one is out of range, or no measured threshold has so few false marks.
@@ -41,26 +41,15 @@ def marking_threshold(
         return score
     if false_marks is None:
         return model.description.threshold
-    limit, kind = finite_number(false_marks, "rate of false marks"), image_kind(max(spacing_mm or (0,)))
-    rates, name = _false_mark_rates(model.description, kind), model.description.name
+    limit, name = finite_number(false_marks, "rate of false marks"), model.description.name
+    points = marking_points(model.description, kind)
+    rates = {point.threshold: point.false_per_image for point in points if point.false_per_image is not None}
     if not rates:
         raise InputError(f"model '{name}' has no measured rates of false marks; give a threshold")
     if limit < min(rates.values()):
         raise InputError(
-            f"model '{name}' has no measured threshold with at most {limit:g} false marks per {kind} image, and its "
-            f"strictest gives {min(rates.values()):.3g}; ask for more than that, or give a threshold"
+            f"model '{name}' has no measured threshold with at most {limit:g} false marks per "
+            f"{points[0].kind or 'whole'} image, and its strictest gives {min(rates.values()):.3g}; "
+            "ask for more than that, or give a threshold"
         )
     return min(score for score, rate in rates.items() if rate <= limit)
-
-
-def _false_mark_rates(description: Description, kind: str) -> dict[float, float]:
-    """By threshold: those measured on this kind of image, else on both kinds together, else on the other."""
-    for wanted in (kind, "pooled", "digital", "film"):
-        rates = {
-            point.threshold: point.false_per_image
-            for point in description.operating_points
-            if point.kind == wanted and point.false_per_image is not None
-        }
-        if rates:
-            return rates
-    return {}

@@ -6,23 +6,21 @@ from dataclasses import dataclass
 from functools import cached_property
 from os import PathLike
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any
 
 import numpy as np
 from pydantic import AfterValidator, BaseModel, Field, ValidationError
 
 from calcspot.errors import InputError
+from calcspot.mammogram import ImageKind
 from calcspot.storage.archive import pack, unpack
 from calcspot.storage.atomic import write_atomically
 from calcspot.storage.model_migration import migrate_description
 from calcspot.storage.read_only import ReadOnlyDict, read_only
 from calcspot.storage.versions import check_version
 
-FORMAT = 2
+FORMAT = 3
 MAX_BYTES = 500_000_000
-
-ImageKind = Literal["film", "digital", "pooled"]
-"""What a rate was measured on. `pooled` is both kinds together."""
 
 _Settings = Annotated[dict[str, Any], AfterValidator(read_only)]
 
@@ -44,12 +42,24 @@ class Figure(BaseModel, frozen=True):
 
 
 class OperatingPoint(BaseModel, frozen=True):
-    """What happens on one kind of image when clusters from `threshold` up are marked. None means not measured."""
+    """What happens on one kind of whole image when clusters from `threshold` up are marked. None is not measured.
+
+    Attributes:
+        kind: None if the images did not state theirs.
+        clusters: The number of true clusters behind `sensitivity`.
+        images: The number of images behind `false_per_image`.
+        held_out: Whether their patients had no part in training, nor in choosing the model's settings.
+        source: Their data set, such as "INbreast".
+    """
 
     threshold: float
-    sensitivity: float | None
-    false_per_image: float | None
-    kind: ImageKind = "pooled"
+    sensitivity: float | None = None
+    false_per_image: float | None = None
+    kind: ImageKind | None = None
+    clusters: int | None = None
+    images: int | None = None
+    held_out: bool = False
+    source: str = ""
 
 
 class AnswerThresholds(BaseModel, frozen=True):
@@ -69,19 +79,26 @@ class AnswerThresholds(BaseModel, frozen=True):
 
 
 class DiagnosisCalibration(BaseModel, frozen=True):
-    """Where a model's diagnosis is safe, and what that was measured on.
+    """Where a model's diagnosis is safe on one kind of image, and what that was measured on.
 
     Attributes:
+        kind: None if the images did not state theirs. It then holds for no image.
         one_view: For a region that is judged alone.
         several_views: For the combined scores of a lesion's views; None if too few lesions had several.
         measured_on: The regions behind the rates, as a phrase.
         cancer_share: The share of cancers among the regions with a pathology; None if none had one.
+        figures: Each step's AUC and balanced accuracy on one view.
     """
 
+    kind: ImageKind | None = None
     one_view: AnswerThresholds
     several_views: AnswerThresholds | None = None
     measured_on: str
     cancer_share: float | None = None
+    figures: tuple[Figure, ...] = ()
+
+    def figure(self, key: str) -> Figure | None:
+        return next((figure for figure in self.figures if figure.key == key), None)
 
 
 class Card(BaseModel, frozen=True):
@@ -108,7 +125,7 @@ class Description(BaseModel, frozen=True):
         inputs: How the method turns an image into what its weights expect: see `methods.settings.read_inputs`.
             It is None in a model that was trained in format 1.
         operating_points: Strictest first.
-        diagnosis: None if the model has no measured rates, and so never answers normal, benign or malignant.
+        diagnosis: One for each kind of image that it was measured on. `methods.claims` says what they allow.
     """
 
     format: int = FORMAT
@@ -118,7 +135,7 @@ class Description(BaseModel, frozen=True):
     settings: _Settings = Field(default_factory=ReadOnlyDict)
     inputs: _Settings | None = None
     operating_points: tuple[OperatingPoint, ...] = ()
-    diagnosis: DiagnosisCalibration | None = None
+    diagnosis: tuple[DiagnosisCalibration, ...] = ()
     card: Card = Card()
 
 
@@ -170,13 +187,13 @@ def read_model(path: Path) -> Model:
         raise InputError(f"{path}: not a model file, or a damaged one ({error}); {remedy}") from None
     check_version(path, "model", document.get("format") if isinstance(document, dict) else None, FORMAT)
     try:
-        description = Description.model_validate(document)
+        description = Description.model_validate(migrate_description(document))
     except ValidationError as error:
         first = error.errors()[0]
         key = ".".join(map(str, first["loc"]))
         raise InputError(f"{path}: the model's description is wrong at '{key}' ({first['msg']}); {remedy}") from None
-    if description.format < FORMAT:
-        description = Description.model_validate(migrate_description(description.model_dump()))
+    except (AttributeError, KeyError, TypeError):  # met while migrating
+        raise InputError(f"{path}: the model's description is damaged; {remedy}") from None
     model = Model(description, arrays)
     vars(model)["sha256"] = hashlib.sha256(content).hexdigest()  # stored results name their model by this
     return model

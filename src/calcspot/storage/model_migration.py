@@ -1,5 +1,6 @@
-"""A model's description, from format 1 to format 2."""
+"""A model's description, from each older format to the newest."""
 
+import re
 from typing import Any
 
 # Format 1 knew a figure only by its caption, which might end with its source in brackets.
@@ -16,11 +17,43 @@ _KEYS_BY_CAPTION = {
     "Benign or malignant: AUC": "benign_or_malignant_auc",
 }
 
+# Format 2 named the data sets behind a diagnosis, but not their kind of image.
+_KINDS_BY_SOURCE = {"CBIS-DDSM": "film", "mini-MIAS": "film", "INbreast": "digital"}
+_STEP_KEYS = ("normal_or_abnormal_", "benign_or_malignant_")
 
-def migrate_description(description: dict[str, Any]) -> dict[str, Any]:
-    """Give each figure its key and source. Input settings stay absent: each method knows its own of format 1."""
-    figures = []
-    for figure in description["card"]["figures"]:
+Document = dict[str, Any]
+
+
+def migrate_description(description: Document) -> Document:
+    """The description in the newest format. Input settings stay as they are: `methods.legacy` knows the older ones."""
+    for version, step in ((1, _from_format_1), (2, _from_format_2)):
+        if description["format"] == version:
+            description = description | step(description) | {"format": version + 1}
+    return description
+
+
+def _from_format_1(description: Document) -> Document:
+    """Give each figure its key and source."""
+    card, figures = description.get("card", {}), []
+    for figure in card.get("figures", ()):
         caption, _, source = figure["name"].partition(" (")
         figures.append(figure | {"key": _KEYS_BY_CAPTION.get(caption, caption), "source": source.removesuffix(")")})
-    return description | {"format": 2, "card": description["card"] | {"figures": figures}}
+    return {"card": card | {"figures": figures}}
+
+
+def _from_format_2(description: Document) -> Document:
+    """Give the diagnosis the kind of its data sets, if they have one. The operating points were not held out."""
+    points = [
+        point | {"kind": None} if point.get("kind") == "pooled" else point
+        for point in description.get("operating_points", ())
+    ]
+    if not (diagnosis := description.get("diagnosis")):
+        return {"operating_points": points, "diagnosis": []}
+    kinds = {_KINDS_BY_SOURCE.get(source) for source in re.findall(r"\(([^()]*)\)", diagnosis["measured_on"])}
+    figures = [
+        figure
+        for figure in description.get("card", {}).get("figures", ())
+        if figure.get("key", "").startswith(_STEP_KEYS) and not figure.get("source")
+    ]
+    kind = kinds.pop() if len(kinds) == 1 else None
+    return {"operating_points": points, "diagnosis": [diagnosis | {"kind": kind, "figures": figures}]}

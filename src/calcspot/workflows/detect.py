@@ -106,7 +106,7 @@ def marked_anew(result: Result, settings: Settings) -> Result:
     if result.findings is None or result.options is None:
         return result
     threshold = marking_threshold(
-        settings.model, threshold=settings.threshold, false_marks=settings.false_marks, spacing_mm=result.spacing_mm
+        settings.model, threshold=settings.threshold, false_marks=settings.false_marks, kind=result.header.image_kind
     )
     findings = result.findings.at_threshold(threshold)
     options = replace(result.options, threshold=settings.threshold, false_marks=settings.false_marks)

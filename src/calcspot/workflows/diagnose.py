@@ -11,17 +11,17 @@ from calcspot.datasets import LabelledImage, read_image
 from calcspot.errors import InputError
 from calcspot.findings import Box, Point
 from calcspot.imaging.breast import Breast
-from calcspot.mammogram import Mammogram
+from calcspot.mammogram import ImageKind, Mammogram
 from calcspot.methods import ModelSource, detector_for, load_model, prepare_for
+from calcspot.methods.claims import claims_for
 from calcspot.methods.diagnosis import regions
 from calcspot.methods.diagnosis.answers import answer, thresholds_for
 from calcspot.methods.diagnosis.labelled import RegionTruth, ScoredRegion, has_regions, labelled_regions
-from calcspot.methods.diagnosis.wording import FINDING, PATHOLOGY, rates_text
+from calcspot.methods.diagnosis.wording import FINDING, PATHOLOGY, rates_text, unmeasured_text
 from calcspot.methods.interface import Diagnoser, RegionScores
 from calcspot.progress import Mapper, Progress, silent
 from calcspot.storage.model_file import Figure, Model
 
-DEFAULT_METHOD = "network"
 SCORE_DIGITS = 3
 
 
@@ -32,7 +32,7 @@ class Verdict:
     Attributes:
         answer: "normal" or "abnormal", or "benign" or "malignant"; "undetermined" where neither is safe.
         score: Higher for abnormal, or for malignant. It is no probability. None if the model lacks the step.
-        accuracy: The step's balanced accuracy at a score of zero, from the model's card.
+        accuracy: The step's balanced accuracy at a score of zero, on this kind of image.
     """
 
     answer: str
@@ -72,10 +72,11 @@ class Diagnosis:
 
 @dataclass(frozen=True)
 class ScoredPlace:
-    """The scores of one region of an image, and that image's warnings."""
+    """The scores of one region of an image, and that image's warnings and kind."""
 
     scores: RegionScores
     warnings: tuple[str, ...]
+    kind: ImageKind | None
 
 
 def diagnose(
@@ -113,12 +114,12 @@ def diagnose(
         if isinstance(outcome, InputError):
             raise outcome
         scored = outcome
-    return diagnosis_of(loaded, scored.scores, warnings=scored.warnings)
+    return diagnosis_of(loaded, scored.scores, scored.kind, warnings=scored.warnings)
 
 
 def diagnosing_model(source: ModelSource | None = None, method: str | None = None) -> Model:
     """The model, which must be able to diagnose, or else the bundled one of `method`."""
-    model = load_model(source, method=method or (DEFAULT_METHOD if source is None else None))
+    model = load_model(source, method=method)
     _diagnoser(model)
     return model
 
@@ -127,17 +128,20 @@ def can_diagnose(model: Model) -> bool:
     return isinstance(detector_for(model), Diagnoser)
 
 
-def diagnosis_of(model: Model, scores: RegionScores, views: int = 1, warnings: tuple[str, ...] = ()) -> Diagnosis:
-    """The answers for scores that stand for this many views."""
-    description = model.description
-    finding, pathology = answer(scores, thresholds_for(description.diagnosis, views))
+def diagnosis_of(
+    model: Model, scores: RegionScores, kind: ImageKind | None, views: int = 1, warnings: tuple[str, ...] = ()
+) -> Diagnosis:
+    """The answers for scores that stand for this many views of this kind of image."""
+    measured = claims_for(model.description, kind).diagnosis
+    finding, pathology = answer(scores, thresholds_for(measured, views))
     logit = None if scores.pathology is None else round(scores.pathology, SCORE_DIGITS)
+    first, second = (measured.figure(step.accuracy_key) if measured else None for step in (FINDING, PATHOLOGY))
     return Diagnosis(
-        Verdict(finding, round(scores.finding, SCORE_DIGITS), description.card.figure(FINDING.accuracy_key)),
-        Verdict(pathology, logit, description.card.figure(PATHOLOGY.accuracy_key)) if pathology else None,
+        Verdict(finding, round(scores.finding, SCORE_DIGITS), first),
+        Verdict(pathology, logit, second) if pathology else None,
         logit,
         views,
-        rates_text(description.diagnosis, views),
+        rates_text(measured, views) if measured else unmeasured_text(model.description, kind),
         warnings,
     )
 
@@ -147,7 +151,7 @@ def score_crop(image: Mammogram, model: Model) -> ScoredPlace:
     diagnoser = _diagnoser(model)
     breast = regions.prepare_crop(image, diagnoser.spacing_mm, partial(prepare_for, diagnoser))
     (scores,) = diagnoser.score_regions(breast, regions.whole_region(breast))
-    return ScoredPlace(scores, _warnings(image, breast))
+    return ScoredPlace(scores, _warnings(image, breast), image.header.image_kind)
 
 
 def score_places(image: Mammogram, places: Sequence[Point | Box], model: Model) -> list[ScoredPlace | InputError]:
@@ -163,7 +167,8 @@ def score_places(image: Mammogram, places: Sequence[Point | Box], model: Model) 
             outcomes[index] = error
     if boxes:
         scores, warnings = diagnoser.score_regions(breast, np.array(list(boxes.values()))), _warnings(image, breast)
-        outcomes |= {index: ScoredPlace(own, warnings) for index, own in zip(boxes, scores, strict=True)}
+        kind = image.header.image_kind
+        outcomes |= {index: ScoredPlace(own, warnings, kind) for index, own in zip(boxes, scores, strict=True)}
     return [outcomes[index] for index in range(len(places))]
 
 

@@ -12,7 +12,7 @@ from calcspot.datasets.folder import find_entry
 from calcspot.datasets.tables import Row, Table, csv_text, plain_value, read_table
 from calcspot.errors import InputError, without_place
 from calcspot.findings import Box, Point
-from calcspot.mammogram import Mammogram, check_spacing_options
+from calcspot.mammogram import IMAGE_KINDS, ImageKind, Mammogram, check_spacing_options
 from calcspot.methods import ModelSource
 from calcspot.methods.diagnosis.answers import combine_views
 from calcspot.parallel.pool import WorkerError, open_pool
@@ -71,6 +71,7 @@ class _ImageFile:
 
     path: Path
     force_spacing_mm: float | None = None
+    kind: ImageKind | None = None
 
 
 def diagnose_table(
@@ -111,7 +112,7 @@ def diagnose_table(
             progress("Diagnosing images", done, len(by_file))
     combined = combine_views([place.scores for _, place in scored], [region.lesion for region, _ in scored])
     for (region, place), (scores, views) in zip(scored, combined, strict=True):
-        finished.append(replace(region, diagnosis=diagnosis_of(loaded, scores, views, place.warnings)))
+        finished.append(replace(region, diagnosis=diagnosis_of(loaded, scores, place.kind, views, place.warnings)))
     return sorted(finished, key=lambda region: region.row)
 
 
@@ -140,6 +141,8 @@ def _read_regions(path: Path) -> tuple[dict[_ImageFile, list[TableRegion]], list
             for stating in (dataset_row, row):
                 if stating and not stating.lacks("spacing_mm"):
                     file = replace(file, force_spacing_mm=stating.number("spacing_mm"))
+                if stating and (kind := stating.choice("image_kind", {kind: kind for kind in IMAGE_KINDS})):
+                    file = replace(file, kind=kind)
             by_file[file].append(region)
         except InputError as error:
             refused.append(replace(region, reason=without_place(error, f"{path}, row {row.position}")))
@@ -202,6 +205,7 @@ def _score_file(
         image = read(file.path, spacing_mm, force_spacing_mm=file.force_spacing_mm)
     except InputError as error:
         return [str(error)] * len(regions)
+    image.header = replace(image.header, image_kind=image.header.image_kind or file.kind)
     places = [region.box or region.at for region in regions]
     outcomes = _score_image(image, set(places), model)
     return [outcome if isinstance(outcome, ScoredPlace) else str(outcome) for outcome in map(outcomes.get, places)]

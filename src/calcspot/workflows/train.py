@@ -12,9 +12,10 @@ from pathlib import Path
 from threadpoolctl import threadpool_limits
 
 from calcspot import __version__
-from calcspot.datasets import LabelledImage, load_datasets
+from calcspot.datasets import LabelledImage, load_datasets, with_kind
 from calcspot.errors import InputError
 from calcspot.evaluation import card
+from calcspot.mammogram import ImageKind
 from calcspot.methods import implementation
 from calcspot.methods.interface import Fitted, Training
 from calcspot.parallel.pool import Pool, open_pool
@@ -67,6 +68,7 @@ def train(
     out: str | PathLike[str],
     *,
     name: str | None = None,
+    image_kind: ImageKind | None = None,
     jobs: int | None = None,
     scheduler: str | None = None,
     progress: Progress = silent,
@@ -83,6 +85,7 @@ def train(
         recipe: A method's name, or a `Recipe` with its seed, its options and a model to adapt.
         out: The model file. The method's tables and plots go in a folder beside it.
         name: The model's name; by default the file's.
+        image_kind: "digital", "synthetic" or "film", for images whose file and dataset state none.
         jobs: The cores to use; all by default.
         scheduler: A Dask scheduler whose workers share the work.
         progress: Called with a stage's name, its finished steps and its total steps.
@@ -103,7 +106,7 @@ def train(
     if out.is_dir():
         raise InputError(f"{out}: this is a folder; give --out the name of a model file")
     with open_pool(jobs, scheduler) as pool, threadpool_limits(jobs):
-        validated = validate_images(images, pool, progress)
+        validated = validate_images(with_kind(images, image_kind), pool, progress)
         for image, reason in validated.unusable.items():
             (left_out or _warn_of_image)(image, reason)
         model, check = train_validated(validated.usable, recipe, out, name or out.stem, pool, progress)
@@ -133,7 +136,7 @@ def train_validated(
             raise
         patients = len({one.image.patient for one in set_aside})
         raise InputError(f"{error} ({patients} of the patients are set aside, to check the adapted model)") from None
-    points = card.operating_points(fitted.validation, fitted.threshold)
+    points = card.validation_points(fitted.validation, fitted.threshold)
     description = fitted.description(recipe.method, name, operating_points=points, card=_card(learning, recipe, fitted))
     model, check = Model(description, fitted.arrays), None
 

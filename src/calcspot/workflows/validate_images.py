@@ -19,7 +19,7 @@ _ROUGH_SPACING_MM = 0.5
 
 @dataclass(frozen=True)
 class ValidImage:
-    """A usable image, with its spacing filled in where one number gives it."""
+    """A usable image, with its kind filled in, and its spacing where one number gives it."""
 
     image: LabelledImage
     fingerprint: str
@@ -95,5 +95,5 @@ def _validate(labelled: LabelledImage) -> ValidImage | str:
     except InputError as error:
         return str(error)
     x_mm, y_mm = image.spacing_mm
-    spaced = replace(labelled, spacing_mm=x_mm) if x_mm == y_mm else labelled
-    return ValidImage(spaced, fingerprint(image), file_sha256(labelled.path))
+    stated = replace(labelled, spacing_mm=x_mm if x_mm == y_mm else None, image_kind=image.header.image_kind)
+    return ValidImage(stated, fingerprint(image), file_sha256(labelled.path))

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from calcspot.datasets.sources import by_source
+from calcspot.mammogram import IMAGE_KINDS, ImageKind
 from calcspot.methods.diagnosis.figures import answer_figures, lower_bound, score_figures, upper_bound
 from calcspot.methods.diagnosis.labelled import ScoredRegion, with_views_combined
 from calcspot.methods.diagnosis.wording import rates_text
@@ -22,13 +23,17 @@ CLEARING_CONFIDENCE = 0.99
 CALLING_CONFIDENCE = 0.7
 
 _MIN_BENIGN_CLEARED = 2 * MAX_CANCERS_CLEARED  # clearing fewer would hardly be better than guessing
+_KIND_NOT_STATED = (
+    "Some findings are on images whose kind is not stated, so they allow no answer of normal, benign or malignant; "
+    "train with --image-kind, or with a column image_kind."
+)
 
 
 @dataclass(frozen=True)
 class Calibrated:
     """What goes into `Fitted`: its `diagnosis`, and more `figures` and `notes` for the card."""
 
-    diagnosis: DiagnosisCalibration
+    diagnosis: tuple[DiagnosisCalibration, ...]
     figures: list[Figure]
     notes: list[str]
 
@@ -36,7 +41,7 @@ class Calibrated:
 def calibrate(
     scored: Sequence[ScoredRegion], *, normal_share: float = 0.4, calling_confidence: float = CALLING_CONFIDENCE
 ) -> Calibrated:
-    """Set the safe thresholds, and measure what they give.
+    """For each kind of image apart, set the safe thresholds and measure what they give.
 
     An answer that cannot be shown to be safe gets no threshold: `normal` and `benign` need the cancers of 64 women.
 
@@ -45,23 +50,44 @@ def calibrate(
         normal_share: The part of the cancers that may be cleared which is given to `normal`. `benign` has the rest.
         calling_confidence: With which the limit on `malignant` answers must hold.
     """
-    combined = with_views_combined(scored)
-    several = [one for one in combined if one.views > 1]
+    calibrations, figures, notes = [], [], []
+    for kind in (*IMAGE_KINDS, None):
+        own = [one for one in scored if one.image.image_kind == kind]
+        if all(one.truth == "normal" for one in own):
+            continue
+        calibration, on_card = _calibrate_kind(own, kind, normal_share, calling_confidence)
+        figures += [
+            figure.model_copy(update={"source": source, "name": f"{figure.name} ({source})"})
+            for source, measured in on_card.items()
+            for figure in measured
+        ]
+        if calibration.cancer_share is not None or calibration.one_view.normal_below is not None:
+            calibrations.append(calibration)
+            notes.append(rates_text(calibration) if kind else _KIND_NOT_STATED)
+    return Calibrated(tuple(calibrations), figures, notes)
+
+
+def _calibrate_kind(
+    scored: Sequence[ScoredRegion], kind: ImageKind | None, normal_share: float, calling_confidence: float
+) -> tuple[DiagnosisCalibration, dict[str, list[Figure]]]:
+    """The calibration, and the figures for the card by their source."""
+    several = [one for one in with_views_combined(scored) if one.views > 1]
     one_view, several_views = (_thresholds(own, normal_share, calling_confidence) for own in (scored, several))
     proven = [one for one in scored if one.truth in ("benign", "malignant")]
-    diagnosis = DiagnosisCalibration(
+    calibration = DiagnosisCalibration(
+        kind=kind,
         one_view=one_view,
         several_views=None if several_views.benign_below is None else several_views,
         measured_on=_describe(proven or scored),
         cancer_share=float(np.mean([one.truth == "malignant" for one in proven])) if proven else None,
+        figures=tuple(score_figures(scored)),
     )
-    figures = [*score_figures(scored), *one_view.rates]
-    if diagnosis.several_views:
-        figures += [
-            figure.model_copy(update={"source": "both views", "name": f"{figure.name} (both views)"})
-            for figure in (*score_figures([one for one in several if one.truth != "normal"]), *several_views.rates)
-        ]
-    return Calibrated(diagnosis, figures, [rates_text(diagnosis)])
+    source = kind or "kind not stated"
+    figures = {source: [*calibration.figures, *one_view.rates]}
+    if calibration.several_views:
+        lesions = [one for one in several if one.truth != "normal"]
+        figures[f"{source}, both views"] = [*score_figures(lesions), *several_views.rates]
+    return calibration, figures
 
 
 def _thresholds(scored: Sequence[ScoredRegion], normal_share: float, calling_confidence: float) -> AnswerThresholds:

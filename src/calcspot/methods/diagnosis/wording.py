@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from calcspot.mammogram import ImageKind
 from calcspot.storage.model_file import Description, DiagnosisCalibration, Figure
 
 _ABOUT_A_THIRD = (0.28, 0.39)
@@ -29,17 +30,33 @@ class Question:
 FINDING, PATHOLOGY = Question("normal", "abnormal"), Question("benign", "malignant")
 
 
-def rates_text(calibration: DiagnosisCalibration | None, views: int = 1) -> str:
-    """The measured rates of a model's answers for a lesion with this many views, and what they were measured on."""
-    if calibration is None:
+def unmeasured_text(description: Description, kind: ImageKind | None) -> str:
+    """Why a model gives no verdict on this kind of image, and how to get one."""
+    never = "so it never answers normal, benign or malignant"
+    kinds = " and ".join(one.kind for one in description.diagnosis if one.kind and one.cancer_share is not None)
+    if not kinds:
         return (
-            "This model has no measured rates of missed cancers, so it never answers normal, benign or malignant; "
-            "train it again to measure them."
+            f"This model has no measured rates of missed cancers for any kind of image, {never}; to measure them, "
+            "train it on findings with a pathology, on images whose kind is stated."
         )
+    if kind is None:
+        return (
+            f"This model's answers were measured on {kinds} images, and this image's kind is not stated, {never}; "
+            "state it with --image-kind, or in a column image_kind."
+        )
+    return (
+        f"This model's answers were measured on {kinds} images, not on {kind} ones, {never}; to measure them, "
+        f"train it on {kind} findings with a pathology."
+    )
+
+
+def rates_text(calibration: DiagnosisCalibration, views: int = 1) -> str:
+    """The measured rates of a model's answers for a lesion with this many views, and what they were measured on."""
     several = calibration.several_views if views > 1 else None
     thresholds = several or calibration.one_view
     rates = {figure.key: figure for figure in thresholds.rates}
-    sentences = [f"Measured by cross-validation on {calibration.measured_on}{', with both views' if several else ''}."]
+    sample = f"{calibration.measured_on}{', with both views' if several else ''}"
+    sentences = [f"Measured for {calibration.kind} images, by cross-validation on {sample}."]
     if thresholds.normal_below is None:
         sentences.append("That is too few cancers to show that normal or benign is safe, so it answers neither.")
     elif thresholds.benign_below is None:
@@ -61,16 +78,18 @@ def rates_text(calibration: DiagnosisCalibration | None, views: int = 1) -> str:
     return " ".join(sentences)
 
 
-def malignancy_meaning(description: Description) -> str:
+def malignancy_text(calibration: DiagnosisCalibration, auc: Figure) -> str:
     """One short text, to show wherever a cluster's `malignancy` is shown. It gives no verdict."""
-    text = "The malignancy score ranks clusters from 0 (like benign ones) to 1 (like cancers); it is not a probability."
-    calibration, auc = description.diagnosis, description.card.figure(PATHOLOGY.auc_key)
-    if calibration is None or calibration.cancer_share is None or auc is None:
-        return f"{text} How well it ranks them has not been measured for this model."
     return (
-        f"{text} A cancer scored above a benign finding in {_percent(auc)} of pairs, among "
-        f"{calibration.measured_on}, of which {_share(calibration.cancer_share)}. Other images may differ."
+        "The malignancy score ranks clusters from 0 (like benign ones) to 1 (like cancers); it is not a probability. "
+        f"On {calibration.kind} images a cancer scored above a benign finding in {_percent(auc)} of pairs, among "
+        f"{calibration.measured_on}, of which {_share(calibration.cancer_share or 0)}."
     )
+
+
+def malignancy_meaning(description: Description) -> str:
+    """To go, once its callers ask `methods.claims`."""
+    return "The malignancy score is a ranking, not a probability."
 
 
 def _percent(figure: Figure) -> str:

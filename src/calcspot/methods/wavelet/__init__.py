@@ -15,7 +15,7 @@ def fit(training: Training) -> Fitted:
 
 def adapts(options: Mapping[str, str], start: Model) -> bool:
     """Training from a model keeps its marks. It can only do harm by replacing a diagnosis with measured rates."""
-    return start.description.diagnosis is not None
+    return bool(start.description.diagnosis)
 
 
 def load(model: Model) -> WaveletDetector:

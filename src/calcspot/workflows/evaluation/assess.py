@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 from calcspot.datasets import LabelledImage
 from calcspot.evaluation.assessment import Assessment, Comparison
+from calcspot.evaluation.card import operating_points
 from calcspot.evaluation.diagnosis_figures import DiagnosedFinding, measure_diagnosis
 from calcspot.evaluation.figures import measure
 from calcspot.evaluation.groups import split_by, with_header
@@ -66,15 +67,17 @@ def assess(
         evaluation, table = _measure(images, scores, measurer), table_of(scores.results)
         evaluation.notes += scores.notes + [_UNKNOWN_TRAINING] * (scores.seen is None)
         thresholds = {result.threshold for result in scores.results if result.matches.analysed}
+        in_use = thresholds.pop() if len(thresholds) == 1 else None
         assessments[name] = Assessment(
             scores.subject,
             evaluation,
             seen_patients=None if scores.seen is None else len(scores.seen),
             unseen=figures_on(unseen) if seen and unseen else None,
             problems={**_problems(scores), **(dataset_problems or {})},
-            thresholds=list_thresholds(table, measurer.bootstrap, thresholds.pop() if len(thresholds) == 1 else None),
+            thresholds=list_thresholds(table, measurer.bootstrap, in_use),
             groups={group: figures_on(members) for group, members in groups.items()},
             true_findings=true_findings(table),
+            operating_points=[] if in_use is None else operating_points(table, in_use),
         )
     return Comparison(assessments)
 

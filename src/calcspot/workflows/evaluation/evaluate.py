@@ -9,7 +9,7 @@ from tempfile import TemporaryDirectory
 from calcspot.datasets import LabelledImage, unlisted_images
 from calcspot.datasets.loading import load_every_row
 from calcspot.datasets.selection import select
-from calcspot.datasets.sources import by_source
+from calcspot.datasets.sources import source_names
 from calcspot.errors import InputError
 from calcspot.evaluation.assessment import Assessment, Comparison, distinct_names
 from calcspot.evaluation.card import headline_figures
@@ -182,7 +182,10 @@ def compare(
 
 
 def record(assessment: Assessment, images: Sequence[LabelledImage], path: Path) -> None:
-    """Put an assessment's headline figures on a model's card, in place of earlier ones from the same source."""
+    """Put an assessment's headline figures and operating points on a model.
+
+    They replace earlier figures from the same source, and earlier points for the same kinds of image.
+    """
     if assessment.seen_patients != 0:
         cause = (
             f"the model was {assessment.caution}"
@@ -193,12 +196,16 @@ def record(assessment: Assessment, images: Sequence[LabelledImage], path: Path) 
     model = load_model(path)
     if any(one.in_use and one.threshold != model.description.threshold for one in assessment.thresholds):
         raise InputError(f"{path}: nothing was recorded, as the results have another threshold; leave out --results")
-    source = " and ".join(source.name for source in by_source(images)) + ", held out"
+    source = f"{source_names(images)}, held out"
     figures, card = headline_figures(assessment.evaluation, source), model.description.card
     replaced = {(figure.key, source) for figure in figures}
     kept = [old for old in card.figures if (old.key, old.source) not in replaced]
     card = card.model_copy(update={"figures": (*figures, *kept)})
-    Model(model.description.model_copy(update={"card": card}), model.arrays).save(path)
+    points = [point.model_copy(update={"held_out": True}) for point in assessment.operating_points]
+    kinds = {point.kind for point in points}
+    points += [old for old in model.description.operating_points if old.kind not in kinds]
+    measured = {"card": card, "operating_points": tuple(sorted(points, key=lambda point: -point.threshold))}
+    Model(model.description.model_copy(update=measured), model.arrays).save(path)
 
 
 @contextmanager

@@ -38,7 +38,7 @@ def model_diagnoses(
     """The model's answers, as `diagnose` gives them. A crop of `images` that it could not score has none."""
     findings, crops = [], {}
     for region in with_views_combined(scored):
-        said = diagnosis_of(model, region.scores, region.views)
+        said = diagnosis_of(model, region.scores, region.image.image_kind, region.views)
         if region.truth not in ("benign", "malignant") or said.pathology_score is None:
             continue
         answers = said.finding.answer, said.pathology.answer if said.pathology else None

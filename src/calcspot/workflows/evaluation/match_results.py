@@ -111,6 +111,8 @@ def _match(image: LabelledImage, result: Result) -> MatchedResult:
             raise InputError(f"{image.path}: {error}") from None
     if image.spacing_mm is None and result.spacing_mm:
         image = replace(image, spacing_mm=fmean(result.spacing_mm))
+    if result.header.image_kind not in (None, image.image_kind):
+        image = replace(image, image_kind=result.header.image_kind)
     matches = match_image(image, result.findings)
     if result.findings is None:
         return MatchedResult(matches, result.reason or result.status, result.header)
