@@ -227,15 +227,28 @@ def test_a_file_that_crashes_or_hangs_its_decoder_fails_alone_and_is_tried_next_
         if source.name == "crash.dcm":
             os.abort()
         time.sleep(600 * (source.name == "hang.dcm"))
-        from calcspot.workflows.image_outputs import produce  # the worker's own, which is not patched
+        from calcspot.workflows.image_outputs import process_image  # the worker's own, which is not patched
 
-        return produce(settings, formats, task)
+        return process_image(settings, formats, task)
 
     with monkeypatch.context() as patch:
-        patch.setattr(archive, "produce", fragile)
+        patch.setattr(archive, "process_image", fragile)
         bench.run(jobs=2, timeout_s=10)
     assert bench.statuses() == {"a.dcm": "analysed", "crash.dcm": "failed", "deep/b": "analysed", "hang.dcm": "failed"}
     assert "crashed" in json.loads((bench.out / "crash.dcm.json").read_text())["reason"]
     assert {row["study_uid"]: row["status"] for row in bench.table("studies.csv")}["1.2.3"] == "partly analysed"
     run = bench.run(jobs=1)
     assert run.complete and run.reused == 2
+
+
+def test_a_kind_of_image_is_given_to_files_that_state_none_and_a_dataset_comes_first(bench):
+    bench.add_png("bare.png")
+    for kind in ("film", "digital", None):
+        bench.run(spacing_mm=0.1, image_kind=kind, formats=["json"])
+        assert "bare.png" in bench.worked_on
+        assert json.loads((bench.out / "bare.png.json").read_text())["image_kind"] == kind
+    (bench.images / "images.csv").write_text("image,patient,image_kind\nbare.png,p,film")
+    bench.run(spacing_mm=0.1, image_kind="digital", formats=["json"])
+    assert read_result(bench.out / "bare.png.json").header.image_kind == "film"
+    with pytest.raises(InputError, match="digital, synthetic, film"):
+        bench.run(image_kind="analogue")

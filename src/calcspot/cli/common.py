@@ -26,6 +26,10 @@ ForceSpacing = Annotated[
     float | None,
     typer.Option("--force-spacing", metavar="MM", help="The pixel size of every file, whatever it states."),
 ]
+Kind = Annotated[
+    str | None,
+    typer.Option("--image-kind", metavar="digital|synthetic|film", help="The kind of images that do not state theirs."),
+]
 Only = Annotated[
     str | None, typer.Option("--only", metavar="COLUMN=VALUE,...", help="Use only these rows of a dataset.")
 ]

@@ -1,13 +1,14 @@
 """`calcspot detect`."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, cast
 
 import typer
 
 from calcspot.cli.common import (
     ForceSpacing,
     Jobs,
+    Kind,
     Method,
     ModelFile,
     Only,
@@ -22,6 +23,7 @@ from calcspot.cli.common import (
 from calcspot.reports.formats import DEFAULT_FORMATS, FORMATS
 
 if TYPE_CHECKING:
+    from calcspot.mammogram import ImageKind
     from calcspot.reports.run_summary import Problem
     from calcspot.workflows.archive import Run
 
@@ -35,6 +37,7 @@ def detect(
     model: ModelFile = None,
     spacing: Spacing = None,
     force_spacing: ForceSpacing = None,
+    image_kind: Kind = None,
     threshold: Annotated[
         float | None, typer.Option(metavar="SCORE", help="Mark clusters from this score up [default: the model's].")
     ] = None,
@@ -75,6 +78,7 @@ def detect(
             force_spacing_mm=force_spacing,
             threshold=threshold,
             false_marks=false_marks,
+            image_kind=cast("ImageKind | None", image_kind),
             only=only,
             names=names,
             jobs=jobs,

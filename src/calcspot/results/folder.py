@@ -16,13 +16,12 @@ from calcspot.reports.formats import PICTURE_FORMATS, picture_suffixes
 from calcspot.reports.run_summary import RunSummary
 from calcspot.reports.tables import TABLES, is_our_table, open_tables
 from calcspot.results.indexing import filing_of, indexed_studies, migrate_format_1
-from calcspot.results.store import Staleness, staleness
+from calcspot.results.settings import Settings, Staleness, staleness
 from calcspot.sources.inputs import Input, absolute
 from calcspot.storage.atomic import write_atomically
 from calcspot.storage.index import FORMAT, CacheRecord, Filing, Index, has_index, open_index_to_read
 from calcspot.storage.results import Result, ResultSummary, is_result, result_name, result_to_json
 from calcspot.storage.stamps import has_hash, stamp_of
-from calcspot.workflows.detect import Settings, as_failed
 
 _NAME_ERRORS = (errno.ENAMETOOLONG, errno.EISDIR, errno.ENOTDIR, errno.EEXIST)
 _CHECKS_PER_REPORT = 5000
@@ -74,7 +73,7 @@ class ResultsFolder:
         for checked, source in enumerate(inputs, 1):
             record = self._index.record(source.name)
             stale = self._staleness(record, source) if record else Staleness.MISSING
-            if stale in (Staleness.OTHER_THRESHOLD, Staleness.NO_PICTURE):
+            if stale is Staleness.OTHER_THRESHOLD:
                 pending.to_mark.append(source)
                 self.reused += 1
             elif stale:
@@ -113,7 +112,7 @@ class ResultsFolder:
                 raise
             if output.summary_json:
                 reason = f"its result cannot be written ({error.strerror}); rename the image"
-                output = Output.of("", as_failed(ResultSummary.from_json(output.summary_json), reason))
+                output = Output.of("", ResultSummary.from_json(output.summary_json).as_failed(reason))
         self._note(source, output)
 
     def update_tables(self) -> None:
@@ -181,7 +180,7 @@ class ResultsFolder:
             return stale
         pictures = picture_suffixes(self._formats, summary.counts.clusters) if summary.findings else []
         if not all(stamp_of(stem + suffix) for suffix in pictures):
-            return Staleness.NO_PICTURE
+            return Staleness.OTHER_THRESHOLD  # which draws it
         if (columns_json := _columns_json(source)) != record.columns_json:
             self._index.set_columns(source.name, columns_json)
         self.summary.add(summary)

@@ -1,67 +1,22 @@
-"""Stored results, whoever wrote them, and the one rule for whether a result still holds."""
+"""Stored results, whoever wrote them."""
 
 import os
 import sqlite3
 import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, suppress
-from enum import Enum
 from pathlib import Path
 from typing import Self
 
-from calcspot.errors import InputError, RefusalCode, without_place
+from calcspot.errors import InputError, without_place
 from calcspot.progress import Mapper, Progress, silent
+from calcspot.results.settings import Settings, Staleness, staleness
 from calcspot.sources.inputs import Input
 from calcspot.storage.index import FORMAT, CacheRecord, Index, has_index, open_index_to_read
 from calcspot.storage.results import Result, ResultSummary, read_result, result_name, write_result
 from calcspot.storage.stamps import has_hash, stamp_of
-from calcspot.workflows.detect import Settings, marked_anew
 
 _BATCH = 500
-
-
-class Staleness(Enum):
-    """Why a stored result does not hold. Each value is a message."""
-
-    MISSING = "the results folder has nothing for this image"
-    FILE_CHANGED = "the file has changed since its result was made; run detect again"
-    FAILED = "its analysis failed last time"
-    OTHER_SETTINGS = "its result was made with another model, release, spacing or dataset row"
-    OTHER_THRESHOLD = "its result was made with another threshold"
-    NO_PICTURE = "its picture or mask is wanted, and missing"
-
-
-def staleness(
-    result: Result, source: Input, settings: Settings | None, unchanged: Callable[[], bool]
-) -> Staleness | None:
-    """Why `result` is not what analysing `source` would give now, or None if it is.
-
-    Args:
-        result: A stored result, or its summary.
-        source: Its image.
-        settings: How it would be analysed. None accepts whatever was made from these bytes.
-        unchanged: Whether the file is the one that the result was made from. It is asked last, as it may read the file.
-    """
-    if settings is None:
-        return Staleness.FILE_CHANGED if result.input_sha256 and not unchanged() else None
-    if result.status == "failed" or not result.input_sha256:
-        return Staleness.FAILED
-    made, wanted = result.options, settings.options_for(source)
-    if made is None or result.model is None or result.model.sha256 != settings.model.sha256:
-        return Staleness.OTHER_SETTINGS
-    if (made.release, made.force_spacing_mm, made.dataset) != (wanted.release, wanted.force_spacing_mm, wanted.dataset):
-        return Staleness.OTHER_SETTINGS
-    states_own_spacing = result.status == "analysed" and made.spacing_mm is None
-    if made.spacing_mm != wanted.spacing_mm and not states_own_spacing:
-        return Staleness.OTHER_SETTINGS
-    if not unchanged():
-        return Staleness.FILE_CHANGED
-    if (made.threshold, made.false_marks) == (wanted.threshold, wanted.false_marks):
-        return None
-    if result.status == "analysed":
-        return Staleness.OTHER_THRESHOLD
-    # A refusal with no code of its own may be of a rate of false marks that the model cannot reach on such an image.
-    return Staleness.OTHER_SETTINGS if result.code == RefusalCode.OTHER else None
 
 
 class ResultStore:
@@ -121,7 +76,7 @@ class ResultStore:
             raise InputError(without_place(error, path)) from None
         stale = staleness(result, source, self.settings, lambda: self._unchanged(result, source, sha256))
         if stale is Staleness.OTHER_THRESHOLD and self.settings:
-            return marked_anew(result, self.settings)
+            return self.settings.apply_threshold(result)
         if stale:
             raise InputError(stale.value)
         return result
@@ -138,14 +93,14 @@ class ResultStore:
         """`indexed_summary` of up to 999 images at once. Without `clusters` they have counts, but give no lesions."""
         records = self._records([source.name for source in sources])
 
-        def vouched(source: Input) -> ResultSummary | None:
+        def if_fresh(source: Input) -> ResultSummary | None:
             record = records.get(source.name)
             if record is None or not record.input_stamp or record.input_stamp != stamp_of(source.location):
                 return None
             summary = record.summary(clusters=clusters)
             return None if staleness(summary, source, self.settings, lambda: True) else summary
 
-        return [vouched(source) for source in sources]
+        return [if_fresh(source) for source in sources]
 
     def write(self, result: Result) -> None:
         """Keep a result, in a folder that `detect` does not write to."""

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from calcspot.datasets import LabelledImage, is_dataset, load_dataset
 from calcspot.errors import InputError
+from calcspot.mammogram import ImageKind
 from calcspot.storage.index import INDEX_FOLDER
 from calcspot.storage.results import DICOM_FOLDER, is_result_picture
 
@@ -21,6 +22,8 @@ class Input:
         spacing_mm: Its dataset's spacing, which overrides the file's.
         row: Its dataset's columns.
         found: Whether a folder search found it. If so it may be no image at all, and is then skipped.
+        image_kind: The kind that its dataset gives.
+        crop: Whether its dataset calls it a crop.
     """
 
     name: str
@@ -28,11 +31,14 @@ class Input:
     spacing_mm: float | None = None
     row: Mapping[str, str] | None = None
     found: bool = False
+    image_kind: ImageKind | None = None
+    crop: bool = False
 
     @classmethod
     def of(cls, image: LabelledImage, prefix: str = "") -> "Input":
         row = {**image.columns, "patient": image.patient}
-        return cls(prefix + image.name, str(image.path.absolute()), image.spacing_mm, row)
+        location = str(image.path.absolute())
+        return cls(prefix + image.name, location, image.spacing_mm, row, image_kind=image.image_kind, crop=image.crop)
 
     @property
     def path(self) -> Path:

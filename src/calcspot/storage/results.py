@@ -10,7 +10,7 @@ from pydantic import ValidationError
 
 from calcspot.errors import InputError
 from calcspot.findings import Findings
-from calcspot.mammogram import Header
+from calcspot.mammogram import Header, ImageKind
 from calcspot.storage.atomic import write_atomically
 from calcspot.storage.findings_json import StoredFindings, findings_to_dict, header_to_dict, values_of
 from calcspot.storage.versions import check_version
@@ -24,7 +24,16 @@ Status = Literal["analysed", "refused", "failed", "pending"]
 """`pending` is an image of which only the header has been read. It is never stored."""
 
 _MODEL_KEYS = ("method", "name", "sha256")
-_OPTION_KEYS = ("release", "spacing_mm", "force_spacing_mm", "dataset", "threshold", "false_marks")
+_OPTION_KEYS = (
+    "release",
+    "spacing_mm",
+    "force_spacing_mm",
+    "dataset",
+    "threshold",
+    "false_marks",
+    "image_kind",
+    "crop",
+)
 
 
 @dataclass(frozen=True)
@@ -45,6 +54,8 @@ class AnalysisOptions:
         dataset: The values of its dataset's row that stand in for its header's.
         threshold: The threshold that was asked for, if any.
         false_marks: The rate of false marks that was asked for, if any.
+        image_kind: The kind given for files that state none. None if the file stated its own.
+        crop: Whether its dataset calls it a crop.
     """
 
     release: str = ""
@@ -53,6 +64,8 @@ class AnalysisOptions:
     dataset: tuple[str, ...] = ()
     threshold: float | None = None
     false_marks: float | None = None
+    image_kind: ImageKind | None = None
+    crop: bool = False
 
 
 class MarkCounts(NamedTuple):
@@ -99,6 +112,9 @@ class Result:
             return MarkCounts()
         best_score = max((cluster.score for cluster in self.findings.all_clusters), default=None)
         return MarkCounts(len(self.findings.calcifications), len(self.findings.clusters), best_score)
+
+    def as_failed(self, reason: str) -> Self:
+        return replace(self, status="failed", reason=reason, findings=None, unsupported=False, code=None)
 
 
 @dataclass(frozen=True)

@@ -10,17 +10,19 @@ from pathlib import Path
 
 from calcspot.datasets import unlisted_images
 from calcspot.errors import InputError
+from calcspot.mammogram import ImageKind
 from calcspot.methods import ModelSource, load_model
 from calcspot.parallel.pool import Pool, WorkerError, open_pool
 from calcspot.progress import Progress, silent
 from calcspot.reports.formats import DEFAULT_FORMATS, FORMATS
 from calcspot.reports.run_summary import StudyTotals, VendorSummary
 from calcspot.results.folder import Output, Pending, ResultsFolder, check_out_folder
+from calcspot.results.settings import Settings
 from calcspot.sources.inputs import Input, list_inputs
 from calcspot.storage.index import open_index
 from calcspot.storage.model_file import Model
-from calcspot.workflows.detect import Settings, unanalysed
-from calcspot.workflows.image_outputs import ImageTask, produce
+from calcspot.workflows.detect import unanalysed
+from calcspot.workflows.image_outputs import ImageTask, process_image
 from calcspot.workflows.study_reports import StudyReporter
 
 TIMEOUT_S = 120.0
@@ -70,6 +72,7 @@ def detect_archive(
     force_spacing_mm: float | None = None,
     threshold: float | None = None,
     false_marks: float | None = None,
+    image_kind: ImageKind | None = None,
     only: str | None = None,
     inputs: Sequence[Input] | None = None,
     names: bool = False,
@@ -89,6 +92,7 @@ def detect_archive(
         force_spacing_mm: The pixel size of every file.
         threshold: Mark clusters from this score up. Changing only this analyses nothing again.
         false_marks: Or use the model's most sensitive measured threshold with at most this many false marks per image.
+        image_kind: "digital", "synthetic" or "film", for files whose header and dataset do not tell.
         only: `COLUMN=VALUE,...`, to choose among a dataset's rows.
         inputs: The files, if they are listed already.
         names: Let HTML reports show patients' names, file names and what lies outside the breast.
@@ -114,7 +118,7 @@ def detect_archive(
     out, formats = Path(out), _checked_formats(formats)
     if not places:
         raise InputError("no path is given; give a file, a folder or a dataset folder")
-    settings = Settings(load_model(model), spacing_mm, force_spacing_mm, threshold, false_marks)
+    settings = Settings(load_model(model), spacing_mm, force_spacing_mm, threshold, false_marks, image_kind)
     settings.check()
     check_out_folder(out, places)
     unlisted = []
@@ -173,7 +177,7 @@ def _work_through(
     )
     with workers(calls=total) as pool:
         progress(stage, 0, total)
-        attempts = pool.attempts(partial(produce, settings, formats), tasks, timeout_s=timeout_s)
+        attempts = pool.attempts(partial(process_image, settings, formats), tasks, timeout_s=timeout_s)
         for done, (task, output) in enumerate(attempts, 1):
             if isinstance(output, WorkerError):
                 output = _crash_result(task.source, settings.model, output, pool)

@@ -1,43 +1,18 @@
-"""One file, from its bytes to its result."""
+"""One file, from its bytes to its result. Every `Result` of an analysis is built here."""
 
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 
-from calcspot import __version__
 from calcspot.errors import InputError, NotAnImageError, UnsupportedImageError, without_place
-from calcspot.mammogram import Header, Mammogram, check_spacing_options, content_hash
-from calcspot.methods import detect, marking_threshold
+from calcspot.findings import Findings
+from calcspot.mammogram import Header, ImageKind, Mammogram, content_hash
+from calcspot.methods import detect
+from calcspot.results.settings import HEADER_COLUMNS, Settings
 from calcspot.sources.inputs import Input
 from calcspot.storage.model_file import Model
-from calcspot.storage.results import AnalysisOptions, ModelIdentity, Result, Status
+from calcspot.storage.results import ModelIdentity, Result, Status
 from calcspot.storage.stamps import file_sha256
-
-HEADER_COLUMNS = ("patient", "laterality", "view", "study_date", "accession_number")
-"""The columns of a dataset that stand in for a file's header."""
-
-
-@dataclass(frozen=True)
-class Settings:
-    """How images are analysed and marked. The arguments are those of `analyse`."""
-
-    model: Model
-    spacing_mm: float | None = None
-    force_spacing_mm: float | None = None
-    threshold: float | None = None
-    false_marks: float | None = None
-
-    def check(self) -> None:
-        """Raise InputError for a wrong call, before any file is read."""
-        if self.spacing_mm is not None and self.force_spacing_mm is not None:
-            raise InputError("--spacing and --force-spacing exclude each other; give one of them")
-        check_spacing_options(self.spacing_mm, self.force_spacing_mm)
-        marking_threshold(self.model, threshold=self.threshold, false_marks=self.false_marks)
-
-    def options_for(self, source: Input) -> AnalysisOptions:
-        dataset = tuple(source.row.get(column, "") for column in HEADER_COLUMNS) if source.row else ()
-        forced_mm = self.force_spacing_mm or source.spacing_mm
-        return AnalysisOptions(__version__, self.spacing_mm, forced_mm, dataset, self.threshold, self.false_marks)
 
 
 def analyse(
@@ -48,6 +23,7 @@ def analyse(
     force_spacing_mm: float | None = None,
     threshold: float | None = None,
     false_marks: float | None = None,
+    image_kind: ImageKind | None = None,
 ) -> Result:
     """Read a file and find its calcifications. Bad input gives a refused or failed result, never an error.
 
@@ -58,59 +34,59 @@ def analyse(
         force_spacing_mm: The pixel size, whatever they state.
         threshold: The score from which clusters are marked, in place of the model's own.
         false_marks: Or the most false marks per image, which picks one of the model's measured thresholds.
+        image_kind: "digital", "synthetic" or "film", if neither the file nor its dataset tells.
     """
     source = Input(source.name, str(source)) if isinstance(source, Path) else source
-    settings = Settings(model, spacing_mm, force_spacing_mm, threshold, false_marks)
-    return examine(replace(source, found=False), settings)[0]
+    settings = Settings(model, spacing_mm, force_spacing_mm, threshold, false_marks, image_kind)
+    return read_and_analyse(replace(source, found=False), settings)[0]
 
 
-def examine(source: Input, settings: Settings) -> tuple[Result, Mammogram | None]:
+def read_and_analyse(source: Input, settings: Settings) -> tuple[Result, Mammogram | None]:
     """The result and, if it was analysed, the image. A non-image that a search found raises NotAnImageError."""
     from calcspot.reading import read
 
     model, options = settings.model, settings.options_for(source)
     try:
         image = read(source.path, options.spacing_mm, force_spacing_mm=options.force_spacing_mm)
-        image.header = with_columns(image.header, source)
+        if image.header.image_kind:
+            options = replace(options, image_kind=None)
+        image.header = with_columns(image.header, source, options.image_kind)
         findings = detect(image, model=model, threshold=options.threshold, false_marks=options.false_marks)
         digest = file_sha256(source.path)
     except InputError as error:
         if source.found and isinstance(error, NotAnImageError):
             raise
-        refusal = unanalysed(source, model, "refused", str(error))
-        unsupported = isinstance(error, UnsupportedImageError)
-        return replace(refusal, unsupported=unsupported, code=error.code.value, options=options), None
+        refusal = _with_refusal(unanalysed(source, model, "refused", str(error)), error)
+        return replace(refusal, options=options), None
     except Exception as error:  # one odd file must not end a batch
         return unanalysed(source, model, "failed", f"{type(error).__name__}: {error}"), None
     if image.spacing_mm != (options.spacing_mm, options.spacing_mm):
         options = replace(options, spacing_mm=None)
-    result = Result(
-        source.name,
+    return replace(analysed_result(source.name, image, findings, model), input_sha256=digest, options=options), image
+
+
+def analysed_result(name: str, image: Mammogram, findings: Findings, model: Model) -> Result:
+    return Result(
+        name,
         "analysed",
         findings=findings,
         width=image.width,
         height=image.height,
         spacing_mm=image.spacing_mm,
-        input_sha256=digest,
         header=image.header,
         warnings=findings.warnings,
         model=identity(model),
         content_hash=content_hash(image),
-        options=options,
     )
-    return result, image
 
 
-def marked_anew(result: Result, settings: Settings) -> Result:
-    """The result that these settings' threshold would have given."""
-    if result.findings is None or result.options is None:
-        return result
-    threshold = marking_threshold(
-        settings.model, threshold=settings.threshold, false_marks=settings.false_marks, kind=result.header.image_kind
-    )
-    findings = result.findings.at_threshold(threshold)
-    options = replace(result.options, threshold=settings.threshold, false_marks=settings.false_marks)
-    return replace(result, findings=findings, options=options)
+def refused_result(name: str, error: InputError, header: Header, model: Model) -> Result:
+    """Give the header as far as it can be read: it tells the study which breast was not examined."""
+    return _with_refusal(Result(name, "refused", str(error), header=header, model=identity(model)), error)
+
+
+def _with_refusal(result: Result, error: InputError) -> Result:
+    return replace(result, unsupported=isinstance(error, UnsupportedImageError), code=error.code.value)
 
 
 def unanalysed(source: Input, model: Model, status: Status, reason: str, *, open_file: bool = True) -> Result:
@@ -128,12 +104,13 @@ def unanalysed(source: Input, model: Model, status: Status, reason: str, *, open
     return Result(source.name, status, reason, input_sha256=digest, header=header, model=identity(model))
 
 
-def as_failed(result: Result, reason: str) -> Result:
-    return replace(result, status="failed", reason=reason, findings=None, unsupported=False, code=None)
+def with_columns(header: Header, source: Input, image_kind: ImageKind | None = None) -> Header:
+    """The header, with what the image's dataset says in place of what the file does.
 
-
-def with_columns(header: Header, source: Input) -> Header:
-    """The header, with what the image's dataset says in place of what the file does."""
+    Only the kind of image is the file's own where it states one. Else it is the dataset's, or else `image_kind`.
+    """
+    if not header.image_kind and (kind := source.image_kind or image_kind):
+        header = replace(header, image_kind=kind)
     if not source.row:
         return header
     patient, side, view, date, accession = (source.row.get(column, "").strip() for column in HEADER_COLUMNS)

@@ -10,11 +10,12 @@ from calcspot.methods import detector_for
 from calcspot.methods.diagnosis.wording import malignancy_meaning
 from calcspot.reports.formats import INSET_SUFFIX, MASK_SUFFIX, SHEET_SUFFIX, picture_suffixes
 from calcspot.results.folder import Output
+from calcspot.results.settings import Settings
 from calcspot.sources.inputs import Input
 from calcspot.storage.model_file import Model
 from calcspot.storage.results import Result, result_from_dict
 from calcspot.storage.stamps import stamp_of
-from calcspot.workflows.detect import Settings, as_failed, examine, marked_anew
+from calcspot.workflows.detect import read_and_analyse
 
 _INSET_FILE_PX = 900
 
@@ -26,21 +27,21 @@ class ImageTask(NamedTuple):
     stored: bytes | None = None
 
 
-def produce(settings: Settings, formats: Collection[str], task: ImageTask) -> Output:
+def process_image(settings: Settings, formats: Collection[str], task: ImageTask) -> Output:
     source, image = task.source, None
     stamp = stamp_of(source.location)
     if task.stored is None:
         detector_for(settings.model)  # a model that cannot run is a wrong call, not a fault of each image
         try:
-            result, image = examine(source, settings)
+            result, image = read_and_analyse(source, settings)
         except NotAnImageError:
             return Output(stamp)
     else:
-        result = marked_anew(result_from_dict(json.loads(task.stored)), settings)
+        result = settings.apply_threshold(result_from_dict(json.loads(task.stored)))
     try:
         return Output.of(stamp, result, _pictures(source, result, image, formats, settings.model))
     except Exception as error:  # one odd file must not end a batch
-        return Output.of(stamp, as_failed(result, f"its picture cannot be drawn ({error!r}); use --format json"))
+        return Output.of(stamp, result.as_failed(f"its picture cannot be drawn ({error!r}); use --format json"))
 
 
 def _pictures(

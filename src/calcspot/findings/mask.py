@@ -1,14 +1,11 @@
 """Marked calcifications as an image of labels."""
 
-from typing import TYPE_CHECKING
+from collections.abc import Sequence
 
 import cv2
 import numpy as np
 
-from calcspot.errors import InputError
-
-if TYPE_CHECKING:
-    from calcspot.findings import Calcification, Findings
+from calcspot.findings.marks import Calcification
 
 # Outlines run through the centres of a calcification's edge pixels, at a working size of 0.1 mm. The calcification
 # reaches half such a pixel further, whatever the size of the stored pixels.
@@ -16,13 +13,12 @@ _RIM_MM = 0.049
 _ASSUMED_SPACING_MM = (0.1, 0.1)
 
 
-def label_mask(findings: "Findings") -> np.ndarray:
+def label_mask(
+    specks: Sequence[Calcification], shape: tuple[int, int], pixel_mm: tuple[float, float] | None
+) -> np.ndarray:
     """See `Findings.mask`."""
-    if findings.shape is None:
-        raise InputError("these findings do not say how large their image is; use the findings of calcspot.detect")
-    specks = findings.calcifications
-    labels = np.zeros(findings.shape, np.uint16 if len(specks) < 2**16 else np.uint32)
-    spacing_mm, last = np.array(findings.spacing_mm or _ASSUMED_SPACING_MM), np.array(findings.shape[::-1]) - 1
+    labels = np.zeros(shape, np.uint16 if len(specks) < 2**16 else np.uint32)
+    spacing_mm, last = np.array(pixel_mm or _ASSUMED_SPACING_MM), np.array(shape[::-1]) - 1
     worst_first = list(enumerate(specks, 1))[::-1]
     for label, speck in worst_first:
         x, y = _pixels_of(speck, spacing_mm, last).T
@@ -34,7 +30,7 @@ def label_mask(findings: "Findings") -> np.ndarray:
     return labels
 
 
-def _pixels_of(speck: "Calcification", spacing_mm: np.ndarray, last: np.ndarray) -> np.ndarray:
+def _pixels_of(speck: Calcification, spacing_mm: np.ndarray, last: np.ndarray) -> np.ndarray:
     """The (x, y) of the pixels up to `last` whose centres it covers. Without an outline it is a disk."""
     corners = np.array(speck.outline or [(speck.x, speck.y)])
     reach_mm = _RIM_MM if speck.outline else (speck.diameter_mm or 0) / 2
