@@ -10,12 +10,12 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from calcspot import InputError, Mammogram, diagnose, load_model
+from calcspot import InputError, Mammogram, detect, diagnose, load_model
 from calcspot.imaging.breast import Breast
 from calcspot.imaging.frame import Frame
 from calcspot.methods import detector_for
 
-RELEASED = Path(__file__).parents[1] / "released" / "models"
+RELEASED = Path(__file__).parents[1] / "released" / "0.1.0" / "models"
 NAMES = ["texture-refined", "texture-published", "wavelet-refined", "wavelet-published"]
 PIXELS = np.asarray(Image.open(RELEASED / "phantom-tissue.png"))
 
@@ -121,3 +121,11 @@ def test_a_loaded_model_cannot_be_changed_here_or_in_a_worker(copy):
     with pytest.raises(ValueError, match="read-only"):
         model.arrays["specks.weights"][0] = 0
     assert model.sha256 == released("wavelet-refined").sha256
+
+
+def test_a_released_wavelet_model_s_first_step_keeps_its_marks_on_the_present_scale():
+    older = detector_for(released("wavelet-refined"))
+    before, after = (one.detect(tissue(older)).all_clusters for one in (older, older.first_step_alone()))
+    assert [(one.box, one.marked) for one in after] == [(one.box, one.marked) for one in before]
+    assert min(one.score for one in before) < 0 < min(one.score for one in after) <= max(one.score for one in after) < 1
+    assert detect(Mammogram(PIXELS, 0.1), model=released("wavelet-refined"), threshold=-3).threshold == -3

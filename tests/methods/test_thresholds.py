@@ -54,7 +54,8 @@ def test_wrong_options_are_refused(model, points, options, message):
         marking_threshold(with_points(model, points), **options)
 
 
-def test_a_percentage_is_no_threshold_for_scores_that_end_at_1(model):
-    with pytest.raises(calcspot.InputError, match="would mark nothing"):
-        marking_threshold(calcspot.load_model("texture"), threshold=30)
-    assert marking_threshold(model, threshold=4) == 4
+@pytest.mark.parametrize("method", ["network", "texture", "wavelet"])
+@pytest.mark.parametrize(("threshold", "effect"), [(50, "nothing"), (-0.5, "everything")])
+def test_a_threshold_outside_the_bundled_models_scale_is_refused(method, threshold, effect):
+    with pytest.raises(calcspot.InputError, match=f"would mark {effect}"):
+        marking_threshold(calcspot.load_model(method), threshold=threshold)

@@ -1,4 +1,7 @@
-"""The search for an RBF SVM's C and gamma, on a grid of powers of two."""
+"""The search for an RBF SVM's C and gamma, on a grid of powers of two.
+
+See section 2.6 of Huang et al., Sensors, 2013, doi:10.3390/s130404855, whose equation 6 calls gamma sigma.
+"""
 
 from collections.abc import Sequence
 

@@ -1,4 +1,7 @@
-"""Feature selection by the cross-validated error of an RBF SVM: forward, backward and by F-score."""
+"""Feature selection by the cross-validated error of an RBF SVM: forward, backward and by F-score.
+
+See section 2.5 and equation 5 of Huang et al., Sensors, 2013, doi:10.3390/s130404855.
+"""
 
 from collections.abc import Iterator
 from dataclasses import dataclass

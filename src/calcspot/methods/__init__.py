@@ -12,6 +12,7 @@ from calcspot.findings import Findings
 from calcspot.imaging.breast import Breast, prepare
 from calcspot.imaging.landmarks import find_landmarks
 from calcspot.mammogram import Mammogram
+from calcspot.methods import legacy
 from calcspot.methods.interface import Detector
 from calcspot.methods.thresholds import marking_threshold
 from calcspot.storage.model_file import Model, read_model
@@ -104,8 +105,10 @@ def implementation(method: str) -> ModuleType:
 @lru_cache(maxsize=8)
 def detector_for(model: Model) -> Detector:
     """The model, made ready to run."""
+    method = _known(model.description.method)
     try:
-        return implementation(model.description.method).load(model)
+        package = import_module(f"{legacy.__name__}.{method}") if legacy.is_older(model.description) else None
+        return (package or implementation(method)).load(model)
     except (KeyError, IndexError, TypeError, ValueError) as error:
         raise InputError(
             f"model '{model.description.name}' cannot be used ({error}); give a file made by `calcspot train`"

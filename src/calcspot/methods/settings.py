@@ -41,7 +41,7 @@ def parse_options(kind: type[SomeOptions], method: str, options: Mapping[str, st
 
 
 def read_inputs(description: Description, *, format_1: SomeInputs, newest_version: int = 1) -> SomeInputs:
-    """A model's input settings, checked.
+    """An older model's input settings, checked.
 
     Args:
         description: The model's.
@@ -50,11 +50,16 @@ def read_inputs(description: Description, *, format_1: SomeInputs, newest_versio
     """
     if description.inputs is None:
         return format_1
-    version = description.inputs.get("version")
+    return stored_inputs(type(format_1), description, newest_version)
+
+
+def stored_inputs(kind: type[SomeInputs], description: Description, newest_version: int) -> SomeInputs:
+    """The input settings in a model's file, checked. `newest_version` is the highest that the method can compute."""
+    version = (description.inputs or {}).get("version")
     if isinstance(version, int) and version > newest_version:
         raise ValueError(f"its input settings have version {version}, which needs a newer calcspot")
     try:
-        return type(format_1).model_validate(description.inputs)
+        return kind.model_validate(description.inputs)
     except ValidationError as error:
         first = error.errors()[0]
         raise ValueError(f"input setting '{'.'.join(map(str, first['loc']))}': {first['msg'].lower()}") from None

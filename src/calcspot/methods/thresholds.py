@@ -1,14 +1,11 @@
 """The score from which clusters are marked, for the command, the node and Python alike."""
 
 from calcspot.errors import InputError
-from calcspot.findings import finite_number
+from calcspot.findings import HIGHEST_THRESHOLD, finite_number
 from calcspot.mammogram import ImageKind
+from calcspot.methods import legacy
 from calcspot.methods.claims import marking_points
 from calcspot.storage.model_file import Model
-
-_SCORED_FROM_0_TO_1 = ("network", "texture")
-# Just over 1 is a deliberate way to mark nothing. Far more is a percentage, and would clear every study by mistake.
-_HIGHEST_THRESHOLD = 2
 
 
 def marking_threshold(
@@ -33,10 +30,10 @@ def marking_threshold(
         raise InputError("both a threshold and a rate of false marks are given; give only one of them")
     if threshold is not None:
         score = finite_number(threshold, "threshold")
-        if model.description.method in _SCORED_FROM_0_TO_1 and score > _HIGHEST_THRESHOLD:
+        if not legacy.lowest_score(model.description) <= score <= HIGHEST_THRESHOLD:
             raise InputError(
-                f"a threshold of {score:g} would mark nothing, as model '{model.description.name}' scores from 0 to 1; "
-                f"give one such as {model.description.threshold:.2f}"
+                f"a threshold of {score:g} would mark {'nothing' if score > 0 else 'everything'}, as it is outside the "
+                f"scores of model '{model.description.name}'; give one such as {model.description.threshold:.2f}"
             )
         return score
     if false_marks is None:

@@ -37,7 +37,10 @@ def components(mask: np.ndarray) -> Candidates:
 
 
 def top_hat_mask(filtered: FilteredImages) -> np.ndarray:
-    """What Sobel's and Canny's edges enclose in the top-hat image, less a threshold that leaves about 500 regions."""
+    """What Sobel's and Canny's edges enclose in the top-hat image, less a threshold (equation 2).
+
+    The threshold is moved until about 500 regions are left (figure 3).
+    """
     inside = filtered.breast.mask
     top_hat = filtered.top_hat * inside
 

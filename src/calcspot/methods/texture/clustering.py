@@ -4,10 +4,14 @@ from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 
-from calcspot.grouping.density_peaks import GroupingRule, group_by_density
+from calcspot.grouping.density_peaks import group_by_density
 from calcspot.grouping.linkage import NEIGHBOURHOOD_MM, group
 from calcspot.methods.assembly import ScoredGroup
 from calcspot.methods.texture.rules import MIN_GROUP
+from calcspot.methods.texture.settings import TextureInputs
+
+Grouping = Callable[[np.ndarray, np.ndarray, Sequence[np.ndarray], TextureInputs], list[ScoredGroup]]
+"""From the candidates' (x, y) in mm, their scores and each artery's candidates, to the refined variant's clusters."""
 
 _LISTED_CLUSTERS = 8  # enough for a FROC curve out to 3 false positives per image
 _FURTHER_RANKS = (30, 50, 80, 130, 200, 320)
@@ -32,18 +36,18 @@ def voted_groups(points_mm: np.ndarray, scores: np.ndarray, passing_score: float
 
 
 def weighted_groups(
-    points_mm: np.ndarray, scores: np.ndarray, arteries: Sequence[np.ndarray], count: int, rule: GroupingRule
+    points_mm: np.ndarray, scores: np.ndarray, arteries: Sequence[np.ndarray], inputs: TextureInputs
 ) -> list[ScoredGroup]:
-    """Refined: the best `count` candidates, grouped round the peaks of their density and scored by their weight.
+    """Refined: the best candidates, grouped round the peaks of their density and scored by their weight.
 
     A group that lies mostly on an artery is called arterial, but keeps its score: a duct can look the same.
     """
     on_artery = np.zeros(len(scores), bool)
     for members in arteries:
         on_artery[members] = True
-    best = np.argsort(-scores, kind="stable")[:count]
+    best = np.argsort(-scores, kind="stable")[: max(inputs.grouped_count, np.sum(scores >= inputs.member_score))]
     groups = []
-    for members in (best[chosen] for chosen in group_by_density(points_mm[best], scores[best] ** 2, rule)):
+    for members in (best[chosen] for chosen in group_by_density(points_mm[best], scores[best] ** 2, inputs.grouping)):
         score = cluster_score(points_mm[members], scores[members])
         groups.append(ScoredGroup(members, score, "arterial" if on_artery[members].mean() > 0.5 else None))
     return groups

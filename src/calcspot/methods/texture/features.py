@@ -1,4 +1,4 @@
-"""The 56 texture features of each feature image (section 2.2.3), and the refined variant's speck measurements."""
+"""The 56 texture features of each feature image (section 2.2.3, table 1), and the refined variant's measurements."""
 
 import cv2
 import numpy as np

@@ -33,6 +33,7 @@ class FilteredImages:
 
     @cached_property
     def top_hat(self) -> np.ndarray:
+        """The image less its opening by a disk (equation 1)."""
         return cv2.morphologyEx(self.breast.pixels, cv2.MORPH_TOPHAT, disk(self.inputs.top_hat_radius))
 
     @cached_property

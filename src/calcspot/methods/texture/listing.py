@@ -8,8 +8,7 @@ from calcspot.findings import Calcification, Findings
 from calcspot.methods.assembly import ScoredGroup, build_findings
 from calcspot.methods.outlines import ray_outlines
 from calcspot.methods.texture.arteries import find_arteries, length_mm
-from calcspot.methods.texture.clustering import voted_groups, weighted_groups
-from calcspot.methods.texture.clustering_v1 import version_1_groups
+from calcspot.methods.texture.clustering import Grouping, voted_groups, weighted_groups
 from calcspot.methods.texture.extraction import MeasuredCandidates
 from calcspot.methods.texture.settings import TextureInputs
 
@@ -25,18 +24,16 @@ def published_findings(
 
 
 def refined_findings(
-    candidates: MeasuredCandidates, scores: np.ndarray, threshold: float, inputs: TextureInputs
+    candidates: MeasuredCandidates,
+    scores: np.ndarray,
+    threshold: float,
+    inputs: TextureInputs,
+    grouping: Grouping = weighted_groups,
 ) -> Findings:
     """Only the members of marked clusters are marked."""
     points_mm = candidates.points * inputs.spacing_mm
-    accepted = scores >= inputs.member_score
-    arteries = find_arteries(points_mm, accepted, candidates.heights)
-    if inputs.grouping is None:
-        groups = version_1_groups(points_mm, scores, arteries, inputs.member_score)
-    else:
-        groups = weighted_groups(
-            points_mm, scores, arteries, max(inputs.grouped_count, accepted.sum()), inputs.grouping
-        )
+    arteries = find_arteries(points_mm, scores >= inputs.member_score, candidates.heights)
+    groups = grouping(points_mm, scores, arteries, inputs)
     listed = _calcifications(candidates, scores, groups, np.zeros(len(scores), bool), arteries)
     artery_length_mm = round(sum((length_mm(points_mm[members]) for members in arteries), 0.0), 1)
     return build_findings(listed, groups, threshold, inputs.spacing_mm, artery_length_mm=artery_length_mm)

@@ -15,6 +15,7 @@ def too_large(candidates: Candidates, max_area: int) -> np.ndarray:
 
 
 def line_like(candidates: Candidates) -> np.ndarray:
+    """By elongation (equation 3) and compactness (equation 4), of the upright box."""
     elongation = candidates.extents.max(axis=1) / candidates.extents.min(axis=1)
     compactness = candidates.areas / candidates.extents.prod(axis=1)
     return (elongation > MAX_ELONGATION) & (compactness < MIN_COMPACTNESS)

@@ -5,12 +5,11 @@ from typing import Literal
 from pydantic import Field, PositiveFloat, PositiveInt
 
 from calcspot.grouping.density_peaks import GroupingRule
-from calcspot.methods.settings import InputSettings, Options, read_inputs
-from calcspot.storage.model_file import Description
+from calcspot.methods.settings import InputSettings, Options
 
 Variant = Literal["refined", "published"]
 
-NEWEST_VERSION = 2
+VERSION = 2
 
 
 class TextureOptions(Options, frozen=True):
@@ -22,7 +21,7 @@ class TextureOptions(Options, frozen=True):
 
 
 class TextureInputs(InputSettings, frozen=True):
-    """Lengths are in working pixels unless they say otherwise. The versions differ in how `refined` makes clusters.
+    """Lengths are in working pixels unless they say otherwise.
 
     Attributes:
         variant: See docs/texture.md.
@@ -39,8 +38,8 @@ class TextureInputs(InputSettings, frozen=True):
         noise_peak_height: Peaks of about this height show what the image's own noise looks like.
         noise_peak_count: So many of those are used.
         member_score: The refined variant groups all the candidates that reach this score.
-        grouped_count: In version 2 it groups at least so many of the best, whatever their scores.
-        grouping: How version 2 groups them; None in version 1.
+        grouped_count: It groups at least so many of the best, whatever their scores.
+        grouping: How it groups them.
     """
 
     variant: Variant
@@ -58,43 +57,31 @@ class TextureInputs(InputSettings, frozen=True):
     noise_peak_count: int = Field(ge=1, le=5000)
     member_score: float
     grouped_count: int = Field(ge=0, le=5000)
-    grouping: GroupingRule | None
+    grouping: GroupingRule
 
     @property
     def refined(self) -> bool:
         return self.variant == "refined"
 
 
-_FORMAT_1 = TextureInputs(
-    version=1,
-    variant="refined",
-    spacing_mm=0.1,
-    levels=32,
-    range_in_deviations=16,
-    patch_side=16,
-    top_hat_radius=7,
-    max_area=100,
-    spot_sigma=1.15,
-    noise_sigma=14,
-    min_peak_height=2.0,
-    peak_count=600,
-    noise_peak_height=2.8,
-    noise_peak_count=150,
-    member_score=0.28,  # a decision value of about -0.5: among others, a doubtful candidate is worth counting
-    grouped_count=0,
-    grouping=None,
-)
-
-
 def new_inputs(options: TextureOptions) -> TextureInputs:
     """The input settings of a model that is trained now."""
-    chosen = options.model_dump(include={"variant", "levels"})
-    return _FORMAT_1.model_copy(
-        update=chosen | {"version": NEWEST_VERSION, "grouped_count": 100, "grouping": GroupingRule()}
+    return TextureInputs(
+        version=VERSION,
+        variant=options.variant,
+        spacing_mm=0.1,
+        levels=options.levels,
+        range_in_deviations=16,
+        patch_side=16,
+        top_hat_radius=7,
+        max_area=100,
+        spot_sigma=1.15,
+        noise_sigma=14,
+        min_peak_height=2.0,
+        peak_count=600,
+        noise_peak_height=2.8,
+        noise_peak_count=150,
+        member_score=0.28,  # a decision value of about -0.5: among others, a doubtful candidate is worth counting
+        grouped_count=100,
+        grouping=GroupingRule(),
     )
-
-
-def inputs_of(description: Description) -> TextureInputs:
-    """A model's input settings."""
-    chosen = TextureOptions.model_validate(description.settings).model_dump(include={"variant", "levels"})
-    return read_inputs(description, format_1=_FORMAT_1.model_copy(update=chosen), newest_version=NEWEST_VERSION)

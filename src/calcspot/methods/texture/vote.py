@@ -50,7 +50,7 @@ def vote_scores(decisions: np.ndarray) -> np.ndarray:
 
 
 def score_of_votes(votes: int) -> float:
-    """The lowest of the `vote_scores` with this many votes."""
+    """The lowest of the `vote_scores` with this many votes: the N of equation 7."""
     return votes / (VOTERS + 1)
 
 

@@ -1,9 +1,15 @@
-"""Detection and diagnosis with the dual-tree complex wavelet transform (Jian, Sun and Luo, 2012)."""
+"""Detection and diagnosis with the dual-tree complex wavelet transform.
+
+Equations and figures in this package are those of Jian, Sun and Luo, "Computer-aided diagnosis of breast
+microcalcifications based on dual-tree complex wavelet transform", 2012.
+"""
 
 from collections.abc import Mapping
 
 from calcspot.methods.interface import Fitted, Training
+from calcspot.methods.settings import stored_inputs
 from calcspot.methods.wavelet.detector import WaveletDetector
+from calcspot.methods.wavelet.settings import VERSION, WaveletInputs
 from calcspot.storage.model_file import Model
 
 
@@ -19,4 +25,4 @@ def adapts(options: Mapping[str, str], start: Model) -> bool:
 
 
 def load(model: Model) -> WaveletDetector:
-    return WaveletDetector.from_model(model)
+    return WaveletDetector.from_model(model, stored_inputs(WaveletInputs, model.description, VERSION))

@@ -1,4 +1,4 @@
-"""The paper's classifier: four principal components, then a polynomial SVM."""
+"""The paper's classifier: four principal components, then a polynomial SVM (section "Classification based on SVM")."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -39,7 +39,7 @@ class PrincipalComponents:
         return (features - self.mean) @ self.axes
 
     def comprehensive_score(self, features: np.ndarray) -> np.ndarray:
-        """The paper's single figure for a region: its components, each weighted by its share of the variance."""
+        """One score for a region: its components, each weighted by its share of the variance (figure 6)."""
         return self.project(features) @ self.shares
 
 

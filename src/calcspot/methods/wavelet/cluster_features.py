@@ -13,8 +13,6 @@ from calcspot.methods.wavelet.segmentation import LEVELS, Segmentation
 from calcspot.methods.wavelet.settings import WaveletInputs
 from calcspot.methods.wavelet.specks import Specks
 
-SPECK_STATISTICS = 8
-
 _WINDOW = 96  # pixels: about a square centimetre, which the smallest crops still fill
 _PYRAMID_LEVELS = 4
 _MAGNITUDE_QUANTILES = np.array([0.25, 0.5, 0.9, 1])
@@ -50,21 +48,6 @@ def describe_clusters(
     return np.hstack([_speck_features(specks, scores, centres, inputs), _band_features(windows), _details(windows)])
 
 
-def speck_statistics(specks: Specks, scores: np.ndarray, regions: np.ndarray, spacing_mm: float) -> np.ndarray:
-    """What a model of input version 1 sees in place of `describe_clusters`: shape (regions, 1, 8).
-
-    They are the number and spread of a region's specks, and the mean and variety of their size, length and height.
-    """
-    weights = speck_weights(scores)
-    traits = np.log([specks.diameters_mm(spacing_mm), specks.elongations(), specks.heights]).T
-    rows = []
-    for inside in (points_inside(specks.points, box) for box in regions):
-        means, deviations = _moments(traits[inside], weights[inside])
-        spread_mm = np.linalg.norm(_moments(specks.points[inside] * spacing_mm, weights[inside])[1])
-        rows.append([*np.log1p([weights[inside].sum(), spread_mm]), *means, *deviations])
-    return np.reshape(rows, (-1, 1, SPECK_STATISTICS))
-
-
 def _speck_features(specks: Specks, scores: np.ndarray, centres: np.ndarray, inputs: WaveletInputs) -> np.ndarray:
     """What radiologists go by: the specks' number and spread, and the mean and variety of their size and shape."""
     points_mm, weights = specks.points * inputs.spacing_mm, speck_weights(scores)
@@ -86,7 +69,7 @@ def _speck_features(specks: Specks, scores: np.ndarray, centres: np.ndarray, inp
             np.hstack(
                 [
                     np.log(nearness @ counted + 0.2).ravel(),
-                    *_moments(traits[own], shares),
+                    *weighted_moments(traits[own], shares),
                     np.log(width_and_length_mm + 0.3),
                     shares @ scores[own],
                     np.log(np.add(neighbours, 0.01)),
@@ -140,7 +123,7 @@ def _quantiles(rows: np.ndarray, quantiles: np.ndarray) -> np.ndarray:
     return np.sort(rows, axis=1)[:, np.rint(quantiles * (rows.shape[1] - 1)).astype(int)]
 
 
-def _moments(values: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def weighted_moments(values: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The weighted mean and standard deviation of each column; zeros if there are no rows."""
     shares = weights / max(weights.sum(), 1e-12)
     means = shares @ values

@@ -15,17 +15,17 @@ from calcspot.methods.settings import check_shapes
 from calcspot.methods.wavelet import cluster_features, paper_features
 from calcspot.methods.wavelet.classification import PcaSvm
 from calcspot.methods.wavelet.features import ImageFeatures, extract_features
-from calcspot.methods.wavelet.first_step import FirstStep
+from calcspot.methods.wavelet.first_step import Detections, FirstStep
 from calcspot.methods.wavelet.published import PublishedFirstStep
 from calcspot.methods.wavelet.refined import RefinedFirstStep
 from calcspot.methods.wavelet.segmentation import Segmentation, segment
-from calcspot.methods.wavelet.settings import WaveletInputs, inputs_of
+from calcspot.methods.wavelet.settings import WaveletInputs
 from calcspot.storage.archive import Arrays
 from calcspot.storage.model_file import Model
 
 SecondStep = PcaSvm | LogisticModel
 
-_SECOND_STEP = "pathology."
+SECOND_STEP = "pathology."
 
 
 @dataclass(frozen=True)
@@ -35,23 +35,30 @@ class WaveletDetector:
     inputs: WaveletInputs
     first_step: FirstStep
     second_step: SecondStep | None = None
-    threshold: float = 0.0
+    threshold: float = 0.5
 
     @classmethod
-    def from_model(cls, model: Model) -> Self:
-        inputs = inputs_of(model.description)
+    def from_model(cls, model: Model, inputs: WaveletInputs) -> Self:
         kind = RefinedFirstStep if inputs.variant == "refined" else PublishedFirstStep
-        first_step, second_step = kind.from_arrays(inputs, model.arrays), _read_second_step(inputs, model.arrays)
-        return cls(inputs, first_step, second_step, model.description.threshold)
+        has_second_step = any(name.startswith(SECOND_STEP) for name in model.arrays)
+        second_step = cls._read_second_step(inputs, model.arrays) if has_second_step else None
+        return cls(inputs, kind.from_arrays(inputs, model.arrays), second_step, model.description.threshold)
+
+    def first_step_alone(self) -> "WaveletDetector":
+        """A detector with the same marks, for which a second step can be trained."""
+        return replace(self, second_step=None)
 
     def to_arrays(self) -> Arrays:
-        return self.first_step.to_arrays() | (self.second_step.to_arrays(_SECOND_STEP) if self.second_step else {})
+        return self.first_step.to_arrays() | (self.second_step.to_arrays(SECOND_STEP) if self.second_step else {})
 
     @property
     def spacing_mm(self) -> float:
         return self.inputs.spacing_mm
 
     def detect(self, breast: Breast) -> Findings:
+        return self._detections(breast).from_0_to_1().findings(self.threshold, self.spacing_mm)
+
+    def _detections(self, breast: Breast) -> Detections:
         segmentation, features, scores = self._analyse(breast, np.empty((0, 4)))
         found = self.first_step.detect(features, scores)
         if self.second_step:
@@ -60,7 +67,7 @@ class WaveletDetector:
             logits = self.second_step.scores(self._describe(segmentation, clusters, scores, found.centres)).tolist()
             groups = [replace(one, pathology_score=logit) for one, logit in zip(found.groups, logits, strict=True)]
             found = replace(found, groups=groups)
-        return found.findings(self.threshold, self.spacing_mm)
+        return found
 
     def score_regions(self, breast: Breast, boxes: np.ndarray) -> list[RegionScores]:
         finding_scores, described = self.describe_regions(breast, boxes)
@@ -94,19 +101,13 @@ class WaveletDetector:
         """What the second step sees of each region of `features`, whose cluster is at its (x, y) centre."""
         if self.inputs.variant == "published":
             return features.region_features
-        if self.inputs.version == 1:
-            return cluster_features.speck_statistics(features.specks, scores, features.regions, self.spacing_mm)
         return cluster_features.describe_clusters(segmentation, features.specks, scores, centres, self.inputs)
 
-
-def _read_second_step(inputs: WaveletInputs, arrays: Mapping[str, np.ndarray]) -> SecondStep | None:
-    if not any(name.startswith(_SECOND_STEP) for name in arrays):
-        return None
-    if inputs.variant == "published":
-        return PcaSvm.from_arrays(arrays, _SECOND_STEP, paper_features.LEVELS, paper_features.FEATURE_COUNT)
-    if inputs.version == 1:
-        return PcaSvm.from_arrays(arrays, _SECOND_STEP, 1, cluster_features.SPECK_STATISTICS)
-    count = cluster_features.cluster_feature_count(inputs)
-    shapes = {"limits": (2, count), "weights": (count,), "bias": ()}
-    check_shapes(arrays, {_SECOND_STEP + name: shape for name, shape in shapes.items()})
-    return LogisticModel(**{name: arrays[_SECOND_STEP + name] for name in shapes})
+    @staticmethod
+    def _read_second_step(inputs: WaveletInputs, arrays: Mapping[str, np.ndarray]) -> SecondStep:
+        if inputs.variant == "published":
+            return PcaSvm.from_arrays(arrays, SECOND_STEP, paper_features.LEVELS, paper_features.FEATURE_COUNT)
+        count = cluster_features.cluster_feature_count(inputs)
+        shapes = {"limits": (2, count), "weights": (count,), "bias": ()}
+        check_shapes(arrays, {SECOND_STEP + name: shape for name, shape in shapes.items()})
+        return LogisticModel(**{name: arrays[SECOND_STEP + name] for name in shapes})

@@ -23,7 +23,7 @@ TEXTURE = (
     "sum entropy",
     "difference entropy",
 )
-"""T1 to T9 of the paper, which calls the first two angular second moment and inertia."""
+"""T1 to T9 of equation 4, which calls the first two angular second moment and inertia."""
 
 FEATURE_COUNT = 14
 
@@ -53,8 +53,8 @@ def describe_regions(
         segmented_by: Adds the area and Euler number of the specks that these settings give.
 
     Returns:
-        An array of shape (n, levels, features): the second and fourth moments, T1 to T9, the three wavelet values,
-        then area and Euler number. With no wavelet there is one level and there are no wavelet values.
+        An array of shape (n, levels, features): the second and fourth moments (equation 3), T1 to T9 (equation 4),
+        the three wavelet values, then area and Euler number. With no wavelet there is one level, without those.
     """
     stretched = stretch(regions.astype(np.float32))
     squares = (stretched - stretched.mean(axis=(1, 2), keepdims=True)) ** 2
@@ -78,7 +78,14 @@ def wavelet_values(regions: np.ndarray, wavelet: str) -> list[np.ndarray]:
 
 
 def area_and_euler(mask: np.ndarray) -> tuple[float, float]:
-    """A mask's area, with pixels weighted by their 2 x 2 pattern, and its count of 8-connected objects less holes."""
+    """A mask's area, with pixels weighted by their 2 x 2 pattern, and its count of 8-connected objects less holes.
+
+    The second is the paper's E = C - H.
+
+    Example:
+        >>> area_and_euler(np.array([[1, 1, 1], [1, 0, 1], [1, 1, 1]], bool))
+        (8.5, 0.0)
+    """
     bits = np.pad(mask, 1).view(np.uint8)
     counts = np.bincount((bits[:-1, :-1] + 2 * bits[:-1, 1:] + 4 * bits[1:, :-1] + 8 * bits[1:, 1:]).ravel(), None, 16)
     return float(counts @ _QUAD_AREAS), float(counts @ _QUAD_EULER)

@@ -1,4 +1,7 @@
-"""The paper's segmentation: what both a difference image's edges and a wavelet reconstruction call bright."""
+"""The paper's segmentation: what both a difference image's edges and a wavelet reconstruction call bright.
+
+It is steps 1 to 3 of the section "Detection of micro-calcifications" (figure 5).
+"""
 
 import warnings
 from dataclasses import dataclass, replace
@@ -53,7 +56,10 @@ def segment(pixels: np.ndarray, mask: np.ndarray, inputs: WaveletInputs) -> Segm
 
 
 def stretch(regions: np.ndarray) -> np.ndarray:
-    """Each region of (..., height, width) with its grey values running from 0 to 255. A flat one is all 0."""
+    """Each region of (..., height, width) with its grey values running from 0 to 255 (equation 2).
+
+    A flat one is all 0.
+    """
     raised = regions - regions.min(axis=(-2, -1), keepdims=True)
     return raised / raised.max(axis=(-2, -1), keepdims=True).clip(1e-30) * 255
 

@@ -4,10 +4,11 @@ from typing import Literal
 
 from pydantic import Field, PositiveFloat
 
-from calcspot.methods.settings import InputSettings, Options, read_inputs
-from calcspot.storage.model_file import Description
+from calcspot.methods.settings import InputSettings, Options
 
 Variant = Literal["refined", "published"]
+
+VERSION = 3
 
 
 class WaveletOptions(Options, frozen=True):
@@ -17,7 +18,7 @@ class WaveletOptions(Options, frozen=True):
 
 
 class WaveletInputs(InputSettings, frozen=True):
-    """In version 1 the refined variant's second step sees `speck_statistics`, and in version 2 `describe_clusters`.
+    """The constants of both variants.
 
     Attributes:
         variant: `published` reconstructs with DB4. `refined` equalises the noise and uses the dual-tree transform.
@@ -50,8 +51,8 @@ class WaveletInputs(InputSettings, frozen=True):
     neighbourhoods_mm: tuple[PositiveFloat, ...]
 
 
-_REFINED_FORMAT_1 = WaveletInputs(
-    version=1,
+_REFINED = WaveletInputs(
+    version=VERSION,
     variant="refined",
     spacing_mm=0.1,
     edge_threshold=1.0,
@@ -64,9 +65,9 @@ _REFINED_FORMAT_1 = WaveletInputs(
     closeness_mm=2.0,
     member_score=-0.6,
     conspicuous_clearance=8,
-    neighbourhoods_mm=(),
+    neighbourhoods_mm=(3.0, 8.0),
 )
-_PUBLISHED_FORMAT_1 = _REFINED_FORMAT_1.model_copy(
+_PUBLISHED = _REFINED.model_copy(
     update={
         "variant": "published",
         "spacing_mm": 0.2,
@@ -75,15 +76,4 @@ _PUBLISHED_FORMAT_1 = _REFINED_FORMAT_1.model_copy(
         "group_radius_mm": 5.64,  # a circle of 1 cm²
     }
 )
-
-NEWEST_SECOND_STEP = {"version": 2, "neighbourhoods_mm": (3.0, 8.0)}
-NEW_MODELS: dict[Variant, WaveletInputs] = {
-    "refined": _REFINED_FORMAT_1.model_copy(update=NEWEST_SECOND_STEP),
-    "published": _PUBLISHED_FORMAT_1,
-}
-
-
-def inputs_of(description: Description) -> WaveletInputs:
-    """A model's input settings."""
-    format_1 = {"refined": _REFINED_FORMAT_1, "published": _PUBLISHED_FORMAT_1}[description.settings["variant"]]
-    return read_inputs(description, format_1=format_1, newest_version=2)
+NEW_MODELS: dict[Variant, WaveletInputs] = {"refined": _REFINED, "published": _PUBLISHED}

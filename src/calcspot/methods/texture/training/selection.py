@@ -1,4 +1,4 @@
-"""One feature image's SVM: its features (section 2.5), then its C and sigma (section 2.6)."""
+"""One feature image's SVM: its features (section 2.5, equation 5), then its C and sigma (section 2.6, equation 6)."""
 
 import numpy as np
 from sklearn.metrics import roc_auc_score

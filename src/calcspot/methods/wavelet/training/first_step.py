@@ -87,5 +87,6 @@ def _run_fold(
         scores = step.speck_scores(features.specks)
         results.finding_scores[index] = step.finding_scores(features, scores)
         if not image.labelled.crop:
-            results.findings.append(image.paired(step.detect(features, scores).findings(0.0, inputs.spacing_mm)))
+            found = step.detect(features, scores).from_0_to_1()
+            results.findings.append(image.paired(found.findings(0.5, inputs.spacing_mm)))
     return step, results

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import cast
 
 import numpy as np
 
@@ -9,14 +10,14 @@ from calcspot.datasets import LabelledImage
 from calcspot.errors import InputError
 from calcspot.evaluation import choose_threshold
 from calcspot.findings import Findings
-from calcspot.methods import load_model
+from calcspot.methods import detector_for, load_model
 from calcspot.methods.diagnosis.calibration import calibrate
 from calcspot.methods.diagnosis.labelled import ScoredRegion, has_regions
-from calcspot.methods.diagnosis.wording import FINDING, PATHOLOGY
+from calcspot.methods.diagnosis.wording import PATHOLOGY
 from calcspot.methods.interface import Fitted, RegionScores, Training
 from calcspot.methods.settings import parse_options
 from calcspot.methods.wavelet.detector import WaveletDetector
-from calcspot.methods.wavelet.settings import NEW_MODELS, NEWEST_SECOND_STEP, Variant, WaveletOptions
+from calcspot.methods.wavelet.settings import NEW_MODELS, Variant, WaveletOptions
 from calcspot.methods.wavelet.training.first_step import ALL_NORMAL, FOLDS, train_first_step
 from calcspot.methods.wavelet.training.second_step import describe_labelled, train_second_step
 from calcspot.storage.model_file import Model
@@ -38,7 +39,7 @@ class CrossValidated:
 def fit(training: Training) -> Fitted:
     variant = parse_options(WaveletOptions, "wavelet", training.options).variant
     base = _base_model(training, variant)
-    kept = _without_second_step(base, variant) if base else None
+    kept = _first_step_of(base, variant) if base else None
     # The labels alone can rule a training set out at once. Which of them give a region shows only later.
     labels = [cluster.pathology for image in training.images for cluster in image.clusters]
     labels += [image.pathology for image in training.images if image.pathology or image.has_cluster]
@@ -54,13 +55,11 @@ def fit(training: Training) -> Fitted:
     if base:
         if detector.second_step is None:
             _check_pathologies([region.truth for region in trained.regions])
-        threshold, own_keys = base.description.threshold, {figure.key for figure in figures}
-        inherited = {FINDING.accuracy_key, FINDING.auc_key} - own_keys
-        figures = [figure for figure in base.description.card.figures if figure.key in inherited] + figures
+        threshold = detector.threshold
         notes.append(f"Only '{PATHOLOGY}' was trained. The rest is model '{base.description.name}'.")
     else:
         measurable = any(image.marking == "normal" for image, _ in trained.findings)
-        threshold = choose_threshold(trained.findings, FALSE_CLUSTERS_PER_IMAGE) if measurable else 0.0
+        threshold = choose_threshold(trained.findings, FALSE_CLUSTERS_PER_IMAGE) if measurable else detector.threshold
     if detector.second_step is None:
         notes.append(f"'{PATHOLOGY}' was not trained: the data needs clusters of both kinds.")
     notes.append(f"The diagnosis figures are from {FOLDS}-fold cross-validation by patient.")
@@ -110,18 +109,15 @@ def _base_model(training: Training, variant: Variant | None) -> Model | None:
     return load_model(method="wavelet")
 
 
-def _without_second_step(base: Model, variant: Variant | None) -> WaveletDetector:
-    """The model's first step, with the input settings of a second step that is trained now."""
-    detector = WaveletDetector.from_model(base)
+def _first_step_of(base: Model, variant: Variant | None) -> WaveletDetector:
+    detector = cast(WaveletDetector, detector_for(base))
     inputs = detector.inputs
     if variant not in (None, inputs.variant):
         raise InputError(
             f"the detection stages would come from a model of variant '{inputs.variant}', not '{variant}'; "
             "give --from a model of that variant, or train with normal images and without --from"
         )
-    if inputs.variant == "refined":
-        inputs = inputs.model_copy(update=NEWEST_SECOND_STEP)
-    return replace(detector, inputs=inputs, second_step=None)
+    return detector.first_step_alone()
 
 
 def _check_pathologies(labels: Sequence[str | None]) -> None:

@@ -1,0 +1,21 @@
+"""What serves only the models that older releases stored, so that they keep their scores.
+
+Each module has its method's `load(model) -> Detector`. The present methods know nothing of them.
+"""
+
+import math
+
+from calcspot.storage.model_file import Description
+
+_LAST_OLDER_VERSION = {"texture": 1, "wavelet": 2}
+
+
+def is_older(description: Description) -> bool:
+    """Whether a model's input settings are those of an older release. Format 1 stored none."""
+    version = 1 if description.inputs is None else description.inputs.get("version")
+    return version in range(1, _LAST_OLDER_VERSION.get(description.method, 0) + 1)
+
+
+def lowest_score(description: Description) -> float:
+    """Every model scores from 0 to 1, but for the older wavelet models."""
+    return -math.inf if description.method == "wavelet" and is_older(description) else 0.0
