@@ -1,7 +1,7 @@
 """One mammogram in memory."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal, Self, get_args
 
 import numpy as np
@@ -21,6 +21,9 @@ IMAGE_KINDS: tuple[ImageKind, ...] = get_args(ImageKind)
 
 NEGATIVE = "the image was taken for a negative, and inverted"
 MAYBE_NEGATIVE = "the image may be a negative, in which nothing would be found: check that dense tissue is bright"
+SYNTHETIC = "synthetic 2-D image: no real lesion on such images has been measured"
+NO_PLACE = "no place is given, as "
+"""How a warning starts that withholds the place of an image's marks. It does not doubt the marks themselves."""
 
 
 @dataclass(frozen=True)
@@ -38,6 +41,13 @@ class Header:
         age_years: On the day of the study.
         thickness_mm: Of the compressed breast.
         patient_check: Four hexadecimal digits that tell two patients under one study UID and id apart.
+        image_kind: digital, synthetic or film.
+        view_modifiers: Such as "rolled" or "magnification". A standard view has none.
+        view_conflicts: Where the file's attributes disagree on the side or the view, as clauses.
+        angle_degrees: Of the X-ray beam from the vertical, to either side.
+        identity_check: Check digits for the name, birth date and issuer, that tell two women with one id apart.
+        revised: When the file says that it was last changed, as YYYYMMDDHHMMSS.
+        exam: What its exam's images share, where each has a study UID of its own, as in CBIS-DDSM.
     """
 
     patient_id: str | None = None
@@ -58,12 +68,18 @@ class Header:
     scanner_model: str | None = None
     patient_check: str | None = None
     image_kind: ImageKind | None = None
+    view_modifiers: tuple[str, ...] = ()
+    view_conflicts: tuple[str, ...] = ()
+    angle_degrees: float | None = None
+    identity_check: str | None = None
+    revised: str | None = None
+    exam: str | None = None
 
     @classmethod
     def from_json(cls, fields: Mapping[str, Any]) -> Self:
-        """A header whose fields have been through JSON, which makes a list of a pair."""
-        orientation = fields.get("orientation")
-        return cls(**{**fields, "orientation": orientation and tuple(orientation)})
+        """A header whose fields have been through JSON, which makes lists of tuples."""
+        restored: dict[str, Any] = {name: tuple(value) for name, value in fields.items() if isinstance(value, list)}
+        return cls(**{**fields, **restored})
 
 
 class Mammogram:
@@ -77,6 +93,8 @@ class Mammogram:
         spacing_mm: The size of a pixel in the breast, in mm: one number, or (x, y).
         padding: Shape (rows, columns). True where a pixel is no part of the image.
         header: What the file said about the image.
+        image_kind: "digital", "synthetic" or "film", if the header does not say.
+        is_crop: It is cut from a larger image, so its size is not checked against a whole breast's.
         warnings: Reasons to trust its findings less.
         tissue_bright: Take the pixels as they are, without those rules: for a region or a copy of another `Mammogram`.
 
@@ -100,14 +118,18 @@ class Mammogram:
         *,
         padding: np.ndarray | None = None,
         header: Header | None = None,
+        image_kind: ImageKind | None = None,
+        is_crop: bool = False,
         warnings: tuple[str, ...] = (),
         tissue_bright: bool = False,
     ) -> None:
         self.pixels = _checked_pixels(pixels)
         self.spacing_mm = checked_spacing(spacing_mm)
         self.padding = _checked_padding(padding, self.pixels.shape)
-        self.header = header or Header()
-        self.warnings = warnings
+        header, image_kind = header or Header(), checked_image_kind(image_kind)
+        self.header = replace(header, image_kind=header.image_kind or image_kind)
+        self.is_crop = is_crop
+        self._warnings = tuple(warning for warning in warnings if warning != SYNTHETIC)
         self.inverted = False
         self.voi_attributes: Any = None  # a DICOM file's windows and tables, for `reading.read_vois` to parse
         if not tissue_bright:
@@ -117,12 +139,17 @@ class Mammogram:
         from calcspot.pixels.content import check_content
         from calcspot.pixels.polarity import make_tissue_bright  # loads OpenCV, which reading a result does not need
 
-        self.warnings = (*self.warnings, *check_content(self.pixels))
+        self._warnings = (*self._warnings, *check_content(self.pixels))
         polarity = make_tissue_bright(self.pixels, max(self.spacing_mm), self.padding)
         self.pixels, self.inverted = polarity.pixels, polarity.inverted
-        self.warnings = (*self.warnings, *(NEGATIVE,) * polarity.inverted, *(MAYBE_NEGATIVE,) * polarity.doubtful)
+        self._warnings = (*self._warnings, *(NEGATIVE,) * polarity.inverted, *(MAYBE_NEGATIVE,) * polarity.doubtful)
         if polarity.surround is not None:
             self.padding = polarity.surround if self.padding is None else self.padding | polarity.surround
+
+    @property
+    def warnings(self) -> tuple[str, ...]:
+        """Reasons to trust its findings less. They follow its header, which a dataset or an option may complete."""
+        return (SYNTHETIC,) * (self.header.image_kind == "synthetic") + self._warnings
 
     @property
     def width(self) -> int:
@@ -176,6 +203,15 @@ def checked_spacing(spacing_mm: ArrayLike) -> tuple[float, float]:
             RefusalCode.IMPLAUSIBLE_SPACING,
         )
     return x_mm, y_mm
+
+
+def checked_image_kind(image_kind: object) -> ImageKind | None:
+    """One of `IMAGE_KINDS`, in any case. None or an empty text is an unknown kind."""
+    given = str(image_kind or "").strip().lower()
+    known = next((kind for kind in IMAGE_KINDS if kind == given), None)
+    if given and not known:
+        raise InputError(f"the kind of image is {image_kind!r}; give digital, synthetic or film")
+    return known
 
 
 def check_spacing_options(*spacings_mm: float | None) -> None:

@@ -23,7 +23,7 @@ from pydicom.tag import Tag
 from calcspot import InputError, read
 from calcspot.reading import read_header
 from calcspot.reading.codecs import LOSSY
-from calcspot.reading.dicom_header import VIEW_CODES
+from calcspot.reading.dicom_view import VIEW_CODES
 from calcspot.simulation.dicom_image import code_item
 
 PIXELS = plain_breast()

@@ -44,7 +44,8 @@ def find_lesions(views: Sequence[View]) -> tuple[Lesion, ...]:
     """
     breasts = defaultdict(list)
     for view in sorted(views, key=lambda view: (VIEW_ANGLES_DEGREES.get(view.header.view or "", 180), view.image)):
-        breasts[view.header.patient_id, view.header.study_date, view.header.laterality].append(view)
+        header = view.header
+        breasts[header.patient_id, header.exam or header.study_date, header.laterality].append(view)
     lesions = [lesion for breast in breasts.values() for lesion in _lesions_of_breast(breast)]
     lesions.sort(key=lambda lesion: (-lesion.score, lesion.sightings[0].image, lesion.sightings[0].index))
     return tuple(replace(lesion, number=number) for number, lesion in enumerate(lesions, 1))

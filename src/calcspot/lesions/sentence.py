@@ -1,5 +1,6 @@
 """A lesion in one plain sentence."""
 
+from calcspot.lesions.change import change_phrase
 from calcspot.lesions.lesion import Lesion
 
 _BREASTS = {"L": "left breast", "R": "right breast"}
@@ -19,6 +20,8 @@ def describe(lesion: Lesion) -> str:
     parts = [what]
     if lesion.quadrant:
         parts.append(f"{lesion.quadrant} quadrant at {lesion.clock} o'clock")
+    elif lesion.clock:
+        parts.append(f"at {lesion.clock} o'clock")
     elif lesion.offset_mm:
         parts.append("central")
     if lesion.depth:
@@ -29,5 +32,7 @@ def describe(lesion: Lesion) -> str:
         parts.append(f"seen in the {', '.join(lesion.views[:-1])} and {lesion.views[-1]} views")
     elif lesion.views:
         parts.append(f"seen in the {lesion.views[0]} view{' only' if lesion.sought_in else ''}")
-    sentence = ", ".join(parts)
+    if lesion.change:
+        parts.append(change_phrase(lesion.change, lesion.prior_date, lesion.change_reason))
+    sentence = ", ".join(parts) + (f"; {lesion.place_note}" if lesion.place_note else "")
     return f"{sentence[0].upper()}{sentence[1:]}."

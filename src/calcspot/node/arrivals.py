@@ -7,7 +7,8 @@ from pydicom import Dataset, dcmread
 from calcspot.errors import NotAnImageError, UnsupportedImageError
 from calcspot.node.records import Arrival
 from calcspot.node.spool import is_uid
-from calcspot.reading.dicom_header import header_of, sop_class, text
+from calcspot.reading.dicom_header import header_of
+from calcspot.reading.dicom_values import sop_class, text
 from calcspot.reading.refusals import check_supported, is_own_report
 from calcspot.studies.study import study_id
 

@@ -15,11 +15,12 @@ from pydicom.pixels import apply_color_lut, apply_modality_lut, get_decoder
 from pydicom.tag import Tag
 
 from calcspot.errors import InputError, RefusalCode, UnsupportedImageError
-from calcspot.mammogram import Mammogram, check_size
+from calcspot.mammogram import ImageKind, Mammogram, check_size
 from calcspot.pixels.polarity import attenuation
 from calcspot.reading import codecs
 from calcspot.reading.colour import to_grey
-from calcspot.reading.dicom_header import header_of, is_raw, number, numbers, stated_spacing, text, values
+from calcspot.reading.dicom_header import header_of, is_raw, stated_spacing
+from calcspot.reading.dicom_values import number, numbers, text, values
 from calcspot.reading.files import check_file_size, damaged, open_binary, size_of
 from calcspot.reading.refusals import cautions, check_is_image, check_supported
 from calcspot.reading.spacing import SpacingMm, choose_spacing
@@ -62,7 +63,10 @@ def supported_attributes(content: BinaryIO | Dataset, *, spacing_given: bool) ->
 
 
 def read_dicom(
-    content: BinaryIO | Dataset, spacing_mm: SpacingMm | None, force_spacing_mm: SpacingMm | None
+    content: BinaryIO | Dataset,
+    spacing_mm: SpacingMm | None,
+    force_spacing_mm: SpacingMm | None,
+    image_kind: ImageKind | None,
 ) -> Mammogram:
     """Read an image. Its kind and size are checked before its pixels are loaded."""
     dataset = supported_attributes(content, spacing_given=spacing_mm is not None or force_spacing_mm is not None)
@@ -72,12 +76,14 @@ def read_dicom(
     stored = _grey(_decode(dataset))
     spacing = choose_spacing(stated_spacing(dataset), spacing_mm, force_spacing_mm)
     lossy = (codecs.LOSSY,) if _transfer_syntax(dataset) in _ALWAYS_LOSSY else ()
+    header = replace(header_of(dataset), spacing_source=spacing.source)
     image = Mammogram(
         _tissue_bright(stored, dataset),
         spacing.mm,
         padding=_padding(stored, dataset),
-        header=replace(header_of(dataset), spacing_source=spacing.source),
-        warnings=tuple(dict.fromkeys(cautions(dataset) + lossy)),
+        header=header,
+        image_kind=image_kind,
+        warnings=tuple(dict.fromkeys(cautions(dataset, header) + lossy)),
     )
     image.voi_attributes = _subset(dataset, _VOI_KEYWORDS)
     return image

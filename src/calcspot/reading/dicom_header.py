@@ -1,81 +1,27 @@
-"""DICOM attributes as plain values: identity, side, view and spacing."""
+"""What a DICOM file says of its patient, its study and its spacing."""
 
 import hashlib
 import re
-from collections.abc import Iterator, MutableSequence
+from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import replace
 from datetime import date
-from functools import cache, lru_cache
-from typing import Any
 
 import numpy as np
 from pydicom import Dataset, uid
-from pydicom.errors import BytesLengthException
-from pydicom.tag import Tag
 
 from calcspot.mammogram import MAX_SPACING_MM, MIN_SPACING_MM, Header
+from calcspot.reading.dicom_values import frame_attributes, number, numbers, sop_class, text, values
+from calcspot.reading.dicom_view import magnification, with_stated_view
 from calcspot.reading.spacing import Spacing
+from calcspot.studies.view import with_given
 
 RAW_CLASSES = {uid.DigitalMammographyXRayImageStorageForProcessing, uid.DigitalXRayImageStorageForProcessing}
 
 _MAX_AGE_YEARS = 120
 _PLACEHOLDER_BIRTH_DATE = date(1900, 1, 1)
-
-# PS3.16 CID 4014: each view's SNOMED CT code, and the older one that most scanners still write.
-VIEW_CODES = {
-    "CC": ("399162004", "R-10242"),
-    "MLO": ("399368009", "R-10226"),
-    "ML": ("399260004", "R-10224"),
-    "LM": ("399352003", "R-10228"),
-    "LMO": ("399099002", "R-10230"),
-    "FB": ("399196006", "R-10244"),
-    "SIO": ("399188001", "R-102D0"),
-    "ISO": ("441555000", "R-40AAA"),
-    "XCCL": ("399192008", "R-1024A"),
-    "XCCM": ("399101009", "R-1024B"),
-}
-
-
-_uid_of = lru_cache(64)(uid.UID)
-_tag_of = cache(Tag)  # pydicom is slow to look up a keyword, and slower to find it absent
-
-
-def values(dataset: Dataset, keyword: str) -> list[Any]:
-    """An attribute's values or items; none if it is absent, empty or malformed."""
-    if (tag := _tag_of(keyword)) not in dataset:
-        return []
-    try:
-        value = dataset[tag].value
-    except (ValueError, BytesLengthException):
-        return []
-    if isinstance(value, MutableSequence):
-        return list(value)
-    return [] if value is None or value == "" else [value]
-
-
-def text(dataset: Dataset, keyword: str) -> str:
-    """An attribute as text; empty if it is absent."""
-    return "\\".join(str(value).strip() for value in values(dataset, keyword))
-
-
-def numbers(dataset: Dataset, keyword: str) -> list[float]:
-    """An attribute's numbers; none unless all are finite."""
-    try:
-        found = [float(value) for value in values(dataset, keyword)]
-    except (TypeError, ValueError):
-        return []
-    return found if np.isfinite(found).all() else []
-
-
-def number(dataset: Dataset, keyword: str, default: float = 0) -> float:
-    """An attribute's first number."""
-    return next(iter(numbers(dataset, keyword)), default)
-
-
-def sop_class(dataset: Dataset) -> uid.UID:
-    """The kind of object. A DICOMDIR states it only in the file's own header."""
-    stated = text(dataset, "SOPClassUID") or text(getattr(dataset, "file_meta", Dataset()), "MediaStorageSOPClassUID")
-    return _uid_of(stated)
+# Each of its films has a patient id, a study UID and a date of its own.
+_CBIS_DDSM_FILM = re.compile(r"(?:(?:Calc|Mass)-(?:Test|Training)_)?(P_\d{5})_((?:LEFT|RIGHT)_(?:CC|MLO))(?:\.dcm)?")
 
 
 def is_raw(dataset: Dataset) -> bool:
@@ -83,28 +29,16 @@ def is_raw(dataset: Dataset) -> bool:
     return sop_class(dataset) in RAW_CLASSES or text(dataset, "PresentationIntentType") == "FOR PROCESSING"
 
 
-def view_codes(dataset: Dataset) -> set[str]:
-    """The code values of the view and of its modifiers."""
-    views = values(dataset, "ViewCodeSequence")
-    modifiers = [modifier for view in [dataset, *views] for modifier in values(view, "ViewModifierCodeSequence")]
-    return {text(code, "CodeValue") for code in views + modifiers}
-
-
 def header_of(dataset: Dataset) -> Header:
     """What the dataset says about its image."""
-    sides = (text(dataset, keyword).upper() for keyword in ("ImageLaterality", "Laterality"))
-    directions = text(dataset, "PatientOrientation").split("\\")
     spacing, study_date = stated_spacing(dataset), _date(dataset, "StudyDate")
-    return Header(
+    header = Header(
         patient_id=text(dataset, "PatientID") or None,
         accession_number=text(dataset, "AccessionNumber") or None,
         study_uid=text(dataset, "StudyInstanceUID") or None,
         image_uid=text(dataset, "SOPInstanceUID") or None,
         study_date=study_date.isoformat() if study_date else None,
-        laterality=next((side for side in sides if side in ("L", "R", "B")), None),
-        view=_view(dataset),
         vendor=text(dataset, "Manufacturer") or None,
-        orientation=(directions[0], directions[1]) if len(directions) == 2 and all(directions) else None,
         raw=is_raw(dataset),
         source_uid=_raw_source_uid(dataset),
         spacing_source=spacing.source if spacing else None,
@@ -113,7 +47,16 @@ def header_of(dataset: Dataset) -> Header:
         kvp=_positive(dataset, "KVP"),
         scanner_model=text(dataset, "ManufacturerModelName") or None,
         patient_check=_patient_check(dataset),
+        identity_check=_identity_check(dataset),
+        revised=_revised(dataset),
     )
+    header = with_stated_view(header, dataset)
+    if film := _CBIS_DDSM_FILM.fullmatch(header.patient_id or ""):
+        header = with_given(header, view=film[2], image_kind="film")
+        return replace(
+            header, patient_id=film[1], exam=film[1], study_date=None, patient_check=None, identity_check=None
+        )
+    return header
 
 
 def stated_spacing(dataset: Dataset) -> Spacing | None:
@@ -133,22 +76,8 @@ def _spacing_candidates(dataset: Dataset) -> Iterator[tuple[list[float], str]]:
     corrected = f" / magnification {factor:.4g}" if factor > 1 else ", at the detector"
     yield [mm / factor for mm in imager_mm], "Imager Pixel Spacing" + corrected
     yield pixel_mm, "Pixel Spacing"
+    yield numbers(frame_attributes(dataset, "PixelMeasuresSequence"), "PixelSpacing"), "Pixel Spacing"
     yield numbers(dataset, "NominalScannedPixelSpacing"), "Nominal Scanned Pixel Spacing"
-
-
-def magnification(dataset: Dataset) -> float:
-    """How much larger the breast is at the detector; 1 if the header does not say."""
-    to_patient_mm = number(dataset, "DistanceSourceToPatient")
-    by_distance = number(dataset, "DistanceSourceToDetector") / to_patient_mm if to_patient_mm else 0
-    stated = number(dataset, "EstimatedRadiographicMagnificationFactor")
-    return next((factor for factor in (stated, by_distance) if 1 <= factor <= 4), 1)
-
-
-def _view(dataset: Dataset) -> str | None:
-    codes = view_codes(dataset)
-    coded = next((view for view, known in VIEW_CODES.items() if codes.intersection(known)), None)
-    misplaced = text(dataset, "PatientOrientation")  # where CBIS-DDSM keeps the view
-    return coded or text(dataset, "ViewPosition").upper() or (misplaced if misplaced in ("CC", "MLO") else None)
 
 
 def _date(dataset: Dataset, keyword: str) -> date | None:
@@ -182,8 +111,41 @@ def _patient_check(dataset: Dataset) -> str | None:
     born = _date(dataset, "PatientBirthDate")
     if not (name or born):
         return None
-    identity = "\n".join((text(dataset, "StudyInstanceUID"), name, str(born), text(dataset, "IssuerOfPatientID")))
-    return hashlib.sha256(identity.encode(errors="replace")).hexdigest()[:4]
+    return _check_digits(text(dataset, "StudyInstanceUID"), name, str(born), text(dataset, "IssuerOfPatientID"))
+
+
+def _identity_check(dataset: Dataset) -> str | None:
+    """Check digits for the name, the birth date and the issuer, each empty if that is not stated.
+
+    A middle name or a title comes and goes. The birth date is hashed with the name, as there are too few to hide one.
+    """
+    family_and_given = text(dataset, "PatientName").strip("=").partition("=")[0].split("^")[:2]
+    name = " ".join(re.findall(r"\w+", " ".join(family_and_given).casefold()))
+    patient, issuer = text(dataset, "PatientID"), text(dataset, "IssuerOfPatientID").casefold()
+    born = _date(dataset, "PatientBirthDate")
+    if not (name or born or issuer):
+        return None
+    stated = (name, born and f"{name} {born}", issuer)
+    return ".".join(_check_digits(patient, fact) if fact else "" for fact in stated)
+
+
+def _check_digits(*facts: str) -> str:
+    return hashlib.sha256("\n".join(facts).encode(errors="replace")).hexdigest()[:4]
+
+
+def _revised(dataset: Dataset) -> str | None:
+    """The last time at which the object says that it was made or changed."""
+    changes = values(dataset, "OriginalAttributesSequence")
+    times = [
+        *(text(change, "AttributeModificationDateTime") for change in changes),
+        text(dataset, "InstanceCoercionDateTime"),
+        *(
+            day + text(dataset, f"{event}Time").replace(":", "")
+            for event in ("InstanceCreation", "Content")
+            if (day := text(dataset, f"{event}Date"))
+        ),
+    ]
+    return max((found[0].ljust(14, "0") for time in times if (found := re.match("[0-9]{8,14}", time))), default=None)
 
 
 def _raw_source_uid(dataset: Dataset) -> str | None:

@@ -7,7 +7,7 @@ import numpy as np
 from pydicom import Dataset
 
 from calcspot.reading.dicom import inversion_pivot
-from calcspot.reading.dicom_header import numbers, text, values
+from calcspot.reading.dicom_values import numbers, text, values
 from calcspot.reading.display import Lut, Voi, Window
 
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, BinaryIO, cast
 
-from calcspot.mammogram import Header, Mammogram
+from calcspot.mammogram import Header, ImageKind, Mammogram, checked_image_kind
 from calcspot.reading.display import Voi, default_window
 from calcspot.reading.files import (
     ImageSource,
@@ -25,7 +25,11 @@ if TYPE_CHECKING:
 
 
 def read(
-    path: ImageSource, spacing_mm: SpacingMm | None = None, *, force_spacing_mm: SpacingMm | None = None
+    path: ImageSource,
+    spacing_mm: SpacingMm | None = None,
+    *,
+    force_spacing_mm: SpacingMm | None = None,
+    image_kind: ImageKind | None = None,
 ) -> Mammogram:
     """Read a DICOM, PNG, TIFF, PGM or JPEG image. Its content decides which, not its name.
 
@@ -34,6 +38,7 @@ def read(
             and left open, and a dataset is not changed.
         spacing_mm: The size of a pixel in mm, one number or (x, y), for an image that does not state it.
         force_spacing_mm: The size of a pixel in mm, whatever the image states.
+        image_kind: "digital", "synthetic" or "film", for an image that does not state it.
 
     Returns:
         The image. Its `pixels` have shape (rows, columns), in stored order and with dense tissue bright.
@@ -48,11 +53,12 @@ def read(
         >>> image.spacing_mm, image.header.view
         ((0.1, 0.1), 'CC')
     """
+    image_kind = checked_image_kind(image_kind)
     with _opened(path) as (kind, content):
         if kind == "DICOM":
             from calcspot.reading.dicom import read_dicom
 
-            return read_dicom(content, spacing_mm, force_spacing_mm)
+            return read_dicom(content, spacing_mm, force_spacing_mm, image_kind)
 
         from calcspot.reading.pictures import read_picture
 
@@ -60,7 +66,8 @@ def read(
         check_file_size(size_of(file))
         pixels, cautions = read_picture(file.read(), kind)
         spacing = choose_spacing(None, spacing_mm, force_spacing_mm)
-        return Mammogram(pixels, spacing.mm, header=Header(spacing_source=spacing.source), warnings=cautions)
+        header = Header(spacing_source=spacing.source, image_kind=image_kind)
+        return Mammogram(pixels, spacing.mm, header=header, warnings=cautions)
 
 
 def read_header(source: ImageSource) -> Header:

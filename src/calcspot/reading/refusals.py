@@ -6,18 +6,12 @@ from typing import NamedTuple
 from pydicom import Dataset, uid
 
 from calcspot.errors import NotAnImageError, RefusalCode, UnsupportedImageError
+from calcspot.mammogram import Header
 from calcspot.reading.codecs import LOSSY
-from calcspot.reading.dicom_header import (
-    VIEW_CODES,
-    header_of,
-    magnification,
-    number,
-    sop_class,
-    stated_spacing,
-    text,
-    values,
-    view_codes,
-)
+from calcspot.reading.dicom_header import header_of, stated_spacing
+from calcspot.reading.dicom_values import number, sop_class, text, values
+from calcspot.reading.dicom_view import VIEW_CODES, image_kind, view_codes, words_of
+from calcspot.studies.view import IMPLANT_DISPLACED, MAGNIFIED, SPOT, parse_view
 
 MANUFACTURER = "calcspot"
 
@@ -42,17 +36,13 @@ _TOMOSYNTHESIS_CLASS_ROOT = "1.2.840.10008.5.1.4.1.1.13.1."
 _HOLOGIC_TOMOSYNTHESIS_GROUP = 0x7E01
 _UNSTATED_MODALITIES = ("", "OT", "SC")
 _X_RAY_MODALITIES = ("MG", "CR", "DX", "RG")
-_SYNTHETIC_NAMES = re.compile(r"\b([CS]-View|V-Preview|Intelligent 2D|Insight 2D)\b", re.IGNORECASE)
 # Body Part Examined is free text in practice, and often in the site's language. MAMA must not match MAMMAL or DAMAGE.
 _BREAST_WORDS = re.compile(r"BREAST|MAMM[AEO](?!L)|(?<![A-Z])(MAMAS?|MAMO|SEINS?|SENO|BRUST|BORST)(?![A-Z])")
 _BREAST_REGIONS = {"76752008", "T-04000", "80248007", "T-04030", "73056007", "T-04020", "63762007", "T-04080"}
 _MAMMOGRAPHIC_VIEWS = {code for view in ("CC", "MLO", "XCCL", "XCCM") for code in VIEW_CODES[view]}
 _SPECIMEN = {"127457009", "G-8310"}
-_MAGNIFICATION = {"399163009", "R-102D6"}
-_SPOT_COMPRESSION = {"399055006", "R-102D7"}
-_IMPLANT_DISPLACED = {"399209000", "R-102D5"}
-# A contact view is magnified by up to 1.2, and a magnification stand starts at 1.4.
-_MAX_CONTACT_MAGNIFICATION = 1.3
+# An exam that is named for more than its specimen also holds the breast's own views.
+_MORE_THAN_A_SPECIMEN = re.compile(r"\b(CLIP|MARKER|POST|DIAG[A-Z]*|SCREEN[A-Z]*|LOCALI[SZ]ATION|AND|WITH|W)\b")
 # Conversion Types (PS3.3 C.8.6.1)
 _FROM_DETECTOR_OR_FILM = ("DI", "DF")
 _DOCUMENT_OR_DRAWING = ("SD", "DRW")
@@ -100,22 +90,23 @@ def check_supported(dataset: Dataset, *, spacing_given: bool = False) -> None:
         )
 
 
-def cautions(dataset: Dataset) -> tuple[str, ...]:
+def cautions(dataset: Dataset, header: Header) -> tuple[str, ...]:
     """Reasons to trust the findings of an accepted image less."""
-    codes, image_type = view_codes(dataset), _image_type(dataset)
+    image_type = _image_type(dataset)
     rules = {
-        "magnification view: the models were made for ordinary views": (
-            codes & _MAGNIFICATION or magnification(dataset) > _MAX_CONTACT_MAGNIFICATION
-        ),
-        "spot compression view: the models were made for ordinary views": codes & _SPOT_COMPRESSION,
+        "magnification view: the models were made for ordinary views": MAGNIFIED in header.view_modifiers,
+        "spot compression view: the models were made for ordinary views": SPOT in header.view_modifiers,
         "breast implant: its edge may be marked, and it hides tissue": (
-            text(dataset, "BreastImplantPresent") == "YES" or codes & _IMPLANT_DISPLACED
+            text(dataset, "BreastImplantPresent") == "YES" or IMPLANT_DISPLACED in header.view_modifiers
+        ),
+        "its exam includes a specimen: check that this image shows the breast": (
+            "SPECIMEN" in words_of(dataset, "StudyDescription")
         ),
         "2-D image of a tomosynthesis exam: it may be synthetic, and the models were made for ordinary views": (
-            "TOMO_2D" in image_type
+            "TOMO_2D" in image_type and header.image_kind != "synthetic"
         ),
         "low-energy image of a contrast-enhanced exam: the models were made for ordinary views": (
-            "LOW_ENERGY" in image_type
+            image_type & {"LOW_ENERGY", "PRE_CONTRAST"}
         ),
         "quality control image: it may show a test object, not a breast": any(
             text(dataset, keyword).upper() in ("YES", "BOTH")
@@ -150,7 +141,7 @@ def _says_breast(dataset: Dataset) -> bool:
     # Anonymisers strip the names, and leave attributes that only mammography has.
     return bool(
         view_codes(dataset) & _MAMMOGRAPHIC_VIEWS
-        or text(dataset, "ViewPosition").upper() in ("CC", "MLO")
+        or parse_view(text(dataset, "ViewPosition")).view in ("CC", "MLO")
         or text(dataset, "PositionerType") == "MAMMOGRAPHIC"
         or text(dataset, "OrganExposed") == "BREAST"
         or text(dataset, "PartialView")
@@ -163,11 +154,13 @@ def _other_modalities(dataset: Dataset) -> list[_Kind]:
     kind, modality, body_part = sop_class(dataset), text(dataset, "Modality").upper(), text(dataset, "BodyPartExamined")
     # Research sets such as INbreast and RSNA 2022 say nothing of what they show.
     silent = modality in _UNSTATED_MODALITIES and not body_part and not _region_codes(dataset)
+    # Some vendors store a synthetic view as a volume of one frame.
+    synthetic = kind == uid.BreastTomosynthesisImageStorage and image_kind(dataset) == "synthetic"
     return [
         _Kind(
             RefusalCode.TOMOSYNTHESIS,
             "a tomosynthesis image",
-            kind.startswith(_TOMOSYNTHESIS_CLASS_ROOT) and modality != "XA",
+            kind.startswith(_TOMOSYNTHESIS_CLASS_ROOT) and modality != "XA" and not synthetic,
         ),
         _Kind(
             RefusalCode.OTHER_MODALITY,
@@ -177,7 +170,7 @@ def _other_modalities(dataset: Dataset) -> list[_Kind]:
         _Kind(
             RefusalCode.OTHER_MODALITY,
             f"an image of another modality ({kind.name})",
-            kind and kind not in ACCEPTED_CLASSES,
+            kind and kind not in ACCEPTED_CLASSES and not synthetic,
         ),
         _Kind(
             RefusalCode.OTHER_MODALITY,
@@ -188,39 +181,45 @@ def _other_modalities(dataset: Dataset) -> list[_Kind]:
 
 
 def _special_acquisitions(dataset: Dataset) -> list[_Kind]:
-    """Vendors copy Tomo Class onto the true 2-D images of an exam, so it is not asked."""
-    image_type = _image_type(dataset)
-    words = " ".join(image_type)
-    hologic_capture = sop_class(dataset) in CAPTURE_CLASSES and dataset.group_dataset(_HOLOGIC_TOMOSYNTHESIS_GROUP)
-    frames = number(dataset, "NumberOfFrames", 1)
+    """Tomo Class and Protocol Name are not asked, as vendors copy them onto the ordinary images of an exam."""
+    image_type, series = " ".join(_image_type(dataset)), words_of(dataset, "SeriesDescription")
+    study, frames = words_of(dataset, "StudyDescription"), number(dataset, "NumberOfFrames", 1)
+    of_volume = (
+        re.search(r"\bTOMO(?!_2D)|\bVOLUME\b", image_type)
+        or text(dataset, "VolumetricProperties") in ("VOLUME", "SAMPLED")
+        or re.search(r"TOMO[A-Z]* (PROJECTION|RECONSTRUCTION|SLICE)", series)
+    )
     return [
         _Kind(
             RefusalCode.TOMOSYNTHESIS, f"a tomosynthesis or other multi-frame image ({frames:.0f} frames)", frames > 1
         ),
         _Kind(
-            RefusalCode.SYNTHETIC,
-            "a synthetic 2-D image made from tomosynthesis",
-            "GENERATED_2D" in words or _SYNTHETIC_NAMES.search(text(dataset, "SeriesDescription")),
+            RefusalCode.BIOPSY,
+            "a biopsy image",
+            re.search("STEREO|SCOUT|FIRE|BIOPSY|MARKER", image_type)
+            or re.search(r"\b(STEREO|SCOUT|(PRE|POST) ?FIRE)\b", series),
         ),
-        _Kind(RefusalCode.BIOPSY, "a biopsy image", re.search("STEREO|SCOUT|FIRE|BIOPSY|MARKER", words)),
         _Kind(
             RefusalCode.TOMOSYNTHESIS,
             "a tomosynthesis image",
-            re.search(r"\bTOMO(?!_2D)|\bVOLUME\b", words)
-            or text(dataset, "VolumetricProperties") in ("VOLUME", "SAMPLED")
-            or hologic_capture,
+            (of_volume and image_kind(dataset) != "synthetic")
+            or "TOMO_PROJ" in image_type
+            or (sop_class(dataset) in CAPTURE_CLASSES and dataset.group_dataset(_HOLOGIC_TOMOSYNTHESIS_GROUP)),
         ),
         _Kind(
             RefusalCode.CONTRAST,
             "a contrast-enhanced image",
-            re.search("CONTRAST|HIGH_ENERGY|RECOMBINED|SUBTRACT", words),
+            re.search("HIGH_ENERGY|RECOMBINED|SUBTRACT|ADDITION", image_type)
+            or ("CONTRAST" in image_type and not re.search("LOW_ENERGY|PRE_CONTRAST", image_type)),
         ),
         _Kind(
             RefusalCode.SPECIMEN,
             "a specimen image",
             view_codes(dataset) & _SPECIMEN
-            or "SPECIMEN" in words + text(dataset, "ViewPosition") + text(dataset, "BodyPartExamined"),
+            or "SPECIMEN" in words_of(dataset, "ImageType", "ViewPosition", "BodyPartExamined", "SeriesDescription")
+            or ("SPECIMEN" in study and not _MORE_THAN_A_SPECIMEN.search(study)),
         ),
+        _Kind(RefusalCode.SCREEN_CAPTURE, "a screen capture", re.search("SCREEN_?SAVE", image_type)),
     ]
 
 

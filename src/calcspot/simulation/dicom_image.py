@@ -7,7 +7,7 @@ import numpy as np
 from pydicom import Dataset, FileMetaDataset, uid
 from pydicom.valuerep import DSfloat
 
-from calcspot.reading.dicom_header import VIEW_CODES
+from calcspot.reading.dicom_view import VIEW_CODES
 from calcspot.simulation.phantom import ORIENTATIONS
 
 _VIEW_MEANINGS = {"CC": "cranio-caudal", "MLO": "medio-lateral oblique"}

@@ -29,6 +29,12 @@ HEADER_KEYS = (
     "scanner_model",
     "patient_check",
     "image_kind",
+    "view_modifiers",
+    "view_conflicts",
+    "angle_degrees",
+    "identity_check",
+    "revised",
+    "exam",
 )
 CALCIFICATION_KEYS = ("x", "y", "score", "marked", "diameter_mm", "contrast", "outline", "type")
 CLUSTER_KEYS = ("box", "score", "marked", "type", "malignancy")

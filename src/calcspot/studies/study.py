@@ -13,11 +13,11 @@ from posixpath import dirname
 from typing import Literal, Self
 
 from calcspot.errors import RefusalCode
-from calcspot.lesions import Lesion, View, find_lesions
+from calcspot.lesions import Comparison, Lesion, View, find_lesions
 from calcspot.mammogram import Header
-from calcspot.reports.wording import counted
 from calcspot.storage.results import MarkCounts, Result
-from calcspot.studies.duplicates import find_duplicates
+from calcspot.studies.duplicates import find_duplicates, with_open_corrections
+from calcspot.wording import counted
 
 StudyStatus = Literal["analysed", "partly analysed", "not analysed"]
 
@@ -30,6 +30,8 @@ def study_id(name: str, header: Header) -> str:
     """What the images of one woman's exam share: 20 hexadecimal digits. An image with no ids stands alone."""
     if not is_identified(header):
         return short_id(name)
+    if header.exam:
+        return short_id(repr((header.patient_id, header.exam)))
     facts = header.patient_id, header.patient_check, header.study_uid, header.study_date, header.accession_number
     return short_id(repr(facts))
 
@@ -50,9 +52,11 @@ class Study:
     Attributes:
         results: Every file, in the order given.
         views: The ordinary mammograms, analysed or not, each exposure once. Only these count.
-        set_aside: Tomosynthesis, synthetic views and other images that are no ordinary mammograms.
+        set_aside: Tomosynthesis, screen captures and other images that are no ordinary mammograms.
         duplicates: For the name of each other file, the name of the one that stands for it.
         unread_beside: The names of files too damaged to tell whose they are, which may be views of this study.
+        prior: The same woman's last earlier exam, if it was compared.
+        comparisons: One for each marked cluster, if there is a prior.
     """
 
     results: tuple[Result, ...]
@@ -60,12 +64,20 @@ class Study:
     set_aside: tuple[Result, ...]
     duplicates: Mapping[str, str]
     unread_beside: tuple[str, ...] = ()
+    prior: "Study | None" = None
+    comparisons: tuple[Comparison, ...] = ()
 
     @classmethod
-    def of(cls, results: Iterable[Result], unread_beside: Iterable[str] = ()) -> Self:
-        """The study of results that share a `study_id` and differ in name. Of equal copies the first counts."""
+    def of(cls, results: Iterable[Result], unread_beside: Iterable[str] = (), *, newest_first: bool = False) -> Self:
+        """The study of results that share a `study_id` and differ in name. Of equal copies the first counts.
+
+        Args:
+            newest_first: They are in order of arrival, the last first, which tells a correction where headers do not.
+        """
         results = tuple(results)
         duplicates = find_duplicates(results)
+        if not newest_first:
+            results = with_open_corrections(results, duplicates)
         kept = [result for result in results if result.image not in duplicates]
         views = tuple(result for result in kept if not result.unsupported)
         set_aside = tuple(result for result in kept if result.unsupported)
@@ -86,6 +98,11 @@ class Study:
         first = self.results[0]
         return self.id if is_identified(self.header) else short_id(f"{first.image} {first.input_sha256}")
 
+    @property
+    def is_exam(self) -> bool:
+        """Whether it is all that is known of an exam, and not an image that stands alone for want of ids."""
+        return is_identified(self.header)
+
     @cached_property
     def analysed(self) -> tuple[Result, ...]:
         return tuple(view for view in self.views if view.findings is not None)
@@ -95,8 +112,7 @@ class Study:
         """Only a study that is `analysed` may be said to have no marks."""
         if not self.analysed:
             return "not analysed"
-        imaged = {result.header.laterality for result in self.results}
-        missed = len(self.analysed) < len(self.views) or self.unread_beside or imaged.intersection(self.not_examined)
+        missed = len(self.analysed) < len(self.views) or self.unread_beside or self._imaged & {*self.not_examined}
         return "partly analysed" if missed else "analysed"
 
     def status_of(self, side: str | None) -> StudyStatus:
@@ -113,10 +129,14 @@ class Study:
     def not_examined(self) -> tuple[str, ...]:
         """The breasts, R and L, with no analysed view. A view of unknown side may show one that has no other image."""
         examined = {view.header.laterality for view in self.analysed}
-        if "B" in examined or not is_identified(self.header):
+        if "B" in examined or not self.is_exam:
             return ()
-        imaged = {result.header.laterality for result in self.results}
-        return tuple(side for side in _BREASTS if side not in examined and (side in imaged or None not in examined))
+        unexamined = (side for side in _BREASTS if side not in examined)
+        return tuple(side for side in unexamined if side in self._imaged or None not in examined)
+
+    @property
+    def _imaged(self) -> set[str | None]:
+        return {result.header.laterality for result in (*self.views, *self.set_aside)}
 
     @property
     def gaps(self) -> list[str]:
@@ -145,7 +165,7 @@ class Study:
         views = [View(view.image, view.header, view.findings) for view in self.views if view.findings is not None]
         if not any(view.findings.clusters for view in views):
             return ()
-        return find_lesions(sorted(views, key=lambda view: view.image))
+        return tuple(lesion.compared(self.comparisons) for lesion in find_lesions(views))
 
 
 def total_counts(results: Iterable[Result]) -> MarkCounts:

@@ -13,6 +13,7 @@ from calcspot.sources.inputs import Input
 from calcspot.storage.model_file import Model
 from calcspot.storage.results import ModelIdentity, Result, Status
 from calcspot.storage.stamps import file_sha256
+from calcspot.studies.view import with_given
 
 
 def analyse(
@@ -109,19 +110,15 @@ def with_columns(header: Header, source: Input, image_kind: ImageKind | None = N
 
     Only the kind of image is the file's own where it states one. Else it is the dataset's, or else `image_kind`.
     """
-    if not header.image_kind and (kind := source.image_kind or image_kind):
-        header = replace(header, image_kind=kind)
-    if not source.row:
-        return header
-    patient, side, view, date, accession = (source.row.get(column, "").strip() for column in HEADER_COLUMNS)
+    patient, side, view, date, accession = ((source.row or {}).get(column, "").strip() for column in HEADER_COLUMNS)
+    header = with_given(header, laterality=side, view=view, image_kind=source.image_kind or image_kind)
+    if patient:
+        header = replace(header, patient_id=patient, patient_check=None, identity_check=None)
     return replace(
         header,
-        patient_id=patient or header.patient_id,
-        patient_check=None if patient else header.patient_check,
-        laterality=side or header.laterality,
-        view=view.upper() or header.view,
         study_date=date or header.study_date,
         accession_number=accession or header.accession_number,
+        exam=(source.row or {}).get("exam_key") or header.exam,
     )
 
 

@@ -1,9 +1,7 @@
 """The images of one exam, in memory, to its lesions."""
 
 import copy
-import re
 from collections.abc import Iterable, Sequence
-from dataclasses import replace
 from html import escape
 from os import PathLike
 from typing import TYPE_CHECKING
@@ -11,17 +9,16 @@ from typing import TYPE_CHECKING
 from calcspot.errors import InputError, UnsupportedImageError
 from calcspot.findings import NOTHING_MARKED, Findings
 from calcspot.lesions import describe, diagram_svg
-from calcspot.mammogram import Mammogram, content_hash
+from calcspot.mammogram import Header, ImageKind, Mammogram, checked_image_kind
 from calcspot.methods import ModelSource, detect, load_model, marking_threshold
-from calcspot.reports.wording import counted
-from calcspot.storage.results import Result
+from calcspot.reading import read, read_header
 from calcspot.studies.study import Study, is_identified, study_id
-from calcspot.workflows.detect import identity
+from calcspot.studies.view import parse_view, with_given
+from calcspot.wording import counted
+from calcspot.workflows.detect import analysed_result, refused_result
 
 if TYPE_CHECKING:
     from pandas import DataFrame
-
-_SIDE_AND_VIEW = re.compile(r"([LR])[ _-]?([A-Z]{2,4})")
 
 
 class AnalysedStudy(Study):
@@ -33,6 +30,10 @@ class AnalysedStudy(Study):
         warnings: Reasons to trust the findings less.
         gaps: Sentences on what was not examined, such as a breast with no image.
     """
+
+    @property
+    def is_exam(self) -> bool:
+        return True  # the caller says so
 
     @property
     def findings(self) -> list[Findings | None]:
@@ -69,6 +70,7 @@ def detect_study(
     images: Iterable[Mammogram | str | PathLike[str]],
     *,
     views: Sequence[str] | None = None,
+    image_kind: ImageKind | None = None,
     method: str | None = None,
     model: ModelSource | None = None,
     threshold: float | None = None,
@@ -76,11 +78,12 @@ def detect_study(
 ) -> AnalysedStudy:
     """Find the lesions in one woman's exam, by joining the clusters of each breast's views.
 
-    A copy of an image counts once, and a file of tomosynthesis or a synthetic view is set aside.
+    A copy of an image counts once, as does a synthetic view with its true 2-D one. Tomosynthesis is set aside.
 
     Args:
         images: Mammograms, or anything that `read` opens without being told a spacing.
         views: The side and view of each image, such as "L CC", where their headers do not say.
+        image_kind: "digital", "synthetic" or "film", for images that do not say.
         method: As for `detect`, and so are `model`, `threshold` and `false_marks`.
 
     Returns:
@@ -97,21 +100,24 @@ def detect_study(
     if isinstance(images, str | PathLike) or not isinstance(images, Iterable):
         raise InputError("detect_study needs a list of one exam's images; for a folder, use detect_archive")
     sources, loaded = list(images), load_model(model, method=method)
+    image_kind = checked_image_kind(image_kind)
     marking_threshold(loaded, threshold=threshold, false_marks=false_marks)
     if views is not None and len(views) != len(sources):
         raise InputError(f"{counted(len(views), 'view')} given for {counted(len(sources), 'image')}; give one for each")
 
     results = []
     for position, source in enumerate(sources):
+        name, label = str(position), None if views is None else views[position]
         try:
-            image = _opened(source, None if views is None else views[position])
+            image = _opened(source)
+            image.header = _with_label(image.header, label, image_kind)
             findings = detect(image, model=loaded, threshold=threshold, false_marks=false_marks)
+            results.append(analysed_result(name, image, findings, loaded))
         except UnsupportedImageError as error:
-            results.append(Result(str(position), "refused", str(error), unsupported=True, code=error.code.value))
+            header = source.header if isinstance(source, Mammogram) else read_header(source)
+            results.append(refused_result(name, error, with_given(header, view=label), loaded))
         except InputError as error:
             raise InputError(f"images[{position}]: {error}", code=error.code) from None
-        else:
-            results.append(replace(_result(str(position), image, findings), model=identity(loaded)))
     if all(result.unsupported for result in results):
         raise InputError("detect_study was given no ordinary mammogram; give the 2-D views of one exam")
     ids = {study_id(result.image, result.header) for result in results if is_identified(result.header)}
@@ -120,28 +126,12 @@ def detect_study(
     return AnalysedStudy.of(results)
 
 
-def _opened(source: Mammogram | str | PathLike[str], view: str | None) -> Mammogram:
-    from calcspot.reading import read
-
-    image = source if isinstance(source, Mammogram) else read(source)
-    if view is None:
-        return image
-    if not (parts := _SIDE_AND_VIEW.fullmatch(str(view).strip().upper())):
-        raise InputError(f"its view is {view!r}; give a side and a view, such as 'L CC' or 'R MLO'")
-    image = copy.copy(image)
-    image.header = replace(image.header, laterality=parts[1], view=parts[2])
-    return image
+def _opened(source: Mammogram | str | PathLike[str]) -> Mammogram:
+    """An image whose header may be changed without changing the caller's."""
+    return copy.copy(source) if isinstance(source, Mammogram) else read(source)
 
 
-def _result(name: str, image: Mammogram, findings: Findings) -> Result:
-    return Result(
-        name,
-        "analysed",
-        findings=findings,
-        width=image.width,
-        height=image.height,
-        spacing_mm=image.spacing_mm,
-        header=image.header,
-        warnings=findings.warnings,
-        content_hash=content_hash(image),
-    )
+def _with_label(header: Header, label: str | None, image_kind: ImageKind | None) -> Header:
+    if label is not None and not all(parse_view(str(label))[:2]):
+        raise InputError(f"its view is {label!r}; give a side and a view, such as 'L CC' or 'R MLO'")
+    return with_given(header, view=label, image_kind=image_kind)

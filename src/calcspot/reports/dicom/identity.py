@@ -3,7 +3,7 @@
 from pydicom import Dataset
 from pydicom.valuerep import DA, TM
 
-from calcspot.reading.dicom_header import number, sop_class, text, values
+from calcspot.reading.dicom_values import number, sop_class, text, values
 
 UID_KEYWORDS = ("StudyInstanceUID", "SeriesInstanceUID", "SOPInstanceUID")
 

@@ -15,7 +15,7 @@ from pydicom import Dataset
 from pydicom.sr.codedict import codes
 from pydicom.sr.coding import Code
 
-from calcspot.reading.dicom_header import view_codes
+from calcspot.reading.dicom_view import view_codes
 from calcspot.reports.dicom.content_items import ACQUISITION_CONTEXT, CONTAINS, MODIFIER, nest
 from calcspot.reports.dicom.identity import valid_date, valid_time
 from calcspot.reports.dicom.objects import item

@@ -12,7 +12,7 @@ from pydicom.valuerep import format_number_as_ds
 
 from calcspot.errors import InputError
 from calcspot.findings import RESEARCH_NOTICE
-from calcspot.reading.dicom_header import number, numbers, text, values
+from calcspot.reading.dicom_values import number, numbers, text, values
 from calcspot.reports.dicom import geometry
 from calcspot.reports.dicom.objects import item, new_object
 from calcspot.reports.dicom.study import ReportedImage, ReportedStudy, lesion_name

@@ -14,7 +14,7 @@ from pydicom.sr.codedict import codes
 from pydicom.sr.coding import Code
 
 from calcspot.findings import RESEARCH_NOTICE, Findings
-from calcspot.reading.dicom_header import text
+from calcspot.reading.dicom_values import text
 from calcspot.reports.dicom import vocabulary
 from calcspot.reports.dicom.objects import item, new_object
 from calcspot.reports.dicom.study import LesionMark, ReportedImage, ReportedStudy, lesion_name, lesion_sentence

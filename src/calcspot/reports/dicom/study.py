@@ -15,7 +15,7 @@ from calcspot.findings import NOTHING_MARKED, Cluster
 from calcspot.imaging.film import image_kind
 from calcspot.lesions import Lesion, describe
 from calcspot.reading.dicom import attributes_of
-from calcspot.reading.dicom_header import sop_class, text
+from calcspot.reading.dicom_values import sop_class, text
 from calcspot.reading.files import errors_naming, kind_of, open_binary
 from calcspot.reading.refusals import MANUFACTURER
 from calcspot.reports.dicom.identity import UID_KEYWORDS, identity_of

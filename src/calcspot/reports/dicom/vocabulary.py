@@ -3,7 +3,7 @@
 from pydicom.sr.codedict import codes
 from pydicom.sr.coding import Code
 
-from calcspot.reading.dicom_header import VIEW_CODES
+from calcspot.reading.dicom_view import VIEW_CODES
 
 CLUSTER = Code("129769006", "SCT", "Calcification Cluster")
 CALCIFICATION = Code("129770007", "SCT", "Individual Calcification")
