@@ -9,7 +9,7 @@ from calcspot.grouping.clusters import make_cluster
 from calcspot.mammogram import Header
 from calcspot.reports.run_summary import RunSummary
 from calcspot.reports.tables import TABLES, calcification_rows, is_our_table, open_tables
-from calcspot.storage.results import Result
+from calcspot.storage.results import AnalysisOptions, ModelIdentity, Result
 from calcspot.studies.study import studies_of
 
 SPECKS = tuple(Calcification(10.0 * number, 5.0 * number**2, 0.9, True) for number in range(3))
@@ -113,8 +113,29 @@ def test_a_lesion_in_two_views_has_one_row_and_one_view_leaves_its_quadrant_empt
         ["P", "L", "1", "CC MLO", "middle", "upper outer"],
         ["P", "L", "2", "CC", "anterior", ""],
     ]
+    assert rows(tmp_path / "lesions.csv", "behind_nipple_mm", "outer_mm") == [["50.0", "20.0"], ["10.0", ""]]
     assert rows(tmp_path / "clusters.csv", "view", "lesion") == [["CC", "1"], ["CC", "2"], ["MLO", "1"]]
     assert rows(tmp_path / "studies.csv", "clusters", "lesions") == [["3", "2"]]
+
+
+def test_results_of_two_models_of_one_name_are_told_apart_in_every_table(tmp_path):
+    old = replace(analysed("old", 0.9, patient_id="A"), model=ModelIdentity("network", "network", "a" * 64))
+    new = replace(analysed("new", 0.9, patient_id="B"), model=ModelIdentity("network", "network", "b" * 64))
+    write(tmp_path, [old, replace(new, options=AnalysisOptions("0.3.0"))])
+    for name in TABLES:
+        assert {*map(tuple, rows(tmp_path / name, "model_sha256", "release"))} == {("a" * 12, ""), ("b" * 12, "0.3.0")}
+
+
+def test_a_lesion_has_its_calcified_area_and_the_spread_of_its_members_and_an_image_its_kind(tmp_path):
+    sizes = (0.2, 4), (0.4, 6), (0.6, 8)
+    specks = tuple(Calcification(9.0 * contrast, 5, 0.9, True, size_mm, contrast) for size_mm, contrast in sizes)
+    square = Calcification(300, 5, 0.9, True, 2.0, 50, outline=((295, 0), (305, 0), (305, 10), (295, 10)))
+    findings = Findings((*specks, square), (make_cluster(specks, 0.9, 0.5, 0.1),), spacing_mm=(0.1, 0.1))
+    write(tmp_path, [Result("a", "analysed", findings=findings, header=Header(image_kind="film"))])
+    columns = "calcified_area_mm2", "diameter_sd_mm", "contrast_sd", "change"
+    assert rows(tmp_path / "lesions.csv", *columns) == [["0.44", "0.2", "2.0", ""]]
+    assert rows(tmp_path / "calcifications.csv", "area_mm2")[2:] == [["0.283"], ["1.208"]]
+    assert rows(tmp_path / "summary.csv", "image_kind") == [["film"]]
 
 
 def test_refusals_of_one_code_and_warnings_of_one_wording_are_counted_together():

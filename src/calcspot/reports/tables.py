@@ -4,15 +4,18 @@ A count is empty, never 0, where nothing was analysed.
 """
 
 import csv
+import math
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
+from itertools import pairwise
 from operator import attrgetter
 from pathlib import Path
+from statistics import fmean, stdev
 from typing import Any, TextIO
 
 from calcspot.datasets.tables import as_text
-from calcspot.findings import Findings
+from calcspot.findings import Calcification, Findings
 from calcspot.lesions import Lesion, describe
 from calcspot.storage.atomic import open_atomically
 from calcspot.storage.findings_json import MEASUREMENT_KEYS
@@ -27,7 +30,12 @@ _ACQUISITION = ("age_years", "thickness_mm", "kvp", "scanner_model")
 _COUNTS = ("calcifications", "clusters", "best_score")
 _GROUP = ("status", "images", "analysed", "refused", "failed", "set_aside", *_COUNTS, "best_image", "model")
 _LESION = ("malignancy", "nipple_distance_mm", "depth", "quadrant", "clock", "extent_mm", "morphology", "distribution")
-_CALCIFICATION = ("x", "y", "score", "diameter_mm", "contrast", "type")
+_CALCIFICATION = ("x", "y", "score", "diameter_mm", "contrast")
+_CHANGE = ("change", "prior_date", "prior_extent_mm", "prior_calcifications", "change_reason")
+_OFFSETS = ("behind_nipple_mm", "outer_mm", "upper_mm")
+_MAKE_UP = ("calcified_area_mm2", "diameter_sd_mm", "contrast_sd")
+_MADE_BY = ("model_sha256", "release")
+_RIM_MM = 0.05  # an outline runs through the centres of its edge pixels
 _SAID_ALREADY = {"image", "patient", "laterality", "view", "study_date", "accession_number"}
 
 # New columns go last, so that those of earlier releases keep their places.
@@ -35,23 +43,37 @@ TABLES = {
     "summary.csv": (
         *("image", *_IMAGE, "status", "reason", "warnings", *_COUNTS, "model", "counted"),
         *("code", "duplicate_of", "threshold", "breast_area_cm2", "artery_length_mm", *_ACQUISITION, "case"),
+        *("image_kind", *_MADE_BY),
     ),
     "clusters.csv": (
         *("image", *_IMAGE, "cluster", "score", "x0", "y0", "x1", "y1", *MEASUREMENT_KEYS, "model"),
-        *("lesion", "malignancy", "warnings"),
+        *("lesion", "malignancy", "warnings", *_MADE_BY),
     ),
-    "calcifications.csv": ("image", *_IMAGE, "calcification", "cluster", *_CALCIFICATION, "lesion", "model"),
+    "calcifications.csv": (
+        "image",
+        *_IMAGE,
+        "calcification",
+        "cluster",
+        *_CALCIFICATION,
+        "area_mm2",
+        "lesion",
+        "model",
+        *_MADE_BY,
+    ),
     "lesions.csv": (
         *(*_STUDY, "laterality", "lesion", "views", "score", *_LESION),
-        *("calcifications", "images", "description", "warnings", "model"),
+        *("calcifications", "images", "description", "warnings", "model", *_CHANGE, *_OFFSETS, *_MAKE_UP, *_MADE_BY),
     ),
-    "breasts.csv": (*_STUDY, "laterality", "views", *_GROUP, "lesions", "artery_length_mm", "warnings"),
-    "studies.csv": (*_STUDY, "views", *_GROUP, "lesions", "not_examined", "unread_beside", "notes", "warnings", "case"),
+    "breasts.csv": (*_STUDY, "laterality", "views", *_GROUP, "lesions", "artery_length_mm", "warnings", *_MADE_BY),
+    "studies.csv": (
+        *(*_STUDY, "views", *_GROUP, "lesions", "not_examined", "unread_beside", "notes", "warnings", "case"),
+        *_MADE_BY,
+    ),
 }
 
 _study_cells, _image_cells, _acquisition_cells = attrgetter(*_STUDY), attrgetter(*_IMAGE), attrgetter(*_ACQUISITION)
 _measurement_cells, _lesion_cells = attrgetter(*MEASUREMENT_KEYS), attrgetter(*_LESION)
-_calcification_cells = attrgetter(*_CALCIFICATION)
+_calcification_cells, _change_cells = attrgetter(*_CALCIFICATION), attrgetter(*_CHANGE)
 
 
 class Tables:
@@ -82,32 +104,38 @@ class Tables:
             row = dataset_rows.get(result.image, {})
             self._write("summary.csv", [(*_image_row(result, study), *map(row.get, self._dataset_columns))])
         lesion_of = {(seen.image, seen.index): lesion.number for lesion in study.lesions for seen in lesion.sightings}
+        members = {}
         for view in study.analysed:
-            self._add_marks(view, lesion_of, calcifications_of)
+            members |= self._add_marks(view, lesion_of, calcifications_of)
         view_named = {view.image: view for view in study.analysed}
-        self._write("lesions.csv", (_lesion_row(lesion, view_named) for lesion in study.lesions))
+        self._write("lesions.csv", (_lesion_row(lesion, view_named, members) for lesion in study.lesions))
         self._write("breasts.csv", _breast_rows(study))
         self._write("studies.csv", [_study_row(study)])
 
     def _add_marks(
         self, view: Result, lesion_of: Mapping[tuple[str, int], int], calcifications_of: Callable[[str], Sequence[Row]]
-    ) -> None:
-        start, model = (view.image, *_image_cells(view.header)), _models([view])
+    ) -> dict[tuple[str, int], list[Row]]:
+        """Gives the cells of each marked cluster's calcifications, by its image and its index."""
+        start, model, made_by = (view.image, *_image_cells(view.header)), _models([view]), _made_by([view])
+        specks = calcifications_of(view.image) if view.counts.calcifications else []
+        members = {}
         clusters = view.findings.all_clusters if view.findings else ()
         lesions: dict[int | None, int | None] = {}
         for number, index in enumerate((index for index, cluster in enumerate(clusters) if cluster.marked), 1):
             cluster, lesions[number] = clusters[index], lesion_of.get((view.image, index))
             made = cluster.measurements
             measured = _measurement_cells(made) if made else [None] * len(MEASUREMENT_KEYS)
-            end = model, lesions[number], cluster.malignancy, _warnings([view])
+            end = model, lesions[number], cluster.malignancy, _warnings([view]), *made_by
+            members[view.image, index] = [cells for cluster_number, *cells in specks if cluster_number == number]
             self._write("clusters.csv", [(*start, number, cluster.score, *cluster.box, *measured, *end)])
-        if view.counts.calcifications:
+        if specks:
             # The many rows of an image start and end alike, and their other cells are no user's text.
-            start, model = tuple(map(as_text, start)), as_text(model)
+            start, last = tuple(map(as_text, start)), tuple(map(as_text, (model, *made_by)))
             self._writers["calcifications.csv"].writerows(
-                (*start, number, cluster_number, *cells, lesions.get(cluster_number), model)
-                for number, (cluster_number, *cells) in enumerate(calcifications_of(view.image), 1)
+                (*start, number, cluster_number, *cells, lesions.get(cluster_number), *last)
+                for number, (cluster_number, *cells) in enumerate(specks, 1)
             )
+        return members
 
     def _write(self, name: str, rows: Iterable[Row]) -> None:
         self._writers[name].writerows(map(as_text, row) for row in rows)
@@ -133,7 +161,21 @@ def calcification_rows(findings: Findings) -> list[Row]:
         for number, cluster in reversed(list(enumerate(findings.clusters, 1)))
         for speck in cluster.calcifications
     }
-    return [(numbers.get((speck.x, speck.y)), *_calcification_cells(speck)) for speck in findings.calcifications]
+    return [
+        (numbers.get((speck.x, speck.y)), *_calcification_cells(speck), _area_mm2(speck, findings.spacing_mm))
+        for speck in findings.calcifications
+    ]
+
+
+def _area_mm2(speck: Calcification, spacing_mm: tuple[float, float] | None) -> float | None:
+    """What the calcification covers in its image's mask: its outline with a rim, or else a disk."""
+    if not (speck.outline and spacing_mm):
+        return speck.diameter_mm and round(math.pi * speck.diameter_mm**2 / 4, 3)
+    corners = [complex(x * spacing_mm[0], y * spacing_mm[1]) for x, y in speck.outline]
+    sides = list(pairwise((*corners, corners[0])))
+    inside = abs(sum((start.conjugate() * end).imag for start, end in sides)) / 2
+    perimeter = sum(abs(end - start) for start, end in sides)
+    return round(inside + perimeter * _RIM_MM + math.pi * _RIM_MM**2, 3)
 
 
 def _image_row(result: Result, study: Study) -> Row:
@@ -143,19 +185,30 @@ def _image_row(result: Result, study: Study) -> Row:
     return (
         *(result.image, *_image_cells(result.header), *outcome, _models([result]), original is None),
         *(result.code, original, *measured, *_acquisition_cells(result.header), study.case_id),
+        *(result.header.image_kind, *_made_by([result])),
     )
 
 
-def _lesion_row(lesion: Lesion, view_named: Mapping[str, Result]) -> Row:
+def _lesion_row(lesion: Lesion, view_named: Mapping[str, Result], members: Mapping[tuple[str, int], list[Row]]) -> Row:
     images = [sighting.image for sighting in lesion.sightings]
     views = [view_named[image] for image in images]
     measured = (sighting.cluster.measurements for sighting in lesion.sightings)
     most_calcifications = max((made.count for made in measured if made), default=None)
+    depths_mm = [sighting.behind_mm for sighting in lesion.sightings if sighting.behind_mm is not None]
+    offsets_mm = round(fmean(depths_mm), 1) if depths_mm else None, *(lesion.offset_mm or (None, None))
+    fullest = max((members.get((seen.image, seen.index), []) for seen in lesion.sightings), key=len)
     return (
         *(*_study_cells(views[0].header), lesion.laterality, lesion.number, " ".join(lesion.views), lesion.score),
         *(*_lesion_cells(lesion), most_calcifications, "; ".join(images), describe(lesion)),
-        *(_warnings(views), _models(views)),
+        *(_warnings(views), _models(views), *_change_cells(lesion), *offsets_mm, *_make_up(fullest), *_made_by(views)),
     )
+
+
+def _make_up(specks: Sequence[Row]) -> Row:
+    """The calcified area, and the standard deviations of diameter and contrast. Each needs every speck's value."""
+    *_, diameters_mm, contrasts, areas_mm2 = zip(*specks, strict=True) if specks else [(None,)] * 3
+    spreads = (None if None in each or len(each) < 2 else round(stdev(each), 2) for each in (diameters_mm, contrasts))
+    return None if None in areas_mm2 else round(sum(areas_mm2), 2), *spreads
 
 
 def _breast_rows(study: Study) -> Iterator[Row]:
@@ -168,14 +221,15 @@ def _breast_rows(study: Study) -> Iterator[Row]:
         # Each view shows the same arteries.
         lengths_mm = [each.artery_length_mm for each in found.values() if each.artery_length_mm is not None]
         cells = _group_cells(results, study.status_of(side or None))
-        yield *_study_cells(study.header), side, *cells, lesions, max(lengths_mm, default=None), _warnings(results)
+        end = lesions, max(lengths_mm, default=None), _warnings(results), *_made_by(results)
+        yield *_study_cells(study.header), side, *cells, *end
 
 
 def _study_row(study: Study) -> Row:
     return (
         *(*_study_cells(study.header), *_group_cells((*study.views, *study.set_aside), study.status)),
         *(len(study.lesions) if study.analysed else None, " ".join(study.not_examined), len(study.unread_beside)),
-        *(" ".join(study.gaps), _warnings(study.analysed), study.case_id),
+        *(" ".join(study.gaps), _warnings(study.analysed), study.case_id, *_made_by(study.results)),
     )
 
 
@@ -195,3 +249,10 @@ def _warnings(group: Sequence[Result]) -> str:
 
 def _models(group: Sequence[Result]) -> str:
     return "; ".join(sorted({result.model.name for result in group if result.model}))
+
+
+def _made_by(group: Sequence[Result]) -> tuple[str, str]:
+    """Models share names, and the scores of two of them must not be ranked together."""
+    hashes = {result.model.sha256[:12] for result in group if result.model}
+    releases = {result.options.release for result in group if result.options}
+    return "; ".join(sorted(hashes)), "; ".join(sorted(releases))

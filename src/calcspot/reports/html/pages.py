@@ -62,37 +62,47 @@ class _Headline:
 
 
 def write_html(out: Path, study: Study, paths: Mapping[str, Path], model: Model, *, names: bool = False) -> Path:
-    """Write one study's page under `out`, and return its path.
+    """Write a study's `case_page` in the report's folder, linked to the index there, and return its path."""
+    path = out / "cases" / f"{study.case_id}.html"
+    write_atomically(path, case_page(study, paths, model, names=names, index="../index.html"))
+    return path
+
+
+def case_page(
+    study: Study, paths: Mapping[str, Path], model: Model, *, names: bool = False, index: str | None = None
+) -> str:
+    """One study's page, with its pictures inside it.
 
     Args:
-        out: The report's folder.
         study: Its whole results, refused ones too.
         paths: Each image's file, by the image's name.
         model: The model that made the results, for what its malignancy score has been measured on.
         names: Show the patient's name, file names, and the area beside the breast, where a name may be burned in.
+        index: The address of the list of cases, if there is one.
     """
-    headline = _Headline.of(study, f"cases/{study.case_id}.html", names)
     pictured = {view.image for view in sorted(study.analysed, key=_rank)[:MAX_VIEWS]}
     images = [
         shown_image(result, paths[result.image] if result.image in pictured else None, study.lesions, position, names)
         for position, result in enumerate((*study.views, *study.set_aside), 1)
     ]
     hung = _hung([image for image in images if image.overview])
-    _write(
-        out / headline.page,
-        "case.html",
-        headline=headline,
-        study=study,
-        patient_names=sorted({_patient_name(path) for path in paths.values()} - {""}) if names else [],
-        pairs=hung,
-        images=[*(image for pair in hung for image in pair), *(image for image in images if not image.overview)],
-        image_named={image.result.image: image for image in images},
-        models=list(dict.fromkeys(result.model for result in study.results if result.model)),
-        malignancy_note=malignancy_meaning(model.description),
-        max_lesions=MAX_LESIONS,
-        names=names,
+    return (
+        _templates()
+        .get_template("case.html")
+        .render(
+            headline=_Headline.of(study, "", names),
+            index=index,
+            study=study,
+            patient_names=sorted({_patient_name(path) for path in paths.values()} - {""}) if names else [],
+            pairs=hung,
+            images=[*(image for pair in hung for image in pair), *(image for image in images if not image.overview)],
+            image_named={image.result.image: image for image in images},
+            models=list(dict.fromkeys(result.model for result in study.results if result.model)),
+            malignancy_note=malignancy_meaning(model.description),
+            max_lesions=MAX_LESIONS,
+            names=names,
+        )
     )
-    return out / headline.page
 
 
 def write_index(out: Path, pages: Iterable[tuple[Study, str]], *, names: bool = False) -> Path:
@@ -105,7 +115,7 @@ def write_index(out: Path, pages: Iterable[tuple[Study, str]], *, names: bool = 
         return case.score is None, -(case.score or 0), case.whole, not case.warnings, case.title
 
     cases = sorted((_Headline.of(study, page, names) for study, page in pages), key=rank)
-    _write(out / "index.html", "index.html", cases=cases)
+    write_atomically(out / "index.html", _templates().get_template("index.html").render(cases=cases))
     return out / "index.html"
 
 
@@ -127,10 +137,6 @@ def _patient_name(path: Path) -> str:
 
             return text(read_attributes(path), "PatientName").replace("^", " ").replace("=", " = ").strip()
     return ""
-
-
-def _write(path: Path, template: str, **values: object) -> None:
-    write_atomically(path, _templates().get_template(template).render(values))
 
 
 @cache
