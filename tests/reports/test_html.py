@@ -7,12 +7,11 @@ import numpy as np
 import pytest
 from helpers.dicom_files import plain_breast, write_dicom
 from helpers.made_results import MODEL, analysed, cluster_at, refused
-from markupsafe import escape
 
 from calcspot.findings import NOTHING_MARKED, RESEARCH_NOTICE
 from calcspot.mammogram import Header
-from calcspot.methods.diagnosis.wording import malignancy_meaning
-from calcspot.reports.html import write_html, write_index
+from calcspot.methods import load_model
+from calcspot.reports.html import case_page, write_html, write_index
 from calcspot.storage.results import Result
 from calcspot.studies.study import Study, short_id
 
@@ -55,7 +54,7 @@ def test_a_page_holds_its_views_clusters_measurements_model_and_notice_and_loads
     left = image(tmp_path / "l.dcm", cluster_at(100, 300, 0.7), cluster_at(200, 250, 0.3))
     html = page(tmp_path, left, image(tmp_path / "r.dcm", cluster_at(150, 200, 0.9), side="R"))
     assert re.findall("<figcaption>(. CC)</figcaption>", html) == ["R CC", "L CC"]
-    assert re.findall("<h3>(.*?)</h3>", html) == ["R CC", "L CC"]
+    assert re.findall("<h3>(.*?) <span", html) == ["R CC", "L CC"]
     assert (
         html.index("2 lesions")
         < html.index("in the right breast")
@@ -164,7 +163,20 @@ def test_gaps_and_warnings_stand_in_the_headline_of_the_page_and_of_the_index(tm
     assert "1 file beside these images was not analysed" in html and NOTHING_MARKED not in html
 
 
-def test_a_malignancy_score_comes_with_its_meaning(tmp_path):
-    html = page(tmp_path, image(tmp_path / "a.dcm", replace(cluster_at(100, 300), malignancy=0.37)))
-    assert "Malignancy score 0.37" in html and escape(malignancy_meaning(MODEL.description)) in html
-    assert "alignancy" not in page(tmp_path, image(tmp_path / "a.dcm", cluster_at(100, 300)))
+@pytest.mark.parametrize(
+    ("kind", "own_model", "shown"),
+    [("film", True, True), ("digital", True, False), (None, True, False), ("film", False, False)],
+)
+def test_a_malignancy_score_is_shown_only_where_its_meaning_was_measured(tmp_path, kind, own_model, shown):
+    model = load_model()
+    result, path = image(tmp_path / "a.dcm", replace(cluster_at(100, 300), malignancy=0.37))
+    made_by = replace(result.model, sha256=model.sha256) if own_model else result.model
+    study = Study.of([replace(result, header=replace(result.header, image_kind=kind), model=made_by)])
+    html = case_page(study, {result.image: path}, model)
+    assert ("Malignancy score 0.37" in html, "On film images" in html, "alignancy" in html) == (shown,) * 3
+    assert "href" not in html
+
+
+def test_a_number_does_not_hide_the_frame_above_it(tmp_path):
+    html = page(tmp_path, image(tmp_path / "a.dcm", cluster_at(100, 300), cluster_at(110, 230, 0.8)))
+    assert re.findall(r'class="frame (\w+)', html) == ["below", "above"]

@@ -62,7 +62,18 @@ TABLES = {
     ),
     "lesions.csv": (
         *(*_STUDY, "laterality", "lesion", "views", "score", *_LESION),
-        *("calcifications", "images", "description", "warnings", "model", *_CHANGE, *_OFFSETS, *_MAKE_UP, *_MADE_BY),
+        *(
+            "calcifications",
+            "images",
+            "description",
+            "warnings",
+            "model",
+            *_CHANGE,
+            *_OFFSETS,
+            *_MAKE_UP,
+            "place_note",
+            *_MADE_BY,
+        ),
     ),
     "breasts.csv": (*_STUDY, "laterality", "views", *_GROUP, "lesions", "artery_length_mm", "warnings", *_MADE_BY),
     "studies.csv": (
@@ -200,7 +211,8 @@ def _lesion_row(lesion: Lesion, view_named: Mapping[str, Result], members: Mappi
     return (
         *(*_study_cells(views[0].header), lesion.laterality, lesion.number, " ".join(lesion.views), lesion.score),
         *(*_lesion_cells(lesion), most_calcifications, "; ".join(images), describe(lesion)),
-        *(_warnings(views), _models(views), *_change_cells(lesion), *offsets_mm, *_make_up(fullest), *_made_by(views)),
+        *(_warnings(views), _models(views), *_change_cells(lesion), *offsets_mm, *_make_up(fullest)),
+        *(lesion.place_note, *_made_by(views)),
     )
 
 

@@ -42,7 +42,7 @@ class AnalysedStudy(Study):
 
     def to_frame(self) -> "DataFrame":
         """A row for each lesion, most suspicious first. What its views cannot tell is missing."""
-        from calcspot.notebook.tables import lesion_frame
+        from calcspot.lesions.table import lesion_frame
 
         return lesion_frame(self.lesions)
 
@@ -60,7 +60,7 @@ class AnalysedStudy(Study):
         )
 
     def _notes(self) -> list[str]:
-        notes = [*self.gaps, *self.warnings]
+        notes = [*self.gaps, *self.warnings, *{lesion.place_note: None for lesion in self.lesions if lesion.place_note}]
         if unplaced := sum(not (view.header.laterality and view.header.view) for view in self.analysed):
             notes.append(f"{counted(unplaced, 'image')} of unknown side or view could not be joined: give `views`.")
         return notes

@@ -13,7 +13,7 @@ from calcspot import __version__
 from calcspot.errors import InputError
 from calcspot.findings import NOTHING_MARKED, RESEARCH_NOTICE
 from calcspot.lesions import describe, diagram_svg
-from calcspot.methods.diagnosis.wording import malignancy_meaning
+from calcspot.methods.claims import claims_for
 from calcspot.reading.files import opened
 from calcspot.reports.hanging import pairs
 from calcspot.reports.html.views import ShownImage, shown_image
@@ -98,7 +98,7 @@ def case_page(
             images=[*(image for pair in hung for image in pair), *(image for image in images if not image.overview)],
             image_named={image.result.image: image for image in images},
             models=list(dict.fromkeys(result.model for result in study.results if result.model)),
-            malignancy_note=malignancy_meaning(model.description),
+            malignancy_meanings=_malignancy_meanings(study, model),
             max_lesions=MAX_LESIONS,
             names=names,
         )
@@ -119,6 +119,21 @@ def write_index(out: Path, pages: Iterable[tuple[Study, str]], *, names: bool = 
     return out / "index.html"
 
 
+def _malignancy_meanings(study: Study, model: Model) -> dict[int, str]:
+    """By a lesion's number, what its malignancy score means. A score is shown only where that has been measured."""
+    meaning_in = {
+        view.image: claims_for(model.description, view.header.image_kind).malignancy_meaning
+        for view in study.analysed
+        if view.model and view.model.sha256 == model.sha256
+    }
+    meanings = {}
+    for lesion in study.lesions:
+        first, *others = (meaning_in.get(sighting.image) for sighting in lesion.sightings)
+        if lesion.malignancy is not None and first and all(others):
+            meanings[lesion.number] = first
+    return meanings
+
+
 def _rank(result: Result) -> tuple[bool, float]:
     return not result.counts.clusters, -(result.counts.best_score or 0)
 
@@ -133,7 +148,7 @@ def _patient_name(path: Path) -> str:
     with suppress(InputError), opened(path) as kind:
         if kind == "DICOM":
             from calcspot.reading.dicom import read_attributes
-            from calcspot.reading.dicom_header import text
+            from calcspot.reading.dicom_values import text
 
             return text(read_attributes(path), "PatientName").replace("^", " ").replace("=", " = ").strip()
     return ""

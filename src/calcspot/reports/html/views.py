@@ -22,6 +22,8 @@ OVERVIEW_PX = 950
 INSET_PX = 440
 MAX_INSETS = 20
 
+_TAG_MM, _FRAME_GAP_MM = 12, 2  # of the breast, that a number and a frame cover where four views share a printed page
+
 
 @dataclass(frozen=True)
 class LesionFrame:
@@ -30,6 +32,7 @@ class LesionFrame:
     lesion: int
     place: Box
     marked: bool
+    tag_side: str
 
 
 @dataclass(frozen=True)
@@ -100,14 +103,39 @@ def _overview(painter: Painter, numbered: Sequence[tuple[int, Cluster]], hanging
     last = np.array([painter.image.width, painter.image.height]) - 1
     first, last = np.rint(np.reshape((0, 0, *last) if whole else painter.breast_box(), (2, 2))).clip(0, last)
     size = last - first + 1
+    boxes_mm = [np.multiply(cluster.box, painter.image.spacing_mm * 2) for _, cluster in numbered]
+    sides = _tag_sides(boxes_mm, np.multiply((*first, *last), painter.image.spacing_mm * 2))
     frames = []
-    for number, cluster in numbered:
+    for (number, cluster), side in zip(numbered, sides, strict=True):
         start, end = 100 * (np.reshape(cluster.box, (2, 2)) - first + 0.5) / size
         left, top, width, height = np.round([*start, *(end - start)], 2).tolist()
-        frames.append(LesionFrame(number, (left, top, width, height), cluster.marked))
+        frames.append(LesionFrame(number, (left, top, width, height), cluster.marked, side))
     picture = painter.overview(OVERVIEW_PX, box=(*first, *last), frames=False)
     width_mm, height_mm = size * painter.image.spacing_mm
     return Overview(_address(picture), width_mm, height_mm, hanging.wall_right, frames)
+
+
+def _tag_sides(boxes_mm: Sequence[np.ndarray], picture_mm: np.ndarray) -> list[str]:
+    """For each frame, the side where its number hides least of the other frames and numbers, and is in the picture."""
+
+    def overlap(tag: np.ndarray, boxes: np.ndarray) -> float:
+        return (np.minimum(tag[2:], boxes[:, 2:]) - np.maximum(tag[:2], boxes[:, :2])).clip(0).prod(axis=1).sum()
+
+    taken, sides = np.reshape(boxes_mm, (-1, 4)) + _FRAME_GAP_MM * np.array([-1, -1, 1, 1]), []
+    for left, top, right, bottom in taken.tolist():
+        corners = {
+            "above": (left, top - _TAG_MM),
+            "below": (left, bottom),
+            "right": (right, top),
+            "left": (left - _TAG_MM, top),
+        }
+        tags = {side: np.array([x, y, x + _TAG_MM, y + _TAG_MM]) for side, (x, y) in corners.items()}
+        hidden = {
+            side: round(overlap(tag, taken) - overlap(tag, picture_mm[None]) / 2, 3) for side, tag in tags.items()
+        }
+        sides.append(min(hidden, key=hidden.__getitem__))
+        taken = np.vstack([taken, tags[sides[-1]]])
+    return sides
 
 
 def _hung_image(image: Mammogram, hanging: Hanging) -> Mammogram:

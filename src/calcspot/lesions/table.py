@@ -5,7 +5,7 @@ from collections.abc import Iterable
 import pandas as pd
 
 from calcspot.findings.tables import typed_frame
-from calcspot.lesions import Lesion
+from calcspot.lesions.lesion import Lesion
 
 _LESION_COLUMNS = {
     "laterality": "string",
@@ -18,6 +18,12 @@ _LESION_COLUMNS = {
     "extent_mm": "float64",
     "morphology": "string",
     "distribution": "string",
+    "change": "string",
+    "prior_date": "string",
+    "prior_extent_mm": "float64",
+    "prior_calcifications": "Int64",
+    "change_reason": "string",
+    "place_note": "string",
 }
 
 
