@@ -169,7 +169,9 @@ def test_a_raw_and_presentation_pair_counts_once_and_tomosynthesis_is_set_aside(
     raw = make_raw_dataset()
     save(raw, bench.images / "raw.dcm")
     write_dicom(bench.images / "shown.dcm", **made_from(raw))
-    write_dicom(bench.images / "tomo.dcm", StudyInstanceUID=raw.StudyInstanceUID, SeriesDescription="L CC C-View")
+    write_dicom(
+        bench.images / "tomo.dcm", StudyInstanceUID=raw.StudyInstanceUID, ImageType=["ORIGINAL", "PRIMARY", "TOMO_PROJ"]
+    )
     assert bench.run().count("analysed") == 4
     (study,) = (row for row in bench.table("studies.csv") if row["study_uid"] == raw.StudyInstanceUID)
     assert (study["status"], study["analysed"], study["set_aside"]) == ("analysed", "1", "1")

@@ -27,7 +27,7 @@ def demo(
     from calcspot.findings import RESEARCH_NOTICE
     from calcspot.lesions import describe
     from calcspot.methods import load_model
-    from calcspot.reports.wording import counted
+    from calcspot.wording import counted
     from calcspot.workflows.demo import RESULTS, run_demo
 
     model, results = load_model(method=method), out / RESULTS

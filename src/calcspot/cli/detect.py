@@ -31,7 +31,10 @@ _MAX_LINES = 12
 
 
 def detect(
-    paths: Annotated[list[Path], typer.Argument(metavar="PATH...", help="Files, folders or dataset folders.")],
+    paths: Annotated[
+        list[str],
+        typer.Argument(metavar="PATH...", help="Files, folders, datasets, zips or DICOMDIRs; or URLs of them."),
+    ],
     out: Out,
     method: Method = None,
     model: ModelFile = None,
@@ -120,6 +123,10 @@ def print_summary(run: "Run", out: Path) -> None:
     say(f"Studies in the tables: {statuses.total():,}{gaps}.{lesions}")
     if run.reused:
         say(f"Done before, and kept: {run.reused:,}.")
+    if run.removed:
+        say(f"Results removed, as their images or result files are gone: {run.removed:,}.")
+    if run.outdated:
+        say(f"Studies whose pages or DICOM reports no longer held, and were deleted: {run.outdated:,}. See --format.")
     if run.skipped:
         say(f"Files skipped as they are not images: {run.skipped:,}.")
     if run.unlisted:

@@ -5,7 +5,7 @@ import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import FIRST_COMPLETED, CancelledError, Executor, Future, ThreadPoolExecutor, wait
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from dataclasses import dataclass
 from itertools import islice
 from typing import Any, TypeVar
@@ -16,7 +16,7 @@ from loky.backend.reduction import dumps
 from calcspot.errors import InputError
 from calcspot.parallel.worker_process import WorkerError, WorkerProcess, unpack_reply
 
-__all__ = ["Pool", "WorkerError", "open_pool"]
+__all__ = ["Pool", "WorkerError", "Workers", "open_pool", "shared_pool"]
 
 Item = TypeVar("Item")
 Value = TypeVar("Value")
@@ -105,6 +105,26 @@ def open_pool(jobs: int | None = None, scheduler: str | None = None, *, calls: i
     """
     with _cluster_pool(scheduler) if scheduler else _local_pool(jobs or cpu_count(), calls) as pool:
         yield pool
+
+
+Workers = Callable[..., AbstractContextManager[Pool]]
+"""`open_pool`, with all but `calls` given."""
+
+
+@contextmanager
+def shared_pool(workers: Workers) -> Iterator[Workers]:
+    """The same workers for each step of a job, as starting them takes longer than a small step."""
+    pool, size = None, 0
+    with ExitStack() as stack:
+
+        def opened(calls: int) -> AbstractContextManager[Pool]:
+            nonlocal pool, size
+            if pool is None or size < min(calls, cpu_count()):
+                stack.close()
+                pool, size = stack.enter_context(workers(calls=calls)), calls
+            return nullcontext(pool)
+
+        yield opened
 
 
 @contextmanager

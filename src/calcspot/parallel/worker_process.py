@@ -6,13 +6,17 @@ An executor can neither stop one call nor tell which call broke it, so each call
 import gc
 import os
 import pickle
+import secrets
+import shutil
 import signal
+import tempfile
 import threading
 import time
 import traceback
 from contextlib import suppress
 from multiprocessing import resource_tracker as standard_tracker
 from multiprocessing.connection import Connection
+from pathlib import Path
 from typing import Any
 
 from loky.backend import get_context, resource_tracker
@@ -37,6 +41,8 @@ class WorkerProcess:
         self._process: Any = None
         self._function = b""
         self._closed = False
+        # A killed process cannot delete its temporary files, which may be copies of patients' images.
+        self._temporary = Path(tempfile.gettempdir(), f"calcspot-{secrets.token_hex(8)}")
 
     def run(self, function: bytes, argument: bytes, timeout_s: float | None = None) -> bytes:
         """Call a pickled function on a pickled argument. `unpack_reply` opens the answer.
@@ -80,7 +86,9 @@ class WorkerProcess:
         context = get_context("loky")
         self._pipe, far_end = context.Pipe()
         limits = {f"{library}_NUM_THREADS": str(self._threads) for library in _THREAD_LIMITS} | _KEEP_MEMORY
-        process = context.Process(target=_serve, args=(far_end, self._threads, os.getpid()), env=limits, daemon=True)
+        self._temporary.mkdir(0o700, exist_ok=True)
+        arguments = far_end, self._threads, os.getpid(), str(self._temporary)
+        process = context.Process(target=_serve, args=arguments, env=limits, daemon=True)
         process.start()
         far_end.close()
         self._process, self._function = process, b""
@@ -90,6 +98,7 @@ class WorkerProcess:
             with suppress(ProcessLookupError):
                 os.kill(self._process.pid, signal.SIGKILL)
         self._process.join()
+        shutil.rmtree(self._temporary, ignore_errors=True)
         return self._process.exitcode or 0
 
 
@@ -101,8 +110,9 @@ def unpack_reply(reply: bytes) -> Any:
     return value
 
 
-def _serve(pipe: Connection, threads: int, parent: int) -> None:
-    threading.Thread(target=_exit_after, args=(parent,), daemon=True).start()
+def _serve(pipe: Connection, threads: int, parent: int, temporary: str) -> None:
+    tempfile.tempdir = temporary
+    threading.Thread(target=_exit_after, args=(parent, temporary), daemon=True).start()
     gc.disable()  # imports make many objects and no garbage: collecting then takes a tenth of the start
     import cv2
 
@@ -125,9 +135,11 @@ def _serve(pipe: Connection, threads: int, parent: int) -> None:
                 reply = dumps((None, error))
             signal.alarm(0)
             pipe.send_bytes(reply)
+    shutil.rmtree(temporary, ignore_errors=True)
 
 
-def _exit_after(parent: int) -> None:
+def _exit_after(parent: int, temporary: str) -> None:
     while os.getppid() == parent:
         time.sleep(0.5)
+    shutil.rmtree(temporary, ignore_errors=True)
     os._exit(1)

@@ -3,7 +3,10 @@
 import errno
 import hashlib
 import json
-from collections.abc import Collection, Mapping, Sequence
+import os
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from contextlib import suppress
+from itertools import count
 from pathlib import Path
 from typing import NamedTuple, Self
 
@@ -12,14 +15,24 @@ from calcspot.datasets import is_dataset
 from calcspot.errors import InputError
 from calcspot.progress import Progress
 from calcspot.reading.files import IMAGE_SUFFIXES
-from calcspot.reports.formats import PICTURE_FORMATS, picture_suffixes
+from calcspot.reports.formats import INSET_SUFFIX, PICTURE_FORMATS, picture_suffixes
 from calcspot.reports.run_summary import RunSummary
 from calcspot.reports.tables import TABLES, is_our_table, open_tables
-from calcspot.results.indexing import filing_of, indexed_studies, migrate_format_1
-from calcspot.results.settings import Settings, Staleness, staleness
-from calcspot.sources.inputs import Input, absolute
+from calcspot.results.indexing import calcifications_json, indexed_studies, study_key
+from calcspot.results.migration import migrate
+from calcspot.results.settings import Settings, Staleness, is_unchanged, staleness
+from calcspot.sources.inputs import Input
+from calcspot.sources.locations import is_local, is_zip, may_exist
 from calcspot.storage.atomic import write_atomically
-from calcspot.storage.index import FORMAT, CacheRecord, Filing, Index, has_index, open_index_to_read
+from calcspot.storage.index import (
+    FORMAT,
+    PRESENT_RECORDS_SINCE,
+    CacheRecord,
+    Index,
+    StudyKey,
+    has_index,
+    open_index_to_read,
+)
 from calcspot.storage.results import Result, ResultSummary, is_result, result_name, result_to_json
 from calcspot.storage.stamps import has_hash, stamp_of
 
@@ -35,7 +48,8 @@ class Output(NamedTuple):
 
     input_stamp: str
     summary_json: str | None = None
-    filing: Filing | None = None
+    study: StudyKey | None = None
+    calcifications_json: str | None = None
     files: Mapping[str, bytes] = {}
     result_sha256: str | None = None
 
@@ -43,7 +57,9 @@ class Output(NamedTuple):
     def of(cls, stamp: str, result: Result, pictures: Mapping[str, bytes] | None = None) -> Self:
         files = {".json": result_to_json(result).encode(), **(pictures or {})}
         sha256 = hashlib.sha256(files[".json"]).hexdigest()
-        return cls(stamp, ResultSummary.of(result).to_json(), filing_of(result), files, sha256)
+        return cls(
+            stamp, ResultSummary.of(result).to_json(), study_key(result), calcifications_json(result), files, sha256
+        )
 
 
 class Pending(NamedTuple):
@@ -59,29 +75,31 @@ class ResultsFolder:
     Attributes:
         summary: Of the results that `pending` found good, and those kept since.
         reused: How many of them were not analysed again.
+        removed: How many results were deleted, as their images are gone.
     """
 
     def __init__(self, folder: Path, index: Index, settings: Settings, formats: Collection[str] = ()) -> None:
         self._root, self._index, self._settings = f"{folder.resolve()}/", index, settings
         self._formats = formats
-        self.summary, self.reused = RunSummary(), 0
-        if index.version == 1:
-            migrate_format_1(index, folder)
+        self._users_pictures: set[str] = set()
+        self.summary, self.reused, self.removed = RunSummary(), 0, 0
+        if index.version < FORMAT:
+            migrate(index, folder)
 
     def pending(self, inputs: Sequence[Input], progress: Progress) -> Pending:
         pending = Pending([], [])
         for checked, source in enumerate(inputs, 1):
             record = self._index.record(source.name)
-            stale = self._staleness(record, source) if record else Staleness.MISSING
-            if stale is Staleness.OTHER_THRESHOLD:
-                pending.to_mark.append(source)
-                self.reused += 1
-            elif stale:
+            if record and record.summary_json:
+                self._check_result(record, source, pending)
+            elif not (
+                record and source.found and (record.result_stamp, record.input_stamp) == (__version__, source.stamp())
+            ):
                 self._check_nothing_is_lost(record, source)
                 pending.to_analyse.append(source)
             if len(inputs) > _CHECKS_PER_REPORT and (checked % _CHECKS_PER_REPORT == 0 or checked == len(inputs)):
                 progress("Checking", checked, len(inputs))
-        own = {source.location for source in inputs if source.location.endswith(".png")}
+        own = self._users_pictures = {source.location for source in inputs if source.location.endswith(".png")}
         for source in (*pending.to_analyse, *pending.to_mark) if own else ():
             for suffix in picture_suffixes(self._formats, clusters=1):
                 if (picture := self._stem(source.name) + suffix) in own:
@@ -91,16 +109,34 @@ class ResultsFolder:
     def stored_document(self, source: Input) -> bytes:
         return Path(f"{self._stem(source.name)}.json").read_bytes()
 
-    def forget_vanished(self, given: set[str], paths: Sequence[Path]) -> None:
-        """Drop from the tables what was deleted: an earlier run's result, or a file in the folders now searched."""
-        searched = tuple(f"{absolute(path)}/" for path in paths)
-        vanished = [
-            name
-            for name, location in self._index.locations()
-            if name not in given
-            and not (stamp_of(f"{self._stem(name)}.json") and (not location.startswith(searched) or stamp_of(location)))
-        ]
-        for name in vanished:
+    def remove_vanished(self, inputs: Sequence[Input], searched: Iterable[str], *, listed_all: bool = True) -> None:
+        """Remove all trace of each result that the user deleted, or whose image is gone from the places now searched.
+
+        Args:
+            inputs: What the search gave. What lay in a folder or zip that it refused is not known to be gone.
+            searched: The locations of those places.
+            listed_all: Whether a file of a zip or a server that is not among `inputs` is gone.
+        """
+        given, within = {source.name for source in inputs}, tuple(f"{location}/" for location in searched)
+        listed = {source.location for source in inputs if source.listed_stamp}
+        unsearched = tuple(f"{source.location}/" for source in inputs if source.refusal)
+
+        def is_gone(location: str) -> bool:
+            if not f"{location}/".startswith(within) or location.startswith(unsearched):
+                return False
+            if is_local(location):  # a zip or a folder that was refused has no result once it can be searched
+                return is_zip(location) or not os.path.isfile(location)  # noqa: PTH113
+            return listed_all and location not in listed
+
+        for name, location in [entry for entry in self._index.locations() if entry[0] not in given]:
+            stem, record = self._stem(name), self._index.record(name)
+            if not is_gone(location) and stamp_of(f"{stem}.json"):
+                continue
+            if record and record.summary_json:
+                self.removed += 1
+                self._delete_files(stem, record)
+                with suppress(OSError):  # unless other files are in it
+                    os.removedirs(Path(stem).parent)
             self._index.remove(name)
 
     def keep(self, source: Input, output: Output) -> None:
@@ -113,7 +149,7 @@ class ResultsFolder:
             if output.summary_json:
                 reason = f"its result cannot be written ({error.strerror}); rename the image"
                 output = Output.of("", ResultSummary.from_json(output.summary_json).as_failed(reason))
-        self._note(source, output)
+        self._record(source, output)
 
     def update_tables(self) -> None:
         """Write the tables, unless they are up to date."""
@@ -123,27 +159,34 @@ class ResultsFolder:
 
         index = self._index
         index.commit()
-        if index.has_tables(stamp()):
+        if index.is_done(stamp()):
             return
         with open_tables(Path(self._root), index.dataset_columns()) as tables:
             for study, records in indexed_studies(index):
                 rows = {name: record.columns() for name, record in records.items()}
                 tables.add(study, rows, index.calcification_rows)
-        index.add_tables(stamp())
+        index.set_done(stamp())
 
     def _write(self, source: Input, output: Output) -> None:
         stem = self._stem(source.name)
         record = self._index.record(source.name)
-        if record and record.summary_json and record.result_sha256 != output.result_sha256:
-            for suffix in (".json", *picture_suffixes(PICTURE_FORMATS, record.summary(clusters=False).counts.clusters)):
-                if stamp_of(stem + suffix):  # so that no old picture stays beside a new result
-                    Path(stem + suffix).unlink()
+        ours = (record and record.summary_json) or (output.summary_json and is_result(Path(f"{stem}.json")))
+        if ours and not has_hash(f"{stem}.json", output.result_sha256):
+            self._delete_files(stem, record)
         for suffix, content in output.files.items():
             write_atomically(Path(stem + suffix), content)
 
-    def _note(self, source: Input, output: Output) -> None:
+    def _delete_files(self, stem: str, record: CacheRecord | None) -> None:
+        """The result goes last, so that a killed run leaves no picture without it."""
+        clusters = record.summary(clusters=False).counts.clusters if record and record.summary_json else 0
+        clusters = next(number for number in count(clusters) if not stamp_of(stem + INSET_SUFFIX.format(number + 1)))
+        for suffix in (*picture_suffixes(PICTURE_FORMATS, clusters), ".json"):
+            if os.path.isfile(stem + suffix) and stem + suffix not in self._users_pictures:  # noqa: PTH113
+                Path(stem + suffix).unlink()
+
+    def _record(self, source: Input, output: Output) -> None:
         # A file that changed while it was read, as during a copy, gets no stamp and is read again.
-        stamp = output.input_stamp if output.input_stamp == stamp_of(source.location) else ""
+        stamp = output.input_stamp if output.input_stamp == source.stamp() else ""
         if output.summary_json is None:
             self._index.add(CacheRecord(source.name, source.location, stamp, __version__))
             return
@@ -156,36 +199,35 @@ class ResultsFolder:
             output.summary_json,
             _columns_json(source),
         )
-        self._index.add(record, output.filing)
+        self._index.add(record, output.study, output.calcifications_json)
         self.summary.add(record.summary(clusters=False))
 
-    def _staleness(self, record: CacheRecord, source: Input) -> Staleness | None:
-        stamp = stamp_of(source.location)
-        if record.summary_json is None:
-            still_skipped = source.found and (record.result_stamp, record.input_stamp) == (__version__, stamp)
-            return None if still_skipped else Staleness.FILE_CHANGED
+    def _check_result(self, record: CacheRecord, source: Input, pending: Pending) -> None:
+        """Count a stored result as done, or add its image to `pending`."""
         stem, summary = self._stem(source.name), record.summary(clusters=False)
+        now = record._replace(
+            location=source.location, input_stamp=source.stamp(), result_stamp=stamp_of(f"{stem}.json")
+        )
 
         def unchanged() -> bool:
-            now = record._replace(location=source.location, input_stamp=stamp, result_stamp=stamp_of(f"{stem}.json"))
-            if not record.input_stamp or now == record:
-                return bool(record.input_stamp)
-            # Copied, moved or touched files may still be the same.
-            same = has_hash(f"{stem}.json", record.result_sha256) and has_hash(source.location, summary.input_sha256)
-            if same:
-                self._index.restamp(now)
-            return same
+            intact = now.result_stamp == record.result_stamp or has_hash(f"{stem}.json", record.result_sha256)
+            return intact and is_unchanged(source, summary.input_sha256, record)
 
-        if stale := staleness(summary, source, self._settings, unchanged):
-            return stale
+        stale = staleness(summary, source, self._settings, unchanged)
+        if stale not in (None, Staleness.OTHER_THRESHOLD):
+            self._check_nothing_is_lost(record, source)
+            pending.to_analyse.append(source)
+            return
+        self.reused += 1
+        if now != record:
+            self._index.restamp(now)
         pictures = picture_suffixes(self._formats, summary.counts.clusters) if summary.findings else []
-        if not all(stamp_of(stem + suffix) for suffix in pictures):
-            return Staleness.OTHER_THRESHOLD  # which draws it
+        if stale or not all(stamp_of(stem + suffix) for suffix in pictures):
+            pending.to_mark.append(source)
+            return
         if (columns_json := _columns_json(source)) != record.columns_json:
             self._index.set_columns(source.name, columns_json)
         self.summary.add(summary)
-        self.reused += 1
-        return None
 
     def _check_nothing_is_lost(self, record: CacheRecord | None, source: Input) -> None:
         result = f"{self._stem(source.name)}.json"
@@ -195,12 +237,8 @@ class ResultsFolder:
             if Path(result).is_file() and not is_result(Path(result)):
                 raise InputError(f"{result}: it is not ours, and would be replaced; move it, or give another --out")
             return
-        other_file = record.summary_json and record.location != source.location and stamp_of(record.location)
-        if (
-            other_file
-            and (sha256 := record.summary(clusters=False).input_sha256)
-            and not has_hash(source.location, sha256)
-        ):
+        other_file = record.summary_json and record.location != source.location and may_exist(record.location)
+        if other_file and (sha256 := record.summary(clusters=False).input_sha256) and not source.has_hash(sha256):
             raise InputError(
                 f"{source.location}: its result would replace {result}, which is that of {record.location}; "
                 "give another --out, or give both paths in one call"
@@ -225,7 +263,7 @@ def check_out_folder(out: Path, paths: Sequence[Path]) -> None:
     tables = [out / name for name in TABLES if (out / name).is_file()]
     if has_index(out):
         with open_index_to_read(out) as index:
-            if index.version >= FORMAT:
+            if index.version >= PRESENT_RECORDS_SINCE:
                 return
         tables = [table for table in tables if table.name in ("lesions.csv", "calcifications.csv")]  # new since then
     if foreign := next((table for table in tables if not is_our_table(table)), None):

@@ -9,6 +9,7 @@ from calcspot.errors import InputError, RefusalCode
 from calcspot.mammogram import IMAGE_KINDS, ImageKind, check_spacing_options
 from calcspot.methods import marking_threshold
 from calcspot.sources.inputs import Input
+from calcspot.storage.index import CacheRecord
 from calcspot.storage.model_file import Model
 from calcspot.storage.results import AnalysisOptions, Result
 
@@ -37,11 +38,12 @@ class Settings:
         marking_threshold(self.model, threshold=self.threshold, false_marks=self.false_marks)
 
     def options_for(self, source: Input) -> AnalysisOptions:
+        row = source.row
         return AnalysisOptions(
             __version__,
             self.spacing_mm,
             self.force_spacing_mm or source.spacing_mm,
-            tuple(source.row.get(column, "") for column in HEADER_COLUMNS) if source.row else (),
+            (*(row.get(column, "") for column in HEADER_COLUMNS), *filter(None, [row.get("exam_key")])) if row else (),
             self.threshold,
             self.false_marks,
             source.image_kind or self.image_kind,
@@ -67,6 +69,13 @@ class Staleness(Enum):
     FAILED = "its analysis failed last time"
     OTHER_SETTINGS = "its result was made with another model, release, spacing, kind of image or dataset row"
     OTHER_THRESHOLD = "its result was made with another threshold"
+
+
+def is_unchanged(source: Input, sha256: str | None, record: CacheRecord | None) -> bool:
+    """Whether a file still has this hash. Its record in the index spares reading it, unless it was moved or touched."""
+    if record and record.input_stamp in ("", source.stamp()):
+        return bool(record.input_stamp)
+    return source.has_hash(sha256)
 
 
 def staleness(

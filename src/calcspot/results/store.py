@@ -10,11 +10,11 @@ from typing import Self
 
 from calcspot.errors import InputError, without_place
 from calcspot.progress import Mapper, Progress, silent
-from calcspot.results.settings import Settings, Staleness, staleness
+from calcspot.results.settings import Settings, Staleness, is_unchanged, staleness
 from calcspot.sources.inputs import Input
-from calcspot.storage.index import FORMAT, CacheRecord, Index, has_index, open_index_to_read
+from calcspot.storage.index import PRESENT_RECORDS_SINCE, CacheRecord, Index, has_index, open_index_to_read
 from calcspot.storage.results import Result, ResultSummary, read_result, result_name, write_result
-from calcspot.storage.stamps import has_hash, stamp_of
+from calcspot.storage.stamps import stamp_of
 
 _BATCH = 500
 
@@ -37,7 +37,7 @@ class ResultStore:
         if has_index(folder):
             with suppress(InputError, OSError):  # the result files say the same, more slowly
                 index = self._open.enter_context(open_index_to_read(folder))
-                self._index = index if index.version == FORMAT else None
+                self._index = index if index.version >= PRESENT_RECORDS_SINCE else None
 
     def __enter__(self) -> Self:
         return self
@@ -60,7 +60,7 @@ class ResultStore:
     def stamp(self, source: Input) -> str:
         """It changes whenever the answer of `summary` may, so a cache of that answer can be keyed by it."""
         settings = self.settings and (self.settings.model.sha256, self.settings.options_for(source))
-        return ascii((self._root, stamp_of(source.location), stamp_of(self._location_of(source.name)), settings))
+        return ascii((self._root, source.stamp(), stamp_of(self._location_of(source.name)), settings))
 
     def result(self, source: Input, sha256: str | None = None) -> Result:
         """The whole result of an image as it is now. If there is none, InputError says why, and names no path.
@@ -86,7 +86,7 @@ class ResultStore:
         return self.indexed_summary(source) or ResultSummary.of(self.result(source))
 
     def indexed_summary(self, source: Input) -> ResultSummary | None:
-        """The summary if the index vouches for it. No file is opened."""
+        """The summary if the index shows that it holds. No file is opened."""
         return self.indexed_summaries([source], clusters=True)[0]
 
     def indexed_summaries(self, sources: Sequence[Input], *, clusters: bool = False) -> list[ResultSummary | None]:
@@ -95,7 +95,7 @@ class ResultStore:
 
         def if_fresh(source: Input) -> ResultSummary | None:
             record = records.get(source.name)
-            if record is None or not record.input_stamp or record.input_stamp != stamp_of(source.location):
+            if record is None or not record.input_stamp or record.input_stamp != source.stamp():
                 return None
             summary = record.summary(clusters=clusters)
             return None if staleness(summary, source, self.settings, lambda: True) else summary
@@ -142,10 +142,9 @@ class ResultStore:
         """Results can be scored without their images, so a file that is not there contradicts nothing."""
         if sha256:
             return sha256 == result.input_sha256
-        stamp, record = stamp_of(source.location), self._record(source.name)
-        if not stamp:
+        if not source.stamp():
             return self.settings is None
-        return (record is not None and record.input_stamp == stamp) or has_hash(source.location, result.input_sha256)
+        return is_unchanged(source, result.input_sha256, self._record(source.name))
 
 
 def result_files(folder: Path | str) -> Iterator[os.DirEntry[str]]:

@@ -14,7 +14,7 @@ _NAME_DIGITS = 16
 
 def write_atomically(path: Path, content: bytes | str, *, durable: bool = False) -> None:
     """Write `content` (text as UTF-8), making the folder if needed. `durable` makes it survive a power cut."""
-    with _replacing(path, durable) as partial:
+    with replacing(path, durable) as partial:
         partial.write_bytes(content.encode(errors="backslashreplace") if isinstance(content, str) else content)
 
 
@@ -22,14 +22,15 @@ def write_atomically(path: Path, content: bytes | str, *, durable: bool = False)
 def open_atomically(path: Path) -> Iterator[TextIO]:
     """A UTF-8 text stream, which takes the place of `path` only if the block ends well."""
     with (
-        _replacing(path) as partial,
+        replacing(path) as partial,
         partial.open("w", encoding="utf-8", errors="backslashreplace", newline="") as file,
     ):
         yield file
 
 
 @contextmanager
-def _replacing(path: Path, durable: bool = False) -> Iterator[Path]:
+def replacing(path: Path, durable: bool = False) -> Iterator[Path]:
+    """A path to write to, which takes the place of `path` only if the block ends well."""
     path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_name(f".{secrets.token_hex(_NAME_DIGITS // 2)}.partial")
     try:

@@ -18,24 +18,31 @@ from calcspot.storage.atomic import remove_partial_files
 from calcspot.storage.results import ResultSummary
 from calcspot.storage.versions import database_version
 
-FORMAT = 2
+FORMAT = 3
+PRESENT_RECORDS_SINCE = 2
+"""The first format whose records can be read without a migration."""
 INDEX_FOLDER = ".calcspot"
 
 _DATABASE = "index.sqlite"
 _COMMIT_EVERY_S = 0.2
 # Names are stored as bytes, since a file's name need not be valid text.
-_SCHEMA = (
+_RESULTS_SCHEMA = (
     """CREATE TABLE results (
         name BLOB PRIMARY KEY, location BLOB, input_stamp TEXT, result_stamp TEXT, result_sha256 TEXT, summary TEXT,
         columns TEXT, study_id TEXT, patient_id BLOB, study_date BLOB, identified INTEGER, unread INTEGER,
         calcifications TEXT
     )""",
     "CREATE INDEX results_by_study ON results (study_id, name, patient_id, study_date)",
-    "CREATE TABLE study_reports (study_id TEXT PRIMARY KEY, made_from TEXT, files TEXT)",
     "CREATE TABLE written_tables (stamp TEXT)",
     "CREATE TRIGGER result_added AFTER INSERT ON results BEGIN DELETE FROM written_tables; END",
     "CREATE TRIGGER result_removed AFTER DELETE ON results BEGIN DELETE FROM written_tables; END",
     "CREATE TRIGGER columns_changed AFTER UPDATE OF columns ON results BEGIN DELETE FROM written_tables; END",
+)
+_STUDIES_SCHEMA = (
+    "CREATE TABLE report_files (study_id TEXT PRIMARY KEY, study_state TEXT, options TEXT, files TEXT)",
+    "CREATE TABLE comparisons (study_id TEXT PRIMARY KEY, made_from TEXT, comparisons TEXT)",
+    "CREATE TRIGGER study_compared AFTER INSERT ON comparisons BEGIN DELETE FROM written_tables; END",
+    "DELETE FROM written_tables",
     f"PRAGMA user_version = {FORMAT}",
 )
 _RECORD = "name, location, input_stamp, result_stamp, result_sha256, summary, columns"
@@ -71,22 +78,28 @@ class CacheRecord(NamedTuple):
         return json.loads(self.columns_json) if self.columns_json else {}
 
 
-class Filing(NamedTuple):
-    """Where a result belongs among the studies, as `reports.studies` decides, and its rows of calcifications.csv."""
+class StudyKey(NamedTuple):
+    """Where a result belongs among the studies, as `studies` decides."""
 
     study_id: str
     patient_id: str | None
     study_date: str | None
     identified: bool
     unread: bool
-    calcifications_json: str
 
 
 class StudyReports(NamedTuple):
-    """A study's report files, named from the results folder, and a hash of all that they were made from."""
+    """A study's reports.
 
-    made_from: str = ""
-    files: tuple[str, ...] = ()
+    Attributes:
+        study_state: A hash of what they say of it.
+        options: For each format that was written whole, what else it depends on.
+        files: Named from the results folder.
+    """
+
+    study_state: str = ""
+    options: Mapping[str, str] = {}
+    files: Sequence[str] = ()
 
 
 class Index:
@@ -111,21 +124,16 @@ class Index:
             record.name: record for record in map(_record, self.database.execute(query, [*map(os.fsencode, names)]))
         }
 
-    def records(self) -> Iterator[CacheRecord]:
-        return map(_record, self.database.execute(f"SELECT {_RECORD} FROM results"))
-
     def locations(self) -> Iterator[tuple[str, str]]:
         """Each file's name, and where it was. This alone can be read from format 1 too."""
         rows = self.database.execute(f"SELECT name, location FROM {'files' if self.version == 1 else 'results'}")
         return ((os.fsdecode(name), os.fsdecode(location)) for name, location in rows)
 
-    def add(self, record: CacheRecord, filing: Filing | None = None) -> None:
+    def add(self, record: CacheRecord, study: StudyKey | None = None, calcifications_json: str | None = None) -> None:
         name, location, *state = record
-        filed: tuple[Any, ...] = (None,) * len(Filing._fields)
-        if filing:
-            study_id, patient_id, study_date, *rest = filing
-            filed = study_id, _bytes(patient_id), _bytes(study_date), *rest
-        row = os.fsencode(name), os.fsencode(location), *state, *filed
+        study_id, patient_id, study_date, identified, unread = study or (None, None, None, None, None)
+        keys = study_id, _bytes(patient_id), _bytes(study_date), identified, unread
+        row = os.fsencode(name), os.fsencode(location), *state, *keys, calcifications_json
         self._change(f"REPLACE INTO results VALUES ({', '.join('?' * len(row))})", row)
 
     def restamp(self, record: CacheRecord) -> None:
@@ -169,33 +177,49 @@ class Index:
         rows = self.database.execute("SELECT columns FROM results WHERE columns NOT NULL ORDER BY name")
         return list(dict.fromkeys(column for (text,) in rows for column in json.loads(text)))
 
+    def reported_studies(self) -> set[str]:
+        return {study_id for (study_id,) in self.database.execute("SELECT study_id FROM report_files")}
+
     def reports(self, study_id: str) -> StudyReports:
-        row = self.database.execute("SELECT made_from, files FROM study_reports WHERE study_id = ?", (study_id,))
-        made_from, files = row.fetchone() or ("", "[]")
-        return StudyReports(made_from, tuple(json.loads(files)))
+        query = "SELECT study_state, options, files FROM report_files WHERE study_id = ?"
+        row = self.database.execute(query, (study_id,)).fetchone()
+        return StudyReports(row[0], json.loads(row[1]), json.loads(row[2])) if row else StudyReports()
 
-    def add_reports(self, study_id: str, reports: StudyReports) -> None:
-        row = study_id, reports.made_from, json.dumps(reports.files)
-        self._change("REPLACE INTO study_reports VALUES (?, ?, ?)", row)
+    def set_reports(self, study_id: str, reports: StudyReports) -> None:
+        row = study_id, reports.study_state, json.dumps(reports.options), json.dumps(reports.files)
+        self._change("REPLACE INTO report_files VALUES (?, ?, ?, ?)", row)
 
-    def remove_orphaned_reports(self) -> list[str]:
-        """Forget the reports of studies that have no results left, and give their files."""
-        orphaned = "FROM study_reports WHERE study_id NOT IN (SELECT study_id FROM results WHERE study_id NOT NULL)"
-        files = [file for (text,) in self.database.execute(f"SELECT files {orphaned}") for file in json.loads(text)]
-        self._change(f"DELETE {orphaned}", ())
-        return files
+    def repeated_patients(self) -> Iterator[list[str]]:
+        """The studies of each patient id that has more than one date."""
+        query = """SELECT group_concat(DISTINCT study_id) FROM results WHERE patient_id NOT NULL
+                   GROUP BY patient_id HAVING min(study_date) < max(study_date)"""
+        return (study_ids.split(",") for (study_ids,) in self.database.execute(query))
 
-    def has_tables(self, stamp: str) -> bool:
-        """Whether tables with this stamp were made from the results as they are now."""
-        return self.database.execute("SELECT 1 FROM written_tables WHERE stamp = ?", (stamp,)).fetchone() is not None
+    def comparisons(self, study_id: str) -> tuple[str, str]:
+        """What a study's comparisons with its prior were made from, and their JSON."""
+        query = "SELECT made_from, comparisons FROM comparisons WHERE study_id = ?"
+        return self.database.execute(query, (study_id,)).fetchone() or ("", "[]")
 
-    def add_tables(self, stamp: str) -> None:
-        self._change("INSERT INTO written_tables VALUES (?)", (stamp,))
+    def set_comparisons(self, study_id: str, made_from: str, comparisons_json: str) -> None:
+        self._change("REPLACE INTO comparisons VALUES (?, ?, ?)", (study_id, made_from, comparisons_json))
+
+    def remove_orphans(self) -> None:
+        """Forget the reports and comparisons of studies that have no results left."""
+        for table in ("report_files", "comparisons"):
+            gone = f"NOT EXISTS (SELECT 1 FROM results WHERE results.study_id = {table}.study_id)"
+            self._change(f"DELETE FROM {table} WHERE {gone}", ())
+
+    def is_done(self, work: str) -> bool:
+        """Whether `set_done` was told this text, and no result or comparison has changed since."""
+        return self.database.execute("SELECT 1 FROM written_tables WHERE stamp = ?", (work,)).fetchone() is not None
+
+    def set_done(self, work: str) -> None:
+        self._change("INSERT INTO written_tables VALUES (?)", (work,))
 
     def begin_upgrade(self) -> None:
         """Add the tables of this format. Nothing is committed before `end_upgrade`, so a killed run loses nothing."""
         self.database.execute("BEGIN")
-        for statement in _SCHEMA:
+        for statement in (*(_RESULTS_SCHEMA if self.version < PRESENT_RECORDS_SINCE else ()), *_STUDIES_SCHEMA):
             self.database.execute(statement)
 
     def end_upgrade(self) -> None:

@@ -157,7 +157,7 @@ def result_path(folder: Path, name: str, suffix: str = ".json") -> Path:
 
 def result_name(name: str) -> str:
     """An image's name, made safe to put under a folder."""
-    return "/".join("__" if part == ".." else part for part in name.split("/") if part)
+    return "/".join("__" if part == ".." else part for part in name.split("/") if part not in ("", "."))
 
 
 def write_result(path: Path, result: Result) -> None:
@@ -230,8 +230,12 @@ def is_result(path: Path) -> bool:
 
 def is_result_picture(path: str) -> bool:
     """Whether a file is the picture, the mask or an inset of a result that lies beside it."""
-    stems = path.removesuffix(".png"), re.sub(r"\.(mask|cluster-\d+)\.png$", "", path)
-    return path.endswith(".png") and any(is_result(Path(f"{stem}.json")) for stem in set(stems) - {path})
+    return any(is_result(Path(f"{stem}.json")) for stem in picture_stems(path))
+
+
+def picture_stems(path: str) -> set[str]:
+    """The images of which a file with this name could be the picture, the mask or an inset."""
+    return {path.removesuffix(".png"), re.sub(r"\.(mask|cluster-\d+)\.png$", "", path)} - {path}
 
 
 class _StoredResult(StoredFindings):

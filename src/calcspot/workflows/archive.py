@@ -1,7 +1,6 @@
 """Detection over many files, into one folder, going on from where an earlier run stopped."""
 
-from collections.abc import Callable, Collection, Iterable, Sequence
-from contextlib import AbstractContextManager
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from itertools import chain
@@ -12,14 +11,16 @@ from calcspot.datasets import unlisted_images
 from calcspot.errors import InputError
 from calcspot.mammogram import ImageKind
 from calcspot.methods import ModelSource, load_model
-from calcspot.parallel.pool import Pool, WorkerError, open_pool
+from calcspot.parallel.pool import Pool, WorkerError, Workers, open_pool, shared_pool
 from calcspot.progress import Progress, silent
 from calcspot.reports.formats import DEFAULT_FORMATS, FORMATS
 from calcspot.reports.run_summary import StudyTotals, VendorSummary
 from calcspot.results.folder import Output, Pending, ResultsFolder, check_out_folder
+from calcspot.results.reports import remove_stale_reports
 from calcspot.results.settings import Settings
-from calcspot.sources.inputs import Input, list_inputs
-from calcspot.storage.index import open_index
+from calcspot.sources.inputs import Input, given_urls, list_inputs
+from calcspot.sources.locations import Place, is_url, location_of, without_credentials
+from calcspot.storage.index import INDEX_FOLDER, open_index
 from calcspot.storage.model_file import Model
 from calcspot.workflows.detect import unanalysed
 from calcspot.workflows.image_outputs import ImageTask, process_image
@@ -28,8 +29,6 @@ from calcspot.workflows.study_reports import StudyReporter
 TIMEOUT_S = 120.0
 
 _HEADER_TIMEOUT_S = 20
-
-AnyPath = str | PathLike[str]
 
 
 @dataclass(frozen=True)
@@ -43,6 +42,8 @@ class Run:
         problems: Reports that could not be made, with the causes.
         unlisted: The images in dataset folders that their tables do not list. They were not analysed.
         studies: The number of studies in the results folder by status, and of their lesions.
+        removed: How many results were deleted, as their images are gone.
+        outdated: How many studies lost reports that no longer held, in formats that were not asked for.
     """
 
     vendors: dict[str, VendorSummary]
@@ -51,6 +52,8 @@ class Run:
     problems: list[str]
     unlisted: list[str]
     studies: StudyTotals
+    removed: int = 0
+    outdated: int = 0
 
     def count(self, status: str) -> int:
         """How many images were `analysed`, `refused` or `failed`."""
@@ -63,8 +66,8 @@ class Run:
 
 
 def detect_archive(
-    paths: AnyPath | Iterable[AnyPath],
-    out: AnyPath,
+    paths: Place | Iterable[Place],
+    out: str | PathLike[str],
     model: ModelSource | None = None,
     *,
     formats: Collection[str] = DEFAULT_FORMATS,
@@ -84,7 +87,7 @@ def detect_archive(
     """Do what `calcspot detect` does: analyse images into a folder of results and tables, skipping what is done.
 
     Args:
-        paths: A file, a folder or a dataset folder, or several.
+        paths: A file, a folder, a dataset, a zip or a DICOMDIR, as a path or an fsspec URL; or several.
         out: The results folder.
         model: A model from `load_model`, a model file, or a bundled method's name. By default, the network.
         formats: Any of json, png, mask, insets, html, sr, gsps, tid1500, sc and seg.
@@ -114,42 +117,42 @@ def detect_archive(
         >>> run.count("analysed"), run.complete
         (1, True)
     """
-    places = [Path(paths)] if isinstance(paths, str | PathLike) else [Path(path) for path in paths]
+    places = [paths] if isinstance(paths, str | PathLike) else list(paths)
     out, formats = Path(out), _checked_formats(formats)
     if not places:
         raise InputError("no path is given; give a file, a folder or a dataset folder")
     settings = Settings(load_model(model), spacing_mm, force_spacing_mm, threshold, false_marks, image_kind)
     settings.check()
-    check_out_folder(out, places)
-    unlisted = []
+    urls, searched = given_urls(places), [location_of(place) for place in places]
+    local = [Path(location) for location in searched if not is_url(location)]
+    check_out_folder(out, local)
+    unlisted, listed_all = [], inputs is None and not only
     if inputs is None:
-        inputs = list_inputs(places, only=only, exclude=out)
-        listed = None if only else [source.path for source in inputs if source.row]
-        unlisted = [name for place in places if place.is_dir() for name in unlisted_images(place, listed)]
-    nothing = InputError(f"{', '.join(map(str, places))}: no image was found; give DICOM, PNG, TIFF, PGM or JPEG files")
+        inputs = list_inputs(places, only=only, exclude=out, copies=out / INDEX_FOLDER / "copies")
+        listed = None if only else [Path(source.location) for source in inputs if source.row]
+        unlisted = [name for place in local if place.is_dir() for name in unlisted_images(place, listed)]
+    shown = ", ".join(map(without_credentials, places))
+    nothing = InputError(f"{shown}: no image was found; give DICOM, PNG, TIFF, PGM or JPEG files")
     if not inputs:
         raise nothing
 
-    given = {source.name for source in inputs}
-    workers = partial(open_pool, jobs, scheduler)
-    with open_index(out) as index:
+    with open_index(out) as index, shared_pool(partial(open_pool, jobs, scheduler)) as workers:
         folder = ResultsFolder(out, index, settings, formats)
         pending = folder.pending(inputs, progress)
-        folder.forget_vanished(given, places)
         try:
+            folder.remove_vanished(inputs, searched, listed_all=listed_all)
             _work_through(pending, folder, settings, formats, workers, timeout_s, progress)
-        except KeyboardInterrupt:
-            folder.update_tables()  # so that they agree with the results that are there
-            raise
-        vendors = folder.summary.vendors()
-        if not vendors:
+        finally:  # however the run ends, what is in the folder agrees with its results
+            removed = remove_stale_reports(out, index)
+            folder.update_tables()
+        if not (vendors := folder.summary.vendors()):
             raise nothing
-        folder.update_tables()
         studies = StudyTotals.read(out / "studies.csv")
-        reporter = StudyReporter(out.resolve(), settings.model, formats, names)
-        problems = reporter.update(index, given, workers, timeout_s, progress)
-    images = sum(vendor.statuses.total() for vendor in vendors.values())
-    return Run(vendors, folder.reused, len(inputs) - images, problems, unlisted, studies)
+        reporter = StudyReporter(out.resolve(), settings.model, formats, names, urls)
+        problems = reporter.update(index, {source.name for source in inputs}, removed, workers, timeout_s, progress)
+    skipped = len(inputs) - sum(vendor.statuses.total() for vendor in vendors.values())
+    outdated = sum(not had.issubset(formats) for had in removed.values())
+    return Run(vendors, folder.reused, skipped, problems, unlisted, studies, folder.removed, outdated)
 
 
 def _checked_formats(formats: Collection[str]) -> tuple[str, ...]:
@@ -164,7 +167,7 @@ def _work_through(
     folder: ResultsFolder,
     settings: Settings,
     formats: Collection[str],
-    workers: Callable[..., AbstractContextManager[Pool]],
+    workers: Workers,
     timeout_s: float,
     progress: Progress,
 ) -> None:

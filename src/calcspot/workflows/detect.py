@@ -1,6 +1,6 @@
 """One file, from its bytes to its result. Every `Result` of an analysis is built here."""
 
-from contextlib import suppress
+from contextlib import ExitStack, nullcontext, suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -46,21 +46,23 @@ def read_and_analyse(source: Input, settings: Settings) -> tuple[Result, Mammogr
     """The result and, if it was analysed, the image. A non-image that a search found raises NotAnImageError."""
     from calcspot.reading import read
 
-    model, options = settings.model, settings.options_for(source)
-    try:
-        image = read(source.path, options.spacing_mm, force_spacing_mm=options.force_spacing_mm)
-        if image.header.image_kind:
-            options = replace(options, image_kind=None)
-        image.header = with_columns(image.header, source, options.image_kind)
-        findings = detect(image, model=model, threshold=options.threshold, false_marks=options.false_marks)
-        digest = file_sha256(source.path)
-    except InputError as error:
-        if source.found and isinstance(error, NotAnImageError):
-            raise
-        refusal = _with_refusal(unanalysed(source, model, "refused", str(error)), error)
-        return replace(refusal, options=options), None
-    except Exception as error:  # one odd file must not end a batch
-        return unanalysed(source, model, "failed", f"{type(error).__name__}: {error}"), None
+    model, options, path = settings.model, settings.options_for(source), None
+    with ExitStack() as stack:
+        try:
+            path = stack.enter_context(source.on_disk())
+            image = read(path, options.spacing_mm, force_spacing_mm=options.force_spacing_mm)
+            if image.header.image_kind:
+                options = replace(options, image_kind=None)
+            image.header, image.is_crop = with_columns(image.header, source, options.image_kind), source.crop
+            findings = detect(image, model=model, threshold=options.threshold, false_marks=options.false_marks)
+            digest = file_sha256(path)
+        except InputError as error:
+            if source.found and isinstance(error, NotAnImageError):
+                raise
+            refusal = _with_refusal(_unanalysed(source, path, model, "refused", str(error)), error)
+            return replace(refusal, options=options), None
+        except Exception as error:  # one odd file must not end a batch
+            return _unanalysed(source, path, model, "failed", f"{type(error).__name__}: {error}"), None
     if image.spacing_mm != (options.spacing_mm, options.spacing_mm):
         options = replace(options, spacing_mm=None)
     return replace(analysed_result(source.name, image, findings, model), input_sha256=digest, options=options), image
@@ -92,15 +94,22 @@ def _with_refusal(result: Result, error: InputError) -> Result:
 
 def unanalysed(source: Input, model: Model, status: Status, reason: str, *, open_file: bool = True) -> Result:
     """The result of a file that was refused or failed, with what its header tells unless `open_file` is off."""
+    with suppress(InputError), source.on_disk() if open_file else nullcontext() as path:
+        return _unanalysed(source, path, model, status, reason)
+    return _unanalysed(source, None, model, status, reason)
+
+
+def _unanalysed(source: Input, path: Path | None, model: Model, status: Status, reason: str) -> Result:
     header, digest = Header(), None
-    if open_file:
+    if path:
         from calcspot.reading import read_header
 
         with suppress(Exception):  # the reason is known already, and the header is a bonus
-            digest = file_sha256(source.path) if source.path.is_file() else None
-            header = read_header(source.path)
+            digest = file_sha256(path) if path.is_file() else None
+            header = read_header(path)
     # The result names the image, and the folders above it may bear a patient's name.
-    reason = without_place(reason, source.path).replace(source.location, source.name)
+    for place in filter(None, (path, source.location)):
+        reason = without_place(reason, place).replace(str(place), source.name)
     header = with_columns(header, source)
     return Result(source.name, status, reason, input_sha256=digest, header=header, model=identity(model))
 

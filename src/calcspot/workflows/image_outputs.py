@@ -7,14 +7,13 @@ from typing import NamedTuple
 from calcspot.errors import NotAnImageError
 from calcspot.mammogram import Mammogram
 from calcspot.methods import detector_for
-from calcspot.methods.diagnosis.wording import malignancy_meaning
+from calcspot.methods.claims import claims_for
 from calcspot.reports.formats import INSET_SUFFIX, MASK_SUFFIX, SHEET_SUFFIX, picture_suffixes
 from calcspot.results.folder import Output
 from calcspot.results.settings import Settings
 from calcspot.sources.inputs import Input
 from calcspot.storage.model_file import Model
 from calcspot.storage.results import Result, result_from_dict
-from calcspot.storage.stamps import stamp_of
 from calcspot.workflows.detect import read_and_analyse
 
 _INSET_FILE_PX = 900
@@ -29,7 +28,7 @@ class ImageTask(NamedTuple):
 
 def process_image(settings: Settings, formats: Collection[str], task: ImageTask) -> Output:
     source, image = task.source, None
-    stamp = stamp_of(source.location)
+    stamp = source.stamp()
     if task.stored is None:
         detector_for(settings.model)  # a model that cannot run is a wrong call, not a fault of each image
         try:
@@ -58,12 +57,16 @@ def _pictures(
     pictures = {}
     if "mask" in formats:
         pictures[MASK_SUFFIX] = encode_png(result.findings.mask().astype("uint16", copy=False))
-    if "png" in formats:
-        image = image or read(source.path, force_spacing_mm=result.spacing_mm)
-        voi = read_vois(source.path, image)[0]
-        pictures[SHEET_SUFFIX] = encode_png(sheet(image, result, voi, malignancy_meaning(model.description)))
-    if "insets" in formats and result.findings.clusters:
-        painter = Painter(image or read(source.path, force_spacing_mm=result.spacing_mm), result.findings)
+    with_insets = "insets" in formats and result.findings.clusters
+    if image is None and ("png" in formats or with_insets):
+        with source.on_disk() as path:
+            image = read(path, force_spacing_mm=result.spacing_mm)
+        image.is_crop = source.crop
+    if image and "png" in formats:
+        meaning = claims_for(model.description, result.header.image_kind).malignancy_meaning
+        pictures[SHEET_SUFFIX] = encode_png(sheet(image, result, read_vois(source.name, image)[0], meaning))
+    if image and with_insets:
+        painter = Painter(image, result.findings)
         for number, cluster in enumerate(result.findings.clusters, 1):
             pictures[INSET_SUFFIX.format(number)] = encode_png(painter.insets(cluster, _INSET_FILE_PX)[0])
     return pictures

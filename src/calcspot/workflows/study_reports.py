@@ -1,26 +1,25 @@
 """The reports that cover a whole study: HTML pages and DICOM objects."""
 
-import hashlib
 import re
-from collections.abc import Callable, Collection, Container, Iterable, Iterator
-from contextlib import AbstractContextManager, suppress
+from collections.abc import Collection, Container, Iterator, Mapping
+from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
 from calcspot import __version__
 from calcspot.errors import InputError
-from calcspot.parallel.pool import Pool, WorkerError
+from calcspot.parallel.pool import WorkerError, Workers
 from calcspot.progress import Progress
 from calcspot.reports.formats import DICOM_FORMATS, STUDY_FORMATS
 from calcspot.results.indexing import IndexedStudy, indexed_studies
+from calcspot.results.reports import LIST_OF_CASES, delete_reports, format_of, study_state
+from calcspot.sources.inputs import Input
 from calcspot.storage.index import Index, StudyReports
 from calcspot.storage.model_file import Model
 from calcspot.storage.results import DICOM_FOLDER, read_result, result_path
 from calcspot.storage.stamps import stamp_of
 from calcspot.studies.study import Study
-
-_PAGE_SUFFIX = ".html"
 
 
 class _Written(NamedTuple):
@@ -32,89 +31,109 @@ class _Written(NamedTuple):
 
 @dataclass(frozen=True)
 class StudyReporter:
-    """The reports wanted in a results folder. `names` lets the HTML pages show what could identify a patient."""
+    """The reports wanted in a results folder.
+
+    Attributes:
+        formats: Those of images are passed over.
+        names: Let the HTML pages show what could identify a patient.
+        urls: As for `Input`.
+    """
 
     out: Path
     model: Model
     formats: Collection[str]
     names: bool = False
+    urls: tuple[str, ...] = ()
 
     def update(
         self,
         index: Index,
         images: Container[str],
-        workers: Callable[..., AbstractContextManager[Pool]],
+        removed: Mapping[str, set[str]],
+        workers: Workers,
         timeout_s: float,
         progress: Progress,
     ) -> list[str]:
-        """Write those that the studies of `images` lack or that are out of date, and say which could not be made."""
-        if not set(self.formats) & set(STUDY_FORMATS):
+        """Write those that are lacking, and say which could not be made.
+
+        Args:
+            index: It must hold no stale report.
+            images: The names whose studies should have them.
+            removed: What `remove_stale_reports` gave. Such a study gets them again, though it has none of `images`.
+        """
+        if not self._options():
             return []
-        self._delete(index.remove_orphaned_reports())
-        stale = {
+        lacking = {
             indexed.study.id
             for indexed in indexed_studies(index, clusters=False)
-            if any(name in images for name in indexed.records) and self._is_stale(indexed, index)
+            if self._is_wanted(indexed, images, removed) and self._lacks_one(index.reports(indexed.study.id))
         }
         problems = []
-        if stale:
-            with workers(calls=len(stale)) as pool:
-                studies = (indexed for indexed in indexed_studies(index, clusters=False) if indexed.study.id in stale)
-                progress("Writing reports", 0, len(stale))
+        if lacking:
+            with workers(calls=len(lacking)) as pool:
+                studies = indexed_studies(index, clusters=False, only=lacking)
+                progress("Writing reports", 0, len(lacking))
                 for done, (indexed, made) in enumerate(pool.attempts(self._write, studies, timeout_s=timeout_s), 1):
                     written = _Written([], _failure(indexed.study, made)) if isinstance(made, WorkerError) else made
-                    self._note(indexed, written, index)
+                    self._record(indexed, written, index)
                     problems += [written.problem] if written.problem else []
-                    progress("Writing reports", done, len(stale))
+                    progress("Writing reports", done, len(lacking))
         if "html" in self.formats:
-            self._update_list_of_cases(index, changed=bool(stale))
+            self._update_list_of_cases(index)
         return sorted(problems)
 
-    def _update_list_of_cases(self, index: Index, changed: bool) -> None:
-        def stamp() -> str:
-            return ascii((__version__, self.names, stamp_of(str(self.out / "index.html"))))
+    def _options(self) -> dict[str, str]:
+        """What each wanted format depends on, beside its study."""
+        return {
+            name: f"{__version__} {self.names if name == 'html' else ''}"
+            for name in STUDY_FORMATS
+            if name in self.formats
+        }
 
-        if changed or not index.has_tables(stamp()):
+    def _is_wanted(self, indexed: IndexedStudy, images: Container[str], removed: Mapping[str, set[str]]) -> bool:
+        if any(name in images for name in indexed.records):
+            return True
+        ours = all(result.model and result.model.sha256 == self.model.sha256 for result in indexed.study.results)
+        return ours and not removed.get(indexed.study.id, set()).isdisjoint(self.formats)
+
+    def _lacks_one(self, reports: StudyReports) -> bool:
+        files = (self.out / file for file in reports.files if format_of(file) in self.formats)
+        return not (self._options().items() <= reports.options.items() and all(map(Path.is_file, files)))
+
+    def _record(self, indexed: IndexedStudy, written: _Written, index: Index) -> None:
+        """The new files take the place of the earlier ones of their formats. After a problem, they are tried again."""
+        earlier = index.reports(indexed.study.id)
+        others = [file for file in earlier.files if format_of(file) not in self.formats]
+        delete_reports(self.out, set(earlier.files).difference(others, written.files))
+        options = {name: made for name, made in earlier.options.items() if name not in self.formats}
+        options |= {} if written.problem else self._options()
+        index.set_reports(indexed.study.id, StudyReports(study_state(indexed), options, (*written.files, *others)))
+
+    def _update_list_of_cases(self, index: Index) -> None:
+        def stamp() -> str:
+            return ascii(
+                (__version__, self.names, stamp_of(str(self.out / "cases")), stamp_of(str(self.out / LIST_OF_CASES)))
+            )
+
+        if not index.is_done(stamp()):
             from calcspot.reports.html import write_index
 
             write_index(self.out, _pages(index), names=self.names)
-            index.add_tables(stamp())
-
-    def _is_stale(self, indexed: IndexedStudy, index: Index) -> bool:
-        made_from, files = index.reports(indexed.study.id)
-        return made_from != self._made_from(indexed) or not all((self.out / file).is_file() for file in files)
-
-    def _made_from(self, indexed: IndexedStudy) -> str:
-        wanted = sorted(set(self.formats) & set(STUDY_FORMATS))
-        hashes = [record.result_sha256 for record in indexed.records.values()]
-        facts = __version__, wanted, self.names, hashes, indexed.study.unread_beside
-        return hashlib.sha256(ascii(facts).encode()).hexdigest()
-
-    def _note(self, indexed: IndexedStudy, written: _Written, index: Index) -> None:
-        """Record the new files. An earlier report goes if one of its kind has taken its place under another name."""
-        earlier = [file for file in index.reports(indexed.study.id).files if file not in written.files]
-        kinds = set(map(_kind, written.files))
-        self._delete(file for file in earlier if _kind(file) in kinds)
-        others = [file for file in earlier if (self.out / file).is_file()]
-        made_from = "" if written.problem else self._made_from(indexed)
-        index.add_reports(indexed.study.id, StudyReports(made_from, (*written.files, *others)))
-
-    def _delete(self, files: Iterable[str]) -> None:
-        for path in (self.out / file for file in files):
-            if path.resolve().is_relative_to(self.out):
-                path.unlink(missing_ok=True)
-                with suppress(OSError):  # unless other files are in it
-                    path.parent.rmdir()
+            index.set_done(stamp())
 
     def _write(self, indexed: IndexedStudy) -> _Written:
-        files, problem = [], None
+        files, problem, copies = [], None, ExitStack()
+        sources = {name: Input(name, record.location, urls=self.urls) for name, record in indexed.records.items()}
+        analysed = {result.image for result in indexed.study.results if result.findings}
+        paths: dict[str, Path] = {}
         try:
+            for name, source in sources.items():
+                paths[name] = _on_disk(source, copies, needed=name in analysed)
             whole = (
-                read_result(result_path(self.out, summary.image)) if summary.findings else summary
-                for summary in indexed.study.results
+                read_result(result_path(self.out, name)) if name in analysed else record.summary()
+                for name, record in indexed.records.items()
             )
             study = Study.of(whole, indexed.study.unread_beside)
-            paths = {name: Path(record.location) for name, record in indexed.records.items()}
             if "html" in self.formats:
                 from calcspot.reports.html import write_html
 
@@ -133,20 +152,29 @@ class StudyReporter:
             raise
         except Exception as error:  # one odd study must not end a batch
             problem = _failure(indexed.study, error)
+        finally:
+            copies.close()
+        for name, path in paths.items():
+            problem = problem and problem.replace(str(path), sources[name].location)
         return _Written([file.relative_to(self.out).as_posix() for file in files], problem)
+
+
+def _on_disk(source: Input, copies: ExitStack, *, needed: bool) -> Path:
+    """A file that was refused may be past fetching, as in a damaged zip. The report then says what the result does."""
+    try:
+        return copies.enter_context(source.on_disk())
+    except InputError:
+        if needed:
+            raise
+        return Path(source.location)
 
 
 def _pages(index: Index) -> Iterator[tuple[Study, str]]:
     """Each study that has a page, with the page's name."""
-    for study, _ in indexed_studies(index):
-        for file in index.reports(study.id).files:
-            if file.endswith(_PAGE_SUFFIX):
-                yield study, file
-
-
-def _kind(file: str) -> str:
-    """A report's format: `cases/1f.html` is html, and `STUDY/gsps-2.dcm` is gsps."""
-    return "html" if file.endswith(_PAGE_SUFFIX) else Path(file).stem.partition("-")[0]
+    for indexed in indexed_studies(index, only=index.reported_studies()):
+        for file in index.reports(indexed.study.id).files:
+            if format_of(file) == "html":
+                yield indexed.study, file
 
 
 def _failure(study: Study, error: Exception) -> str:

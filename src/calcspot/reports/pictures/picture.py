@@ -34,12 +34,22 @@ class Painter:
         findings: Its findings. The marked ones and calcified arteries are drawn, and clusters are numbered from 1.
         blank: Show nothing outside the breast, where names are burned in. Padding is black either way.
         voi: How the overview shows grey values; by default, as for a file that brings no window.
+        numbers: For each marked cluster, what to number it in place of its rank.
 
     Attributes:
         arterial: The calcifications that are drawn as part of an artery.
     """
 
-    def __init__(self, image: Mammogram, findings: Findings, *, blank: bool = True, voi: Voi | None = None) -> None:
+    def __init__(
+        self,
+        image: Mammogram,
+        findings: Findings,
+        *,
+        blank: bool = True,
+        voi: Voi | None = None,
+        numbers: Sequence[int] | None = None,
+    ) -> None:
+        self.numbers = range(1, len(findings.clusters) + 1) if numbers is None else numbers
         self.image, self.findings = image, findings
         self._shown = self._mask if blank else None if image.padding is None else ~image.padding
         self._voi = voi or default_window(image)
@@ -62,9 +72,9 @@ class Painter:
         if frames and self.findings.clusters:
             corners = viewport.place([cluster.box for cluster in self.findings.clusters]).round().astype(int)
             boxes = corners.reshape(-1, 4) + _FRAME_GAP_PX * np.array([-1, -1, 1, 1])
-            for number, (left, top, right, bottom) in enumerate(boxes.tolist(), 1):
-                cv2.rectangle(drawn, (left, top), (right, bottom), CLUSTER_COLOUR, 1 + long_side_px // 1000)
-                _number(drawn, number, boxes, max(14, long_side_px // 60))
+            for number, frame in zip(self.numbers, boxes.tolist(), strict=True):
+                cv2.rectangle(drawn, frame[:2], frame[2:], CLUSTER_COLOUR, 1 + long_side_px // 1000)
+                _number(drawn, number, frame, boxes, max(14, long_side_px // 60))
         return viewport.uncover(drawn, plain, self._specks)
 
     def insets(self, cluster: Cluster, side_px: int) -> tuple[np.ndarray, np.ndarray]:
@@ -159,10 +169,10 @@ def reduce_keeping_specks(pixels: np.ndarray, width: int, height: int) -> np.nda
     return cv2.add(mean, cv2.subtract(excess, cv2.min(excess, cv2.add(noise, noise))))
 
 
-def _number(picture: np.ndarray, number: int, frames: np.ndarray, size_px: int) -> None:
+def _number(picture: np.ndarray, number: int, frame: Sequence[int], frames: np.ndarray, size_px: int) -> None:
     """A cluster's number on a dark tab, on the side of its frame where it hides least of any frame's inside."""
     width, height = size = np.array([text_width(str(number), size_px) + 6, size_px + 6])
-    left, top, right, bottom = frames[number - 1]
+    left, top, right, bottom = frame
     beside = [(left, top - height - 1), (left, bottom + 2), (right + 2, top), (left - width - 1, top)]
     places = np.clip(beside, 0, (picture.shape[1::-1] - size).clip(0))[:, None]
     overlaps = (np.minimum(places + size, frames[:, 2:]) - np.maximum(places, frames[:, :2])).clip(0).prod(axis=2)

@@ -2,6 +2,7 @@
 
 import math
 import textwrap
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -10,8 +11,9 @@ from calcspot.mammogram import Mammogram
 from calcspot.reading.display import Voi
 from calcspot.reports.pictures.lettering import Colour, filled, text_width, write
 from calcspot.reports.pictures.picture import ARTERY_COLOUR, CLUSTER_COLOUR, Painter
-from calcspot.reports.wording import counted, view_label
+from calcspot.reports.wording import view_label
 from calcspot.storage.results import Result
+from calcspot.wording import counted
 
 OVERVIEW_PX = 1300
 MAX_INSETS = 60
@@ -31,15 +33,21 @@ _MIN_WIDTH_PX = 640
 
 
 def sheet(
-    image: Mammogram, result: Result, voi: Voi | None = None, malignancy_meaning: str | None = None
+    image: Mammogram,
+    result: Result,
+    voi: Voi | None = None,
+    malignancy_meaning: str | None = None,
+    *,
+    lesion_numbers: Sequence[int] | None = None,
 ) -> np.ndarray:
     """The sheet of an analysed image, as RGB. It shows nothing outside the breast, and no name or id.
 
     Malignancy scores are shown only with `malignancy_meaning`, the text that says what they have been measured on.
+    With `lesion_numbers`, one for each marked cluster, the clusters bear those.
     """
     if result.findings is None:
         raise ValueError(f"{result.image} was not analysed, so it has no sheet")
-    painter = Painter(image, result.findings, voi=voi)
+    painter = Painter(image, result.findings, voi=voi, numbers=lesion_numbers)
     x0, y0, x1, y1 = box = painter.breast_box()
     long_side_mm = max((x1 - x0) * image.spacing_mm[0], (y1 - y0) * image.spacing_mm[1])
     overview_px = min(OVERVIEW_PX, max(_MIN_OVERVIEW_PX, round(_OVERVIEW_PX_PER_MM * long_side_mm)))
@@ -51,9 +59,10 @@ def sheet(
     paired = overview_px > _MIN_OVERVIEW_PX
     if all(cluster.malignancy is None for cluster in clusters):
         malignancy_meaning = None
+    noun = "Cluster" if lesion_numbers is None else "Lesion"
     cells = [
-        _cell(painter, _caption(number, cluster, bool(malignancy_meaning)), cluster, side_px, paired)
-        for number, cluster in enumerate(clusters, 1)
+        _cell(painter, _caption(f"{noun} {number}", cluster, bool(malignancy_meaning)), cluster, side_px, paired)
+        for number, cluster in zip(painter.numbers, clusters, strict=False)
     ]
     rows = max((overview_px + _MARGIN_PX) // (side_px + _CAPTION_PX + _MARGIN_PX), math.ceil(math.sqrt(len(cells))), 1)
     placed = [(overview, _MARGIN_PX, _TITLE_PX)]
@@ -84,9 +93,9 @@ def sheet(
     return page
 
 
-def _caption(number: int, cluster: Cluster, with_malignancy: bool) -> str:
+def _caption(name: str, cluster: Cluster, with_malignancy: bool) -> str:
     malignancy = f", malignancy {cluster.malignancy:.2f}" if with_malignancy and cluster.malignancy is not None else ""
-    return f"Cluster {number}, score {cluster.score:.2f}{malignancy}"
+    return f"{name}, score {cluster.score:.2f}{malignancy}"
 
 
 def _cell(painter: Painter, caption: str, cluster: Cluster, side_px: int, paired: bool) -> np.ndarray:

@@ -15,7 +15,7 @@ from calcspot.sources.inputs import Input
 from calcspot.storage.results import read_result, result_to_dict
 from calcspot.workflows.detect import Settings, analyse
 
-RELEASED = Path(__file__).parents[1] / "released/results"
+RELEASED = Path(__file__).parents[1] / "released/0.1.0/results"
 
 
 @pytest.fixture
