@@ -21,8 +21,9 @@ from timing import least_seconds
 
 import calcspot
 from calcspot.imaging.breast import Breast, prepare
-from calcspot.imaging.landmarks import VIEWS_WITH_MUSCLE, find_landmarks
+from calcspot.imaging.landmarks import find_landmarks
 from calcspot.imaging.landmarks.nipple import nipple_features, trace_skin_line
+from calcspot.mammogram import Header
 
 SPACING_MM = 0.1
 TOLERANCE_MM = 5
@@ -58,7 +59,7 @@ def labelled_breasts(data, role):
 def example(labelled):
     """The features of a breast's skin line, and the probability that each of its points is the labelled one."""
     skin_line = trace_skin_line(labelled.breast)
-    features = nipple_features(labelled.breast, skin_line, oblique=labelled.view in VIEWS_WITH_MUSCLE)
+    features = nipple_features(labelled.breast, skin_line, oblique=labelled.view == "MLO")
     distances_mm = np.hypot(*(skin_line.points - labelled.nipple).T) * SPACING_MM
     logits = -0.5 * (distances_mm / LABEL_ERROR_MM) ** 2
     return features, np.exp(logits - logsumexp(logits))
@@ -87,13 +88,13 @@ def measure(data):
     for role in ("test", "train"):
         errors = {"All": [], "INbreast": [], "MIAS": [], "Nipple visible": []}
         for labelled in labelled_breasts(data, role):
-            time, landmarks = least_seconds(lambda each=labelled: find_landmarks(each.breast, each.view))
+            time, (landmarks, _) = least_seconds(lambda one=labelled: find_landmarks(one.breast, Header(view=one.view)))
             seconds.append(time)
             error_mm = np.hypot(*(landmarks.nipple - labelled.nipple)) * SPACING_MM if landmarks else np.inf
             groups = ["All", "MIAS" if labelled.dataset == "mias" else "INbreast"] + ["Nipple visible"] * labelled.seen
             for group in groups:
                 errors[group].append((error_mm, labelled.patient))
-            if labelled.view in VIEWS_WITH_MUSCLE:
+            if labelled.view == "MLO":
                 muscles.append(bool(landmarks and landmarks.pectoral_line))
         for group, pairs in errors.items():
             errors_mm, patients = zip(*pairs, strict=True)

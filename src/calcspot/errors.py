@@ -1,6 +1,11 @@
 """The errors that users are meant to see."""
 
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from contextvars import ContextVar
 from enum import StrEnum
+from typing import Any
 
 
 class RefusalCode(StrEnum):
@@ -22,7 +27,7 @@ class RefusalCode(StrEnum):
     NO_BREAST = "no_breast"
     IMPOSSIBLE_SIZE = "impossible_size"
     TOMOSYNTHESIS = "tomosynthesis"
-    SYNTHETIC = "synthetic"
+    SYNTHETIC = "synthetic"  # only in results of 0.2.0 and earlier
     CONTRAST = "contrast"
     BIOPSY = "biopsy"
     SPECIMEN = "specimen"
@@ -97,3 +102,29 @@ class UnsupportedImageError(InputError):
 def without_place(error: object, place: object) -> str:
     """An error's message without the file or row that it starts with, for where that is said already or is private."""
     return str(error).removeprefix(f"{place}: ")
+
+
+_ignoring = ContextVar("ignoring", default=False)
+
+
+class _WhileIgnoring(type):
+    def __subclasscheck__(cls, _category: type) -> bool:
+        return _ignoring.get()
+
+
+class _IgnoredWarning(Warning, metaclass=_WhileIgnoring):
+    """As the category of a filter, it matches every warning inside `warnings_ignored`, and none elsewhere."""
+
+
+@contextmanager
+def warnings_ignored() -> Iterator[None]:
+    """Ignore this thread's warnings. `warnings.catch_warnings` acts on all threads, and two at once never undo it."""
+    filters: Any = warnings.filters
+    ignore, token = ("ignore", None, _IgnoredWarning, None, 0), _ignoring.set(True)
+    filters.insert(0, ignore)
+    try:
+        yield
+    finally:
+        _ignoring.reset(token)
+        with suppress(ValueError):  # the filters were reset meanwhile
+            filters.remove(ignore)

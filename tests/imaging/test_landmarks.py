@@ -5,12 +5,13 @@ import pytest
 from calcspot import Mammogram
 from calcspot.imaging.breast import prepare
 from calcspot.imaging.landmarks import find_landmarks
+from calcspot.mammogram import Header
 from calcspot.simulation.phantom import SPACING_MM
 
 
 def landmarks_of(pixels, view):
     breast = prepare(Mammogram(pixels, SPACING_MM), 0.2)
-    return breast.frame, find_landmarks(breast, view)
+    return breast.frame, find_landmarks(breast, Header(view=view))[0]
 
 
 @pytest.mark.parametrize("number", range(4))
@@ -40,9 +41,8 @@ def test_the_pectoral_line_lies_on_the_muscle_s_edge(full_size_views, width_mm, 
         lambda pixels: pixels[300:700, 600:1000],
         lambda pixels: np.hstack([pixels[:, ::-1], pixels]),
         lambda pixels: np.hstack([pixels, pixels]),
-        np.transpose,
     ],
-    ids=["crop", "crop across the skin", "back to back", "side by side", "on its side"],
+    ids=["crop", "crop across the skin", "back to back", "side by side"],
 )
-def test_only_one_whole_upright_breast_has_landmarks(full_size_views, cut):
+def test_only_one_whole_breast_has_landmarks(full_size_views, cut):
     assert landmarks_of(cut(full_size_views[1].image.pixels), "CC")[1] is None

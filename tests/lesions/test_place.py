@@ -9,10 +9,11 @@ from helpers.made_views import made_view, spot
 from calcspot.lesions import NippleAxes, describe, diagram_svg, find_lesions, matching_arc
 
 
-def lesion_at(side, outer_mm, upper_mm, behind_mm=50):
-    oblique_mm = (outer_mm + upper_mm) / math.sqrt(2)
-    views = made_view(f"{side} CC", spot(behind_mm, outer_mm)), made_view(f"{side} MLO", spot(behind_mm, oblique_mm))
-    (lesion,) = find_lesions(views)
+def lesion_at(side, outer_mm, upper_mm, behind_mm=50, stated=None):
+    angle = math.radians(stated or 45)
+    oblique_mm = outer_mm * math.cos(angle) + upper_mm * math.sin(angle)
+    cc = made_view(f"{side} CC", spot(behind_mm, outer_mm), orientation=("A", "R" if side == "L" else "L"))
+    (lesion,) = find_lesions([cc, made_view(f"{side} MLO", spot(behind_mm, oblique_mm), angle_degrees=stated)])
     return lesion
 
 
@@ -24,7 +25,8 @@ def lesion_at(side, outer_mm, upper_mm, behind_mm=50):
         ("L", -26, 15, "upper inner", 10),  # below the nipple in the MLO, and yet upper
         ("L", 26, -15, "lower outer", 4),  # above the nipple in the MLO, and yet lower
         ("R", -15, -26, "lower inner", 5),
-        ("R", 2, 30, "upper outer", 12),
+        ("R", 2, 30, None, 12),  # between two quadrants
+        ("R", 30, -3, None, 9),
         ("L", 3, -3, None, None),
     ],
 )
@@ -70,6 +72,19 @@ def test_the_matching_arc_is_as_far_behind_the_other_nipple():
     assert matching_arc(point, source, replace(target, findings=replace(target.findings, landmarks=None))) is None
 
 
+@pytest.mark.parametrize("degrees", [30, 60])
+def test_an_mlo_is_taken_at_its_stated_angle(degrees):
+    assert lesion_at("L", 26, -10, stated=degrees).offset_mm == pytest.approx((26, -10), abs=0.2)
+
+
+def test_a_lesion_says_why_it_was_not_joined():
+    mlo = made_view("L MLO", spot(50))
+    without_nipple = replace(mlo, findings=replace(mlo.findings, landmarks=None))
+    in_cc, in_mlo = find_lesions([made_view("L CC", spot(50)), without_nipple])
+    assert "not sought in the MLO view" in describe(in_cc)
+    assert "no whole breast with its nipple was found" in describe(in_mlo)
+
+
 def test_the_sentence_says_only_what_is_known():
     assert describe(lesion_at("L", 26, 15)) == (
         "Grouped amorphous calcifications spanning 8 mm in the left breast, upper outer quadrant at 2 o'clock, "
@@ -81,6 +96,7 @@ def test_the_sentence_says_only_what_is_known():
     )
     (never_sought,) = find_lesions([made_view("R MLO", spot(20))])
     assert describe(never_sought).endswith("seen in the MLO view.")
+    assert "breast, at 9 o'clock, middle third" in describe(lesion_at("R", 30, 1))
     assert ", central, " in describe(lesion_at("R", 1, 1))
 
 

@@ -3,7 +3,10 @@
 import copy
 import pickle
 import traceback
+import warnings
+from concurrent.futures import ThreadPoolExecutor
 from io import BytesIO, StringIO
+from threading import Event
 
 import numpy as np
 import pytest
@@ -110,6 +113,32 @@ def test_a_refusal_keeps_its_code_between_processes():
         read(make_dataset(NumberOfFrames=9))
     copied = pickle.loads(pickle.dumps(refusal.value))
     assert (type(copied), copied.code, str(copied)) == (refusal.type, "tomosynthesis", str(refusal.value))
+
+
+def test_reading_in_threads_leaves_the_caller_s_warnings_alone():
+    class SlowFile(BytesIO):
+        def __init__(self):
+            super().__init__(encoded(make_dataset()))
+            self.entered, self.go_on = Event(), Event()
+
+        def read(self, size=-1):
+            warnings.warn("a library quotes a name", stacklevel=1)
+            self.entered.set()
+            assert self.go_on.wait(30)
+            return super().read(size)
+
+    with warnings.catch_warnings(record=True, action="always") as caught, ThreadPoolExecutor(2) as pool:
+        filters, reads = list(warnings.filters), []
+        for file in (SlowFile(), SlowFile()):
+            reads.append((file, pool.submit(read, file)))
+            assert file.entered.wait(30)
+        warnings.warn("during", stacklevel=1)
+        for file, image in reads:  # the first in is the first out
+            file.go_on.set()
+            image.result()
+        warnings.warn("after", stacklevel=1)
+        assert warnings.filters == filters
+    assert [str(warning.message) for warning in caught] == ["during", "after"]
 
 
 def test_the_header_gives_the_technique():

@@ -1,6 +1,3 @@
-from itertools import product
-
-import numpy as np
 import pytest
 from helpers.dicom_files import plain_breast
 
@@ -31,13 +28,6 @@ def test_the_header_decides_the_hanging_and_the_pixels_decide_the_rest(side, ori
 
 def test_a_breast_of_unknown_side_is_never_mirrored():
     assert hanging_of(Header(), WALL_LEFT[:, ::-1]) == Hanging(wall_right=True)
-
-
-@pytest.mark.parametrize("turns", list(product((False, True), repeat=3)))
-def test_a_point_goes_where_its_pixel_goes(turns):
-    hanging, pixels = Hanging(*turns), np.arange(35).reshape(5, 7)
-    [(x, y)] = hanging.place((2, 1), width=7, height=5)
-    assert hanging.apply(pixels)[y, x] == pixels[1, 2]
 
 
 def test_pairs_follow_side_and_view_and_not_the_order_of_files():

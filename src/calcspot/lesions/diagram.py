@@ -4,7 +4,6 @@ import math
 from collections.abc import Sequence
 from statistics import fmean
 
-from calcspot.lesions.geometry import VIEW_ANGLES_DEGREES
 from calcspot.lesions.lesion import Lesion
 
 _RADIUS = 44  # of the breast, in the drawing's units
@@ -53,9 +52,9 @@ def _mark(lesion: Lesion, outer: int) -> str:
         scale = _scale(lesion, math.hypot(outer_mm, upper_mm))
         return _dot(lesion.number, outer * outer_mm * scale, -upper_mm * scale)
     sighting = lesion.sightings[0]
-    if sighting.view not in VIEW_ANGLES_DEGREES or sighting.outwards_mm is None:
+    if sighting.angle_degrees is None or sighting.outwards_mm is None:
         return ""
-    angle = math.radians(VIEW_ANGLES_DEGREES[sighting.view])
+    angle = math.radians(sighting.angle_degrees)
     across = complex(outer * math.cos(angle), -math.sin(angle))
     middle = across * sighting.outwards_mm * _scale(lesion, abs(sighting.outwards_mm))
     half = 1j * across * math.sqrt(_RADIUS**2 - abs(middle) ** 2)

@@ -12,8 +12,9 @@ import numpy as np
 
 from calcspot.findings import Point
 from calcspot.lesions.lesion import View
+from calcspot.mammogram import Header
 
-# The tube's angle from the vertical. An MLO's is 30 to 60 degrees, and few files say which.
+# The tube's angle from the vertical. An MLO's is 30 to 60 degrees, and 45 where its header does not say.
 VIEW_ANGLES_DEGREES = {"CC": 0, "MLO": 45, "ML": 90, "LM": 90}
 
 # How far an MLO's nipple axis rises towards the armpit where no pectoral muscle is seen: the median in INbreast.
@@ -32,6 +33,8 @@ class NippleAxes:
         backwards: The unit vector along the nipple's axis, towards the chest wall.
         outwards: The unit vector across it: to the outer side in a CC view, and upwards in the others.
         breast_depth_mm: From the nipple along its axis to the pectoral muscle, or else to the chest wall.
+        assumed: Nothing tells which way is outwards, as in a CC view without Patient Orientation. The top is taken.
+        hangs_as_usual: Outwards is towards the top of the stored image.
     """
 
     nipple: Point
@@ -39,6 +42,8 @@ class NippleAxes:
     backwards: tuple[float, float]
     outwards: tuple[float, float]
     breast_depth_mm: float
+    assumed: bool = False
+    hangs_as_usual: bool = True
 
     @classmethod
     def of(cls, view: View) -> Self | None:
@@ -50,28 +55,35 @@ class NippleAxes:
         nipple = _in_mm(landmarks.nipple, spacing_mm)
         to_wall = complex(*_TOWARDS_EDGE[landmarks.chest_wall])
         wall_mm = _dot(_in_mm((landmarks.chest_wall_at, landmarks.chest_wall_at), spacing_mm) - nipple, to_wall)
-        oblique = view.header.view not in ("CC", "ML", "LM")
+        oblique, stated_up = view.header.view not in ("CC", "ML", "LM"), _stated_up(view, to_wall)
         start, end = (_in_mm(point, spacing_mm) for point in landmarks.pectoral_line or ((0, 0), (0, 0)))
 
         if oblique and start != end:
             backwards = 1j * (end - start) / abs(end - start)
             backwards *= math.copysign(1, _dot(backwards, to_wall))
             muscle_mm = _dot(start - nipple, backwards)
-            up = _up(view, to_wall, guess=backwards)  # the axis rises towards the muscle
+            up = stated_up or _along_wall(to_wall, backwards)  # the axis rises towards the muscle
         else:
-            up, muscle_mm = _up(view, to_wall, guess=-1 - 1j), math.inf
+            # A lateral view's muscle runs from the top downwards.
+            up, muscle_mm = stated_up or _along_wall(to_wall, start - end or -1 - 1j), math.inf
             tilt = _USUAL_MLO_TILT if view.header.view == "MLO" else 0
             backwards = math.cos(tilt) * to_wall + math.sin(tilt) * up
         outwards = 1j * backwards * math.copysign(1, _dot(1j * backwards, up))
         depth_mm = min(muscle_mm, wall_mm / max(_dot(backwards, to_wall), 1e-3))
-        return cls(
-            landmarks.nipple, spacing_mm, (backwards.real, backwards.imag), (outwards.real, outwards.imag), depth_mm
-        )
+        directions = (backwards.real, backwards.imag), (outwards.real, outwards.imag)
+        assumed = view.header.view == "CC" and not stated_up
+        return cls(landmarks.nipple, spacing_mm, *directions, depth_mm, assumed, hangs_as_usual=up == -1j)
 
     def locate(self, point: Point) -> tuple[float, float]:
         """How far a stored (x, y) point lies behind the nipple, and outwards from its axis, in mm."""
         offset = _in_mm(point, self.spacing_mm) - _in_mm(self.nipple, self.spacing_mm)
         return _dot(offset, complex(*self.backwards)), _dot(offset, complex(*self.outwards))
+
+
+def beam_angle_degrees(header: Header) -> float | None:
+    """The angle of a standard view's beam from the vertical."""
+    stated = header.angle_degrees if header.view == "MLO" else None
+    return stated if stated and stated < 90 else VIEW_ANGLES_DEGREES.get(header.view or "")
 
 
 def matching_arc(point: Point, source: View, target: View) -> np.ndarray | None:
@@ -95,18 +107,20 @@ def matching_arc(point: Point, source: View, target: View) -> np.ndarray | None:
     return radius_mm * directions / target_axes.spacing_mm + target_axes.nipple
 
 
-def _up(view: View, to_wall: complex, guess: complex) -> complex:
-    """The direction along the chest wall to the outer side in a CC view, and to the head in the others.
-
-    It is the header's. Where that is silent, it is the way along the wall that agrees with `guess`.
-    """
+def _stated_up(view: View, to_wall: complex) -> complex | None:
+    """The header's direction along the chest wall to the outer side in a CC view, and to the head in the others."""
     along_wall, axis = (1j, 1) if to_wall.real else (1 + 0j, 0)
-    runs_to = view.header.orientation[axis] if view.header.orientation else ""
-    if "H" in runs_to or "F" in runs_to:
+    runs_to, side = view.header.orientation[axis] if view.header.orientation else "", view.header.laterality
+    if view.header.view != "CC" and ("H" in runs_to or "F" in runs_to):
         return along_wall if "H" in runs_to else -along_wall
-    if view.header.laterality in ("L", "R") and ("L" in runs_to or "R" in runs_to):
-        return along_wall if view.header.laterality in runs_to else -along_wall
-    return along_wall if _dot(guess, along_wall) > 0 else -along_wall
+    if side in ("L", "R") and ("L" in runs_to or "R" in runs_to):
+        return along_wall if side in runs_to else -along_wall
+    return None
+
+
+def _along_wall(to_wall: complex, guess: complex) -> complex:
+    """The way along the chest wall that agrees with `guess`."""
+    return 1j * to_wall * math.copysign(1, _dot(1j * to_wall, guess))
 
 
 def _in_mm(point: Point, spacing_mm: tuple[float, float]) -> complex:

@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Sequence, Set
 from dataclasses import replace
 from itertools import combinations
 from statistics import fmean
@@ -10,12 +10,18 @@ from typing import NamedTuple
 
 import numpy as np
 
-from calcspot.lesions.geometry import VIEW_ANGLES_DEGREES, NippleAxes
+from calcspot.lesions.geometry import VIEW_ANGLES_DEGREES, NippleAxes, beam_angle_degrees
 from calcspot.lesions.lesion import Lesion, Sighting, View
 from calcspot.lesions.pairing import Candidates, pair_log_odds, pair_probabilities
 from calcspot.lesions.place import clock_of, depth_of, offset_of, quadrant_of
+from calcspot.mammogram import NO_PLACE
 
 MAX_VIEWS = 12  # of one breast. More are no single exam, and comparing each with each would be slow.
+
+USUAL_HANGING_ASSUMED = "the usual hanging is assumed, as the CC view has no Patient Orientation"
+TURNED_WITHOUT_HEADER = (
+    "no quadrant or clock is given, as an image is turned and the CC view has no Patient Orientation"
+)
 
 _JOINED_PROBABILITY = 0.5
 _CONCEIVABLE_LOG_ODDS = -2.0
@@ -80,11 +86,31 @@ def _lesions_of_breast(views: Sequence[View]) -> list[Lesion]:
             if {address.view for address in joined[0]}.isdisjoint(address.view for address in joined[1]):
                 group = joined[0] | joined[1]
                 groups.update(dict.fromkeys(group, group))
-    return [
-        _lesion(laterality, [_sighting(views[view], axes[view], cluster) for view, cluster in sorted(group)], compared)
-        for address, group in groups.items()
-        if address == min(group)
-    ]
+    # A CC that does not say which way it lies is believed to hang as usual, unless an image of its breast does not.
+    usual = all(each.hangs_as_usual for each in axes if each)
+    unsearched = {view.header.view for view, each in zip(views, axes, strict=True) if not each} - {*compared}
+    lesions = []
+    for group in (sorted(group) for address, group in groups.items() if address == min(group)):
+        lesion = _lesion(laterality, [_sighting(views[at], axes[at], index, usual) for at, index in group], compared)
+        own_axes = [each for at, _ in group if (each := axes[at])]
+        note = _place_note(lesion, own_axes, unsearched) if own_axes else _why_unplaced(views[group[0].view])
+        lesions.append(replace(lesion, place_note=note))
+    return lesions
+
+
+def _why_unplaced(view: View) -> str:
+    withheld = (warning for warning in view.findings.warnings if warning.startswith(NO_PLACE))
+    return next(withheld, f"{NO_PLACE}no whole breast with its nipple was found")
+
+
+def _place_note(lesion: Lesion, axes: Sequence[NippleAxes], unsearched: Set[str | None]) -> str | None:
+    """What its quadrant and clock position assume, or why it has none though its breast has two views."""
+    if len(lesion.views) < 2:
+        others = [name for name in VIEW_ANGLES_DEGREES if name in unsearched - {*lesion.views}]
+        return f"it was not sought in the {others[0]} view, which gives no place" if others else None
+    if any(sighting.angle_degrees is None for sighting in lesion.sightings):
+        return None if lesion.offset_mm else TURNED_WITHOUT_HEADER
+    return USUAL_HANGING_ASSUMED if any(each.assumed for each in axes) else None
 
 
 def _pairs(views: Sequence[View], axes: Sequence[NippleAxes | None]) -> list[tuple[_Address, _Address]]:
@@ -129,7 +155,7 @@ def _may_be_several_exams(views: Sequence[View]) -> bool:
     return not identified and max(Counter(header.view for header in headers).values()) > 1
 
 
-def _sighting(view: View, axes: NippleAxes | None, index: int) -> Sighting:
+def _sighting(view: View, axes: NippleAxes | None, index: int, usual_hanging: bool) -> Sighting:
     cluster = view.findings.all_clusters[index]
     sighting = Sighting(view.image, view.header.view, index, cluster)
     if axes is None:
@@ -141,6 +167,7 @@ def _sighting(view: View, axes: NippleAxes | None, index: int) -> Sighting:
         behind_mm=round(behind_mm, 1),
         outwards_mm=round(outwards_mm, 1),
         breast_depth_mm=round(axes.breast_depth_mm, 1),
+        angle_degrees=beam_angle_degrees(view.header) if usual_hanging or not axes.assumed else None,
     )
 
 

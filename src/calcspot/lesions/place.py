@@ -4,11 +4,11 @@ import math
 from collections.abc import Sequence
 from statistics import fmean
 
-from calcspot.lesions.geometry import VIEW_ANGLES_DEGREES
 from calcspot.lesions.lesion import Depth, Quadrant, Sighting
 
 # Nearer than this to the nipple's axis, the error in the nipple's own place would decide the clock position.
 CENTRAL_MM = 7.0
+_MIN_PARALLAX = math.radians(19)  # two MLO views a few degrees apart do not tell a height
 
 
 def depth_of(sightings: Sequence[Sighting]) -> Depth | None:
@@ -28,21 +28,22 @@ def offset_of(sightings: Sequence[Sighting]) -> tuple[float, float] | None:
 
     A view at angle a shows `outer * cos(a) + upper * sin(a)`. So an inner lesion is higher than an MLO makes it seem.
     """
-    seen: dict[int, list[float]] = {}
-    for sighting in sightings:
-        if sighting.view in VIEW_ANGLES_DEGREES and sighting.outwards_mm is not None:
-            seen.setdefault(VIEW_ANGLES_DEGREES[sighting.view], []).append(sighting.outwards_mm)
-    if len(seen) < 2:
+    seen = [
+        (math.radians(sighting.angle_degrees), sighting.outwards_mm)
+        for sighting in sightings
+        if sighting.angle_degrees is not None and sighting.outwards_mm is not None
+    ]
+    if not seen or (last := max(seen)[0]) - (first := min(seen)[0]) < _MIN_PARALLAX:
         return None
-    first, last = math.radians(min(seen)), math.radians(max(seen))
-    first_mm, last_mm = fmean(seen[min(seen)]), fmean(seen[max(seen)])
+    first_mm, last_mm = (fmean(mm for angle, mm in seen if angle == end) for end in (first, last))
     outer_mm = (first_mm * math.sin(last) - last_mm * math.sin(first)) / math.sin(last - first)
     upper_mm = (last_mm * math.cos(first) - first_mm * math.cos(last)) / math.sin(last - first)
     return round(outer_mm, 1), round(upper_mm, 1)
 
 
 def quadrant_of(offset_mm: tuple[float, float] | None) -> Quadrant | None:
-    if offset_mm is None or math.hypot(*offset_mm) < CENTRAL_MM:
+    """None at 3, 6, 9 and 12 o'clock, which lie between two quadrants."""
+    if offset_mm is None or clock_of(offset_mm, "L") in (None, 3, 6, 9, 12):
         return None
     outer_mm, upper_mm = offset_mm
     if upper_mm >= 0:

@@ -54,12 +54,13 @@ def detect(
     threshold = marking_threshold(loaded, threshold=threshold, false_marks=false_marks, kind=image.header.image_kind)
     detector = detector_for(loaded)
     breast = prepare_for(detector, image)
+    landmarks, unplaced = (None, ()) if image.is_crop else find_landmarks(breast, image.header)
     findings = replace(
         detector.detect(breast),
         spacing_mm=image.spacing_mm,
-        warnings=tuple(dict.fromkeys((*image.warnings, *breast.warnings))),
+        warnings=tuple(dict.fromkeys((*image.warnings, *breast.warnings, *unplaced))),
         searched_area_cm2=round(float(breast.searched_area_cm2), 1),
-        landmarks=find_landmarks(breast, image.header.view),
+        landmarks=landmarks,
     )
     return breast.frame.findings_to_stored(findings, image.width, image.height).at_threshold(threshold)
 

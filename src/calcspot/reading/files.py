@@ -2,14 +2,13 @@
 
 import os
 import re
-import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from io import BufferedReader, BytesIO, FileIO
 from pathlib import Path, PurePath
 from typing import TYPE_CHECKING, BinaryIO, TypeAlias
 
-from calcspot.errors import InputError, NotAnImageError, RefusalCode
+from calcspot.errors import InputError, NotAnImageError, RefusalCode, warnings_ignored
 
 if TYPE_CHECKING:
     from pydicom import Dataset
@@ -69,7 +68,7 @@ def errors_naming(source: ImageSource) -> Iterator[None]:
     name = name_of(source)
     try:
         # Libraries warn of each irregular header value, and quote it: it could be a name.
-        with warnings.catch_warnings(action="ignore"):
+        with warnings_ignored():
             yield
     except InputError as error:
         raise type(error)(f"{name}: {error}", error.code) from None

@@ -6,34 +6,20 @@ from dataclasses import dataclass
 from itertools import zip_longest
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from calcspot.errors import InputError
 from calcspot.imaging.breast import faces_left, stored_breast_mask
 from calcspot.mammogram import MAX_SPACING_MM, MIN_SIDE_PIXELS, Header, Mammogram
+from calcspot.studies.orientation import Turn, stated_turn
 
 _VIEW_ORDER = ("CC", "MLO")
 
 
 @dataclass(frozen=True)
-class Hanging:
-    """From stored to hung: swap the axes if `transpose`, then mirror. `wall_right` is where the chest wall ends up."""
+class Hanging(Turn):
+    """From stored to hung. `wall_right` is where the chest wall ends up."""
 
-    transpose: bool = False
-    flip_x: bool = False
-    flip_y: bool = False
     wall_right: bool = False
-
-    def apply(self, pixels: np.ndarray) -> np.ndarray:
-        """An array indexed [y, x], as it hangs."""
-        pixels = pixels.swapaxes(0, 1) if self.transpose else pixels
-        return pixels[:: -1 if self.flip_y else 1, :: -1 if self.flip_x else 1]
-
-    def place(self, points: ArrayLike, width: int, height: int) -> np.ndarray:
-        """Stored (x, y) points of an image of this stored size, as hung ones."""
-        axes = np.s_[:: -1 if self.transpose else 1]
-        placed = np.reshape(points, (-1, 2))[:, axes]
-        return np.where((self.flip_x, self.flip_y), np.array((width, height))[axes] - 1 - placed, placed)
 
 
 def breast_outline(image: Mammogram) -> np.ndarray:
@@ -54,14 +40,9 @@ def breast_outline(image: Mammogram) -> np.ndarray:
 
 def hanging_of(header: Header, breast: np.ndarray) -> Hanging:
     """How to hang an image. `breast` is its outline, which decides only what the header leaves open."""
-    across, down = (direction[:1] for direction in header.orientation or ("", ""))
-    transpose = down in ("A", "P")
-    if transpose:
-        across, down = down, across
-    stored_wall_right = across == "P" if across in ("A", "P") else faces_left(breast)
-    wall_right = {"R": True, "L": False}.get(header.laterality or "", stored_wall_right)
-    # The outer side of a breast goes up, so rows must not run towards it.
-    return Hanging(transpose, wall_right != stored_wall_right, down in ("H", header.laterality), wall_right)
+    upright = stated_turn(header) or Turn(flip_x=faces_left(breast))
+    wall_right = {"R": True, "L": False}.get(header.laterality or "", upright.flip_x)
+    return Hanging(upright.transpose, wall_right != upright.flip_x, upright.flip_y, wall_right)
 
 
 def pairs(headers: Sequence[Header]) -> list[tuple[int, ...]]:

@@ -11,8 +11,8 @@ from typing import NamedTuple
 
 from calcspot.mammogram import Header, ImageKind
 
-VIEWS = ("CC", "MLO", "ML", "LM", "LMO", "FB", "SIO", "ISO", "XCCL", "XCCM")
-OBLIQUE_AND_LATERAL_VIEWS = ("MLO", "LMO", "ML", "LM", "SIO", "ISO")
+STANDARD_VIEWS = ("CC", "MLO", "ML", "LM")
+VIEWS = (*STANDARD_VIEWS, "LMO", "FB", "SIO", "ISO", "XCCL", "XCCM")
 
 MAGNIFIED, SPOT, IMPLANT_DISPLACED = "magnification", "spot compression", "implant displaced"
 # The abbreviations of the ACR's labels, such as RMLOID. M and S stand before the view, as in LSCC.
@@ -130,29 +130,23 @@ def is_same_view(first: Header, second: Header) -> bool:
 
 def reasons_for_no_place(header: Header) -> tuple[str, ...]:
     """Why the header alone rules out measuring a place in this image, as clauses. Most images have none."""
-    modified = f"it is no standard view ({', '.join(header.view_modifiers)})"
-    return conflicts_of(header) + (modified,) * bool(header.view_modifiers)
+    unusual = header.view_modifiers if header.view in (*STANDARD_VIEWS, None) else (header.view, *header.view_modifiers)
+    return conflicts_of(header) + ((f"it is no standard view ({', '.join(map(str, unusual))})",) if unusual else ())
 
 
 def conflicts_of(header: Header) -> tuple[str, ...]:
     """What the header says of the side and the view that cannot all be true."""
     conflicts = list(header.view_conflicts)
-    view, angle = header.view, header.angle_degrees
-    # An MLO's rows run down and inwards, or up and outwards. A CC's run across the body.
-    along_wall = next((set(way) for way in header.orientation or () if way[0] not in "AP"), set())
-    orientation = "Patient Orientation " + "\\".join(header.orientation or ())
-    if along_wall and (view == "CC" or view in OBLIQUE_AND_LATERAL_VIEWS):
-        if _main_way(header) in "HF" if view == "CC" else not along_wall & {"H", "F"}:
-            conflicts.append(f"the view is in conflict: it is labelled {view}, which {orientation} rules out")
-        elif view == "MLO" and header.laterality in _OPPOSITE:
-            outer, inner = header.laterality, _OPPOSITE[header.laterality]
-            if along_wall in ({"F", outer}, {"H", inner}):
-                conflicts.append(f"the side is in conflict: it is labelled {outer}, and {orientation} says {inner}")
+    side, view, angle = header.laterality, header.view, header.angle_degrees
+    # Along the chest wall, a CC runs across the body, and an MLO down and inwards or up and outwards.
+    along_wall = next((way for way in header.orientation or () if way[:1] not in "AP"), "")
+    stated = "Patient Orientation " + "\\".join(header.orientation or ())
+    if along_wall and view in STANDARD_VIEWS:
+        if along_wall[0] in "HF" if view == "CC" else {*along_wall}.isdisjoint("HF"):
+            conflicts.append(f"the view is in conflict: it is labelled {view}, which {stated} rules out")
+        elif view == "MLO" and side in _OPPOSITE and {*along_wall} in ({"F", side}, {"H", _OPPOSITE[side]}):
+            conflicts.append(f"the side is in conflict: it is labelled {side}, and {stated} says {_OPPOSITE[side]}")
     # An angle of 0 is also what is written for an unknown one.
     if angle and view in ("CC", "MLO") and (angle >= _OBLIQUE_FROM_DEGREES) != (view == "MLO"):
         conflicts.append(f"the view is in conflict: it is labelled {view}, and was taken at {angle:.0f} degrees")
     return tuple(conflicts)
-
-
-def _main_way(header: Header) -> str:
-    return next(way[0] for way in header.orientation or () if way[0] not in "AP")

@@ -1,28 +1,60 @@
 """The nipple and the pectoral muscle, which a lesion's place is measured from."""
 
+from dataclasses import replace
+
 from calcspot.findings import Landmarks
 from calcspot.imaging.breast import Breast
 from calcspot.imaging.landmarks.nipple import find_nipple, nipple_features, trace_skin_line
-from calcspot.imaging.landmarks.pectoral import find_pectoral_line
+from calcspot.imaging.landmarks.pectoral import find_muscle
+from calcspot.imaging.landmarks.posture import find_wall, log_odds, posture_features
+from calcspot.mammogram import NO_PLACE, Header
+from calcspot.studies.orientation import Posture, Turn, doubt_from_pixels, upright_turn
+from calcspot.studies.view import reasons_for_no_place
 
-VIEWS_WITH_MUSCLE = ("MLO", "LMO", "ML", "LM")
 
-
-def find_landmarks(breast: Breast, view: str | None) -> Landmarks | None:
-    """The nipple, and in an oblique or lateral view the pectoral muscle, in the breast's working pixels.
+def find_landmarks(breast: Breast, header: Header) -> tuple[Landmarks | None, tuple[str, ...]]:
+    """The nipple, and in an oblique or lateral view the pectoral muscle, whichever way the image is stored.
 
     Args:
-        breast: From `prepare`, with the chest wall at the left.
-        view: Such as "CC" or "MLO". If it is None, an image that shows the muscle is taken for an MLO.
+        breast: From `prepare`.
+        header: If it states no view, an image that shows the muscle is taken for an MLO.
 
     Returns:
-        None unless the image shows one whole breast with its chest wall at a side. A crop does not.
+        The landmarks in the breast's working pixels, and warnings. There are no landmarks unless the image shows one
+        whole breast, which a crop does not, nor where the warnings say why no place can be told.
     """
-    skin_line = trace_skin_line(breast)
-    if skin_line is None:
-        return None
-    may_show_muscle = view is None or view in VIEWS_WITH_MUSCLE
-    pectoral_line = find_pectoral_line(breast, skin_line.chest_wall_x) if may_show_muscle else None
-    oblique = view in VIEWS_WITH_MUSCLE or pectoral_line is not None
-    nipple = find_nipple(skin_line, nipple_features(breast, skin_line, oblique=oblique))
-    return Landmarks(nipple, pectoral_line, "left", skin_line.chest_wall_x)
+    if reasons := reasons_for_no_place(header):
+        return None, tuple(NO_PLACE + reason for reason in reasons)
+    wall = find_wall(turned(breast, Turn()))
+    ways = [turned(breast, replace(wall, flip_y=flip_y)) for flip_y in (False, True)]
+    if (skin_line := trace_skin_line(ways[0])) is None:
+        return None, ()
+    muscles = [find_muscle(way, skin_line.chest_wall_x) for way in ways]
+    features = posture_features(ways[0], *(muscle.evidence for muscle in muscles))
+    posture = Posture(wall, *map(log_odds, features))
+    turn = upright_turn(header, posture)
+    upright, muscle = ways[turn.flip_y], None if header.view == "CC" else muscles[turn.flip_y].line
+    if doubt := doubt_from_pixels(header, posture, muscle_seen=bool(muscle)):
+        return None, (NO_PLACE + doubt,)
+    if turn.flip_y and (skin_line := trace_skin_line(upright)) is None:
+        return None, ()
+    oblique = bool(muscle) or header.view not in ("CC", None)
+    nipple = find_nipple(skin_line, nipple_features(upright, skin_line, oblique=oblique))
+
+    turn = _from_working(breast, turn)
+    points = [(skin_line.chest_wall_x, 0), nipple, *(muscle or ())]
+    on_wall, nipple, *line = map(tuple, turn.inverse().place(points, *upright.mask.shape[::-1]).tolist())
+    return Landmarks(nipple, (line[0], line[1]) if line else None, turn.left_edge, on_wall[turn.transpose]), ()
+
+
+def turned(breast: Breast, turn: Turn) -> Breast:
+    """The working image as the stored one would lie after this turn. Its frame no longer holds."""
+    turn = _from_working(breast, turn)
+    return replace(breast, pixels=turn.apply(breast.pixels), mask=turn.apply(breast.mask))
+
+
+def _from_working(breast: Breast, turn: Turn) -> Turn:
+    """A turn of the stored image as one of the working image, which may be its mirror."""
+    if breast.frame.step[0] > 0:
+        return turn
+    return replace(turn, flip_y=not turn.flip_y) if turn.transpose else replace(turn, flip_x=not turn.flip_x)

@@ -1,6 +1,7 @@
 """The pectoral muscle's front edge: the straight line across the upper corner with the steadiest fall in brightness."""
 
 import math
+from typing import NamedTuple
 
 import cv2
 import numpy as np
@@ -18,8 +19,15 @@ _FULL_FALL = 0.04  # across the edge, of the tissue's range of greys; a steeper 
 _MIN_EVIDENCE = 3.0  # the mean fall as a share of the full one, times the root of the edge's length in mm
 
 
-def find_pectoral_line(breast: Breast, chest_wall_x: float) -> tuple[Point, Point] | None:
-    """The upper and lower end of the muscle's edge in working pixels, or None if no muscle is seen."""
+class Muscle(NamedTuple):
+    """The upper and lower end of its edge in working pixels, or None if the evidence for it is too weak."""
+
+    line: tuple[Point, Point] | None
+    evidence: float
+
+
+def find_muscle(breast: Breast, chest_wall_x: float) -> Muscle:
+    """The best edge across the upper left corner."""
     stride = max(1, round(_GRID_MM / 2 / breast.spacing_mm))
     step = 2 * stride
     grid_mm = step * breast.spacing_mm
@@ -48,8 +56,8 @@ def find_pectoral_line(breast: Breast, chest_wall_x: float) -> tuple[Point, Poin
         row[:] = np.where(length >= _MIN_LENGTH_MM, total / np.sqrt(length.clip(1)), 0)
     evidence[:, round(_MAX_WIDTH_SHARE * (breast.mask.shape[1] - left) / step) :] = 0
     best_angle, best_column = np.unravel_index(evidence.argmax(), evidence.shape)
-    if evidence.max() < _MIN_EVIDENCE:
-        return None
+    if (best := float(evidence.max())) < _MIN_EVIDENCE:
+        return Muscle(None, best)
     width, slope = float(best_column * step), float(np.tan(_ANGLES[best_angle]))
     height = min(width / slope, len(breast.mask) - 1.0)
-    return (left + width, 0.0), (left + width - slope * height, height)
+    return Muscle(((left + width, 0.0), (left + width - slope * height, height)), best)

@@ -90,6 +90,43 @@ def test_a_duplicate_is_known_by_its_content(results, duplicates):
     assert Study.of(results).duplicates == duplicates
 
 
+@pytest.mark.parametrize("names", ["ab", "ba"])
+def test_the_later_of_two_files_of_one_image_is_its_correction(names):
+    first = analysed(names[0], "RCC", "x", image_uid="1", revised="20240101120000")
+    second = analysed(names[1], "LCC", "x", image_uid="1", revised="20240102080000")
+    study = Study.of(sorted([first, second], key=lambda result: result.image))
+    assert (study.views, study.warnings, study.status) == ((second,), [], "analysed")
+    assert study.gaps == ["The right breast was not examined."]
+
+
+def test_a_correction_that_cannot_be_told_is_a_warning_and_no_side():
+    files = [analysed(name, view, "x", image_uid="1") for name, view in (("a", "RCC"), ("b", "LCC"))]
+    study = Study.of(files)
+    assert "conflict on its side (R or L)" in study.warnings[0]
+    assert ([lesion.laterality for lesion in study.lesions], study.gaps) == ([None], [])
+    assert Study.of(files, newest_first=True).views == (files[0],)
+
+
+def test_two_spacings_of_one_image_are_a_warning():
+    files = [replace(analysed(str(mm), pixels="x", image_uid="1"), spacing_mm=(mm, mm)) for mm in (0.07, 0.1)]
+    assert "spacing (0.07 x 0.07 mm or 0.1 x 0.1 mm)" in Study.of(files).warnings[0]
+
+
+@pytest.mark.parametrize(
+    ("true", "counted"),
+    [
+        (analysed("true"), ["true"]),
+        (refused("true"), ["made", "true"]),
+        (analysed("true", "LMLO"), ["made", "true"]),
+        (analysed("true", view_modifiers=("spot compression",)), ["made", "true"]),
+    ],
+)
+def test_a_synthetic_view_counts_unless_its_true_view_does(true, counted):
+    study = Study.of([analysed("made", image_kind="synthetic"), true])
+    assert [view.image for view in study.views] == counted
+    assert len(study.lesions) == len(study.analysed)
+
+
 def test_without_hashes_of_pixels_one_uid_is_a_copy_only_with_equal_findings():
     first, second = (replace(analysed(name, image_uid="1"), content_hash=None) for name in "ab")
     assert Study.of([first, second]).duplicates == {"b": "a"}
