@@ -218,3 +218,19 @@ def test_folds_keep_each_patient_whole_and_share_out_the_clusters(patients, k, s
 def test_more_folds_than_patients_are_refused(tmp_path):
     with pytest.raises(InputError, match="3 patients into 4 folds"):
         patient_folds(load_dataset(dataset(tmp_path)), 4)
+
+
+@pytest.mark.parametrize("corners", ["xmin,ymin,xmax,ymax", "X1,Y1,X2,Y2", "Left,Top,Right,Bottom"])
+def test_other_usual_column_names_read_alike(tmp_path, corners):
+    (tmp_path / "images.csv").write_text("Filename,Patient ID,Side,lesion,crop\na.png,P1,Left,1,yes\n")
+    (tmp_path / "clusters.csv").write_text(f"file,{corners},pathology\na.png,10,20,30,40,malignant\n")
+    (crop,) = load_dataset(tmp_path, "side=left")
+    assert (crop.name, crop.lesion_key, crop.columns["laterality"]) == ("a.png", ("P1", "L", "1"), "L")
+    assert (crop.clusters[0].box, crop.pathology) == ((10, 20, 30, 40), "malignant")
+
+
+def test_fractions_of_the_image_are_no_coordinates(tmp_path):
+    (tmp_path / "images.csv").write_text("image,patient\na.png,P1\n")
+    (tmp_path / "calcifications.csv").write_text("image,x,y\na.png,0.4,0.7\n")
+    with pytest.raises(InputError, match=r"row 2: .*fractions"):
+        load_dataset(tmp_path)

@@ -4,10 +4,11 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from helpers.public_layouts import add_cbis_finding, add_inbreast_image
+from helpers.public_layouts import add_cbis_finding, add_inbreast_image, write_capture
+from PIL import Image
 
 from calcspot import InputError
-from calcspot.datasets import TrueCalcification, TrueCluster, load_dataset, load_datasets, read_image
+from calcspot.datasets import TrueCalcification, TrueCluster, load_dataset, load_datasets, read_image, unlisted_images
 from calcspot.datasets.sources import source_of
 
 INFO = """The table:
@@ -184,3 +185,28 @@ def test_the_real_cbis_tables_find_the_crops_that_are_there(shared, tmp_path):
     assert (malignant.has_cluster, malignant.lesion_key, malignant.birads) == (True, ("P_00005", "R", "1"), 3)
     assert (malignant.calc_type, malignant.calc_distribution) == (("amorphous",), ("clustered",))
     assert read_image(malignant).spacing_mm == (0.05, 0.05)
+
+
+def test_a_cbis_film_in_a_folder_of_another_name_is_found_by_its_series_and_a_stray_file_is_named(tmp_path):
+    add_cbis_finding(tmp_path, 38, "MALIGNANT", box=(5, 9, 40, 60), mask_shape=(120, 90))
+    write_capture(tmp_path / "P_00038_LEFT_CC.dcm/study/series/1-1.dcm", noise(120, 90), series_uid="1.4.38")
+    write_capture(tmp_path / "stray/1-1.dcm", noise(120, 90))
+    (film,) = load_dataset(tmp_path)
+    assert (film.name, film.image_kind) == ("P_00038_LEFT_CC.dcm/study/series/1-1.dcm", "film")
+    assert (film.clusters[0].box, film.columns["exam_key"]) == ((5, 9, 40, 60), "P_00038")
+    assert unlisted_images(tmp_path) == ["stray/1-1.dcm"]
+
+
+def test_kaggle_s_jpeg_copy_of_cbis_is_read_and_tables_alone_are_refused_with_the_cause(tmp_path):
+    add_cbis_finding(tmp_path / "csv", 38, "MALIGNANT")
+    with pytest.raises(InputError, match="none of its images is in"):
+        load_dataset(tmp_path)
+    mask = np.zeros((120, 90), np.uint8)
+    mask[9:61, 5:41] = 255
+    pictures = {"1.4.38/1-1": noise(120, 90), "1.6.38.1/1-2": noise(50, 40), "1.6.38.1/2-2": mask}
+    for name, pixels in pictures.items():
+        (tmp_path / "jpeg" / name).parent.mkdir(parents=True, exist_ok=True)
+        Image.fromarray(pixels.astype(np.uint8)).save(tmp_path / "jpeg" / f"{name}.jpg")
+    film, crop = load_datasets([tmp_path], training=True)
+    assert (film.name, film.clusters[0].box) == ("jpeg/1.4.38/1-1.jpg", (5, 9, 40, 60))
+    assert (crop.name, crop.crop, crop.pathology) == ("jpeg/1.6.38.1/1-2.jpg", True, "malignant")

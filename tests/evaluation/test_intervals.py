@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from scipy.stats import multinomial
 from sklearn.metrics import roc_auc_score
 
 from calcspot.evaluation.intervals import MISSED, Bootstrap, Sample
@@ -46,3 +47,27 @@ def test_a_perfect_score_on_few_patients_keeps_a_wide_interval():
 
 def test_one_patient_gives_no_interval():
     assert Bootstrap("ab").mean(Sample([0, 1], "aa")) == (0.5, None, None)
+
+
+def difference(first, second):
+    bootstrap = Bootstrap(range(len(first)), 200)
+    old, new = (bootstrap.resampled_mean(one_each(np.array(own, float)), share=True) for own in (first, second))
+    return new.difference_from(old)
+
+
+def test_four_discordant_patients_of_16_show_no_difference():
+    """McNemar's p is 0.125. Bonett and Price's interval, by hand, is -0.024 to 0.468."""
+    assert difference([0] * 4 + [1] * 12, [1] * 16) == pytest.approx((0.25, -0.024, 0.48), abs=0.025)
+
+
+@pytest.mark.parametrize("patients", [7, 16])
+@pytest.mark.parametrize(("gain", "loss"), [(0.1, 0.0), (0.25, 0.05)])
+def test_a_paired_interval_covers_the_true_difference(patients, gain, loss):
+    covered = 0.0
+    for gains in range(patients + 1):
+        for losses in range(patients + 1 - gains):
+            rest = patients - gains - losses
+            if (chance := multinomial.pmf((gains, losses, rest), patients, (gain, loss, 1 - gain - loss))) > 1e-3:
+                _, low, high = difference([0] * gains + [1] * (losses + rest), [1] * gains + [0] * losses + [1] * rest)
+                covered += chance * (low <= gain - loss <= high)
+    assert covered > 0.94

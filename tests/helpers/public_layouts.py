@@ -12,13 +12,14 @@ CBIS_HEADER = (
 )
 
 
-def write_capture(path, pixels, description=""):
+def write_capture(path, pixels, description="", series_uid=None):
     """A DICOM file as CBIS-DDSM has them: secondary capture, with no spacing."""
     dataset = Dataset()
     dataset.file_meta = FileMetaDataset()
     dataset.file_meta.TransferSyntaxUID = ImplicitVRLittleEndian
     dataset.SOPClassUID, dataset.SOPInstanceUID = SecondaryCaptureImageStorage, generate_uid()
     dataset.Modality, dataset.SeriesDescription = "MG", description
+    dataset.SeriesInstanceUID = series_uid or generate_uid()
     dataset.set_pixel_data(pixels, "MONOCHROME2", 8 * pixels.itemsize)
     path.parent.mkdir(parents=True, exist_ok=True)
     dataset.save_as(path, enforce_file_format=True)
@@ -43,10 +44,11 @@ def add_cbis_finding(
         write_capture(images / f"{case}_{number}" / series / mask_name, mask, "ROI mask images")
     table = root / f"{kind.lower()}_case_description_{'test' if test else 'train'}_set.csv"
     root.mkdir(parents=True, exist_ok=True)
+    own = f"{case}_{number}/1.5/1.6.{patient}.{number}"
     table.write_text(
         (table.read_text() if table.exists() else CBIS_HEADER)
         + f"P_{patient:05},2,LEFT,CC,{number},calcification,AMORPHOUS,CLUSTERED,4,{pathology},3,"
-        f'{case}/1.3/1.4/000000.dcm,"{case}_{number}/1.5/1.6/000001.dcm\n",{case}_{number}/1.5/1.6/000000.dcm\n'
+        f'{case}/1.3/1.4.{patient}/000000.dcm,"{own}/000001.dcm\n",{own}/000000.dcm\n'
     )
 
 

@@ -4,14 +4,13 @@ import numpy as np
 import pytest
 
 from calcspot.datasets import LabelledImage
+from calcspot.evaluation.intervals import exact_interval
 from calcspot.methods.diagnosis.answers import answer, combine_views, thresholds_for
 from calcspot.methods.diagnosis.calibration import calibrate
 from calcspot.methods.diagnosis.figures import (
     answer_figures,
     balanced_accuracy_interval,
-    lower_bound,
     score_figures,
-    upper_bound,
 )
 from calcspot.methods.diagnosis.labelled import ScoredRegion, with_views_combined
 from calcspot.methods.diagnosis.wording import rates_text
@@ -102,7 +101,7 @@ def test_views_of_one_lesion_share_their_scores_and_other_regions_keep_theirs():
 
 
 def test_bounds_are_clopper_and_pearson_s():
-    assert (lower_bound(0.25, 4), upper_bound(0.25, 4)) == pytest.approx((0.00631, 0.80588), abs=1e-5)
+    assert exact_interval(0.25, 4) == pytest.approx((0.00631, 0.80588), abs=1e-5)
 
 
 def test_the_interval_is_the_exact_binomial_one_for_equal_classes():

@@ -18,8 +18,8 @@ from calcspot.simulation.phantom import phantom_case
 from calcspot.storage.model_file import Card, Model
 from calcspot.workflows import adaptation
 from calcspot.workflows import train as workflow
+from calcspot.workflows.check_images import CheckedImage
 from calcspot.workflows.planted_clusters import plant_clusters
-from calcspot.workflows.validate_images import ValidImage
 
 BOX, FAR = (100, 100, 200, 200), (700, 700, 760, 760)
 
@@ -122,7 +122,7 @@ def test_a_lost_cluster_or_false_positives_for_no_gain_make_a_model_worse(marked
 @pytest.mark.parametrize(("patients", "seen", "aside"), [(2, 0, 0), (3, 0, 1), (8, 0, 2), (8, 7, 1), (40, 40, 10)])
 def test_a_quarter_is_set_aside_from_the_patients_that_the_start_has_not_seen(patients, seen, aside):
     hashes = [np.random.default_rng(number).bytes(64).hex() for number in range(patients)]
-    images = [ValidImage(truth("normal", patient=str(number)), text, "") for number, text in enumerate(hashes)] * 2
+    images = [CheckedImage(truth("normal", patient=str(number)), text, "") for number, text in enumerate(hashes)] * 2
     start = Model(load_model().description.model_copy(update={"card": Card(image_hashes=hashes[:seen])}), {})
     learning, set_aside = (
         {int(one.image.patient) for one in part} for part in adaptation.split_for_check(images, start, 0)

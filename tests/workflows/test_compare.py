@@ -70,7 +70,7 @@ def test_a_paired_interval_is_that_of_resampling_each_patient_s_own_difference(r
     old, new = (one.figures["default_sensitivity"] for one in comparison.assessments.values())
     difference = comparison.differences["new/results"]["default_sensitivity"]
     plain = np.random.default_rng(1).choice(np.arange(PATIENTS) < 6, (4000, PATIENTS)).mean(axis=1)
-    assert (difference.low, difference.high) == pytest.approx(np.percentile(plain, (2.5, 97.5)), abs=0.026)
+    assert (difference.low, difference.high) == pytest.approx(np.percentile(plain, (2.5, 97.5)), abs=0.04)
     assert difference.low > 0
     assert new.low < old.high  # so unpaired intervals would not have shown it
 

@@ -10,17 +10,26 @@ from PIL import Image
 
 from calcspot import InputError, Mammogram, detect, load_model, read
 from calcspot.datasets import load_dataset, read_image
+from calcspot.mammogram import MAYBE_NEGATIVE
 from calcspot.methods.assembly import malignancy
 from calcspot.methods.diagnosis.figures import score_figures
+from calcspot.reading.codecs import LOSSY
 from calcspot.simulation.phantom import phantom_case
 from calcspot.storage.model_file import AnswerThresholds, DiagnosisCalibration, Figure
 from calcspot.workflows.diagnose import diagnose, score_labelled
-from calcspot.workflows.region_table import diagnose_table
+from calcspot.workflows.region_table import check_answers_file, diagnose_table, table_text
 
 
 @pytest.fixture(scope="module")
 def view():
-    return next(view for view in phantom_case(0, small=True) if view.name == "L-CC")
+    view = next(view for view in phantom_case(0) if view.name == "L-CC")
+    view.image.header = replace(view.image.header, image_kind="digital")
+    return view
+
+
+@pytest.fixture(scope="module")
+def normal(view):
+    return next(one for one in phantom_case(1, normal=True) if one.name == view.name)
 
 
 @pytest.fixture(scope="module")
@@ -29,12 +38,11 @@ def cluster(view):
 
 
 @pytest.fixture
-def files(view, cluster, tmp_path):
+def files(view, normal, cluster, tmp_path):
     """A DICOM file, a crop of its cluster without spacing, and the same view of a woman with no calcifications."""
     x, y = cluster
     write_dicom(tmp_path / "scan.dcm", view.image.pixels, 0.1)
     Image.fromarray(view.image.pixels[y - 100 : y + 100, x - 100 : x + 100]).save(tmp_path / "crop.png")
-    normal = next(one for one in phantom_case(1, small=True, normal=True) if one.name == view.name)
     write_dicom(tmp_path / "normal.dcm", normal.image.pixels, 0.1)
     return tmp_path
 
@@ -97,7 +105,7 @@ def test_a_conspicuous_cluster_is_never_taken_for_dust(spacing_mm, height):
 
 def test_a_mirrored_image_gets_the_same_scores(view, cluster):
     x, y = cluster
-    mirrored = Mammogram(view.image.pixels[:, ::-1], view.image.spacing_mm)
+    mirrored = Mammogram(view.image.pixels[:, ::-1], view.image.spacing_mm, image_kind="digital")
     wavelet = partial(diagnose, method="wavelet")
     assert wavelet(mirrored, (mirrored.width - 1 - x, y)) == wavelet(view.image, cluster)
 
@@ -111,7 +119,7 @@ def test_json_has_both_steps_for_a_cluster_and_one_for_normal_tissue(command, cl
 
 
 def test_the_answers_are_printed_with_their_measured_rates(command):
-    status, out, _ = command("crop.png", "--spacing", 0.1)
+    status, out, _ = command("crop.png", "--spacing", 0.1, "--image-kind", "digital")
     lines, text = out.splitlines(), " ".join(out.split())
     assert status == 0
     assert lines[0].startswith("Normal or abnormal: abnormal (score +") and lines[1].startswith("Benign or malignant: ")
@@ -123,17 +131,20 @@ def test_the_answers_are_printed_with_their_measured_rates(command):
     [
         (["scan.dcm", "--at", "9000,10"], "outside the image"),
         (["scan.dcm", "--at", "nan,10"], "outside the image"),
-        (["scan.dcm", "--at", "555,5"], "outside the breast"),
+        (["scan.dcm", "--at", "{right},5"], "outside the breast"),
         (["scan.dcm", "--at", "12"], "--at 647,520"),
+        (["scan.dcm", "--at", "0.4,0.6"], "fractions"),
+        (["scan.dcm", "--image-kind", "xray"], "digital, synthetic or film"),
         (["crop.png"], "--spacing"),
+        (["table.csv", "--out", "scan.dcm"], "would be overwritten"),
         (["crop.png", "--spacing", 0.5, "--out", "a.csv"], "for a table"),
         (["missing.csv"], "missing.csv"),
         (["table.csv", "--at", "1,1"], "leave out --at"),
         (["table.csv", "--out", "table.csv"], "itself"),
     ],
 )
-def test_a_call_that_cannot_be_answered_gets_its_cause(command, arguments, cause):
-    status, out, err = command(*arguments)
+def test_a_call_that_cannot_be_answered_gets_its_cause(command, view, arguments, cause):
+    status, out, err = command(*(str(one).format(right=view.image.width - 2) for one in arguments))
     assert (status, out) == (2, "")
     assert cause in err
 
@@ -180,9 +191,9 @@ def test_a_datasets_cluster_table_is_a_table_of_regions(files):
 def test_views_of_one_lesion_share_their_scores_and_no_other_rows_do(files, cluster):
     x, y = cluster
     rows = [f"scan.dcm,{x},{y},P1,L,1", f"normal.dcm,{x},{y},p1,L,1.0"]
-    rows += [f"normal.dcm,{x},{y},{owner}" for owner in ("P1,R,1", "P2,L,1", "P1,L,2", "P1,L,", ",L,1")]
-    rows += [f"scan.dcm,{x},{y},,L,1"]
-    (files / "regions.csv").write_text("\n".join(["image,x,y,patient,laterality,lesion", *rows]))
+    rows += [f"normal.dcm,{x},{y},{owner}" for owner in ("P1,R,1", "P2,L,1", "P1,L,2", "P1,L,", ",L,1", "P1,,1")]
+    rows += [f"scan.dcm,{x},{y},{owner}" for owner in ("P1,,1", ",L,1")]
+    (files / "regions.csv").write_text("\n".join(["image,x,y,patient,side,lesion", *rows]))
     first, second, *alone = (row.diagnosis for row in diagnose_table(files / "regions.csv", method="wavelet", jobs=1))
     assert (first.finding, first.pathology, first.views) == (second.finding, second.pathology, 2)
     assert {diagnosis.views for diagnosis in alone} == {1}
@@ -205,6 +216,65 @@ def test_the_cluster_table_of_detect_is_diagnosed_until_an_image_changes(calcspo
     Image.fromarray(view.image.pixels[::-1]).save(files / "archive" / "scan.png")
     status, _, err = command("results/clusters.csv")
     assert status == 1 and "has changed" in " ".join(err.split())
+
+
+def test_two_women_under_one_id_and_study_uid_are_kept_apart(calcspot, view, files):
+    for name, position in (("A^A", "CC"), ("B^B", "MLO")):
+        path = files / "archive" / f"{position}.dcm"
+        write_dicom(path, view.image.pixels, 0.1, view=position, PatientName=name, StudyInstanceUID="1.2.3")
+    calcspot("detect", "archive", "--method", "wavelet", "--format", "json", "--out", "results", "--jobs", 1)
+    regions = diagnose_table(files / "results/clusters.csv", method="wavelet", jobs=1)
+    assert len({region.image for region in regions}) == 2 and {region.diagnosis.views for region in regions} == {1}
+
+
+def test_only_the_kind_that_was_measured_gets_a_verdict_and_all_get_the_score(view, cluster):
+    model, said = with_thresholds(normal_below=-9, benign_below=99), {}
+    for kind in ("digital", "film", None):
+        said[kind] = diagnose(Mammogram(view.image.pixels, 0.1, image_kind=kind), cluster, model=model)
+    assert [one.pathology.answer for one in said.values()] == ["benign", "undetermined", "undetermined"]
+    assert len({one.pathology_score for one in said.values()}) == 1
+    assert "not on film ones" in said["film"].rates and "--image-kind" in said[None].rates
+
+
+@pytest.mark.parametrize(("warning", "finding"), [(LOSSY, "normal"), (MAYBE_NEGATIVE, "undetermined")])
+def test_nothing_is_cleared_under_a_warning_that_doubts_the_pixels(normal, cluster, warning, finding):
+    image = Mammogram(normal.image.pixels, 0.1, warnings=(warning,), image_kind="digital")
+    diagnosis = diagnose(image, cluster, model=with_thresholds(normal_below=0, benign_below=99))
+    assert diagnosis.finding.answer == finding
+    assert diagnosis.pathology is None or diagnosis.pathology.answer == "undetermined"
+
+
+def test_rows_that_an_ordinary_slip_has_moved_off_a_cluster_clear_nothing(view, cluster, files):
+    (x, y), (width, height) = cluster, (view.image.width, view.image.height)
+    rows = [f",,,,{x - 40},{y - 40},{x + 40},{y + 40}", f",,,,{x},{y},80,80", "0.4,0.6", f"{x - 40},{y - 40},80,80"]
+    rows += [f"{x},{height - 1 - y},{width},{height}"]
+    table = files / "regions.csv"
+    table.write_text("\n".join(["image,x,y,width,height,xmin,ymin,xmax,ymax", *(f"scan.dcm,{row}" for row in rows)]))
+    right, sized, fractions, ambiguous, flipped = diagnose_table(table, model=with_thresholds(normal_below=0), jobs=1)
+    assert (right.at, right.diagnosis.finding.answer) == ((x, y), "abnormal")
+    assert "not a size" in sized.reason and "fractions" in fractions.reason and "a corner" in ambiguous.reason
+    assert flipped.diagnosis.finding.answer == "undetermined"
+    assert "a mark elsewhere" in flipped.diagnosis.warnings[-1] and "bottom" in flipped.diagnosis.warnings[-1]
+
+    table.write_text("image,roi_x,roi_y\nscan.dcm,100,100\n")
+    with pytest.raises(InputError, match="'roi_x' seems to give a place"):
+        diagnose_table(table)
+
+
+def test_answers_replace_earlier_answers_but_no_dataset_s_table(command, files):
+    (files / "images.csv").write_text(listing := "image,patient\ngone.png,a\n")
+    (files / "regions.csv").write_text("image\ngone.png\n")
+    for name in ("images.csv", "clusters.csv"):
+        assert command("regions.csv", "--out", name)[0] == 2
+    assert (files / "images.csv").read_text() == listing and not (files / "clusters.csv").exists()
+    (files / "answers.csv").write_text(table_text([]))
+    check_answers_file(files / "answers.csv", files / "regions.csv")
+
+
+def test_an_image_over_the_time_limit_gets_a_reason(files):
+    (files / "regions.csv").write_text("image\nscan.dcm\n")
+    (region,) = diagnose_table(files / "regions.csv", method="wavelet", jobs=1, timeout_s=0.001)
+    assert region.diagnosis is None and "did not finish" in region.reason
 
 
 def test_regions_of_digital_images_that_it_never_saw_are_told_apart(shared):

@@ -2,11 +2,11 @@
 
 import json
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from calcspot.cli.common import Jobs, ModelFile, Spacing, print_table, progress_display, say
+from calcspot.cli.common import Jobs, Kind, ModelFile, Spacing, print_table, progress_display, say
 from calcspot.errors import InputError
 
 if TYPE_CHECKING:
@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from calcspot.workflows.region_table import TableRegion
 
 _TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".xls", ".xlsx")
+_MAX_WARNINGS = 10
 _SCOPE = "Only calcification clusters are assessed, not masses or distortion."
 
 
@@ -25,6 +26,7 @@ def diagnose(
         str | None, typer.Option(metavar="X,Y", help="The centre of the 25.6 mm region: column and row, in pixels.")
     ] = None,
     spacing: Spacing = None,
+    image_kind: Kind = None,
     method: Annotated[
         str | None, typer.Option(metavar="NAME", help="The bundled model: network (the default) or wavelet.")
     ] = None,
@@ -34,6 +36,9 @@ def diagnose(
         Path | None, typer.Option(metavar="FILE", dir_okay=False, help="Write a table's answers to this CSV file.")
     ] = None,
     jobs: Jobs = None,
+    timeout: Annotated[
+        float, typer.Option(metavar="SECONDS", min=1, help="Give up on a table's image after this long.")
+    ] = 120,
 ) -> None:
     """Say whether a region is normal or abnormal, and then benign or malignant.
 
@@ -45,11 +50,12 @@ def diagnose(
     if path.suffix.lower() not in _TABLE_SUFFIXES:
         if out:
             raise InputError("--out is for a table of regions; for one region, use --json")
-        _diagnose_image(path, _parse_point(at), spacing, diagnosing_model(model, method), as_json)
+        _diagnose_image(path, _parse_point(at), spacing, image_kind, diagnosing_model(model, method), as_json)
     elif at:
         raise InputError(f"{path}: a table gives its own points, in the columns x and y; leave out --at")
     else:
-        _diagnose_table(path, spacing, diagnosing_model(model, method), as_json, out, jobs)
+        options = {"spacing_mm": spacing, "image_kind": image_kind, "jobs": jobs, "timeout_s": timeout}
+        _diagnose_table(path, diagnosing_model(model, method), as_json, out, options)
 
 
 def _parse_point(text: str | None) -> "Point | None":
@@ -62,13 +68,16 @@ def _parse_point(text: str | None) -> "Point | None":
     return x, y
 
 
-def _diagnose_image(path: Path, at: "Point | None", spacing_mm: float | None, model: "Model", as_json: bool) -> None:
+def _diagnose_image(
+    path: Path, at: "Point | None", spacing_mm: float | None, kind: str | None, model: "Model", as_json: bool
+) -> None:
     from calcspot.findings import RESEARCH_NOTICE
+    from calcspot.mammogram import checked_image_kind
     from calcspot.methods.diagnosis.wording import FINDING, PATHOLOGY
     from calcspot.reading import read
     from calcspot.workflows import diagnose as workflow
 
-    image = read(path, spacing_mm)
+    image = read(path, spacing_mm, image_kind=checked_image_kind(kind))
     try:
         diagnosis = workflow.diagnose(image, at, model=model)
     except InputError as error:
@@ -86,19 +95,15 @@ def _diagnose_image(path: Path, at: "Point | None", spacing_mm: float | None, mo
     say(f"{_SCOPE} {RESEARCH_NOTICE}")
 
 
-def _diagnose_table(
-    path: Path, spacing_mm: float | None, model: "Model", as_json: bool, out: Path | None, jobs: int | None
-) -> None:
+def _diagnose_table(path: Path, model: "Model", as_json: bool, out: Path | None, options: dict[str, Any]) -> None:
     from calcspot.findings import RESEARCH_NOTICE
-    from calcspot.storage.atomic import check_writable, write_atomically
-    from calcspot.workflows.region_table import diagnose_table, table_text
+    from calcspot.storage.atomic import write_atomically
+    from calcspot.workflows.region_table import check_answers_file, diagnose_table, table_text
 
     if out:
-        if out.resolve() == path.resolve():
-            raise InputError(f"{out}: --out is the table of regions itself; give another file")
-        check_writable(out.parent)
+        check_answers_file(out, path)
     with progress_display() as progress:
-        regions = diagnose_table(path, model=model, spacing_mm=spacing_mm, jobs=jobs, progress=progress)
+        regions = diagnose_table(path, model=model, progress=progress, **options)
     if out:
         write_atomically(out, table_text(regions))
     diagnoses = [region.diagnosis for region in regions if region.diagnosis]
@@ -113,8 +118,12 @@ def _diagnose_table(
     for region in regions:
         if region.reason:
             say(f"{path}, row {region.row}: {region.reason}", err=True)
-    if warned := sum(bool(diagnosis.warnings) for diagnosis in diagnoses):
-        say(f"Warning: the images of {warned:,} of the rows have warnings, which --out and --json give", err=True)
+    warned = [(region.row, region.diagnosis.warnings) for region in regions if region.diagnosis]
+    warned = [(row, warnings) for row, warnings in warned if warnings]
+    for row, warnings in warned[:_MAX_WARNINGS]:
+        say(f"Warning, row {row}: {'; '.join(warnings)}", err=True)
+    if len(warned) > _MAX_WARNINGS:
+        say(f"Warning: {len(warned) - _MAX_WARNINGS:,} more rows have warnings, which --out and --json give", err=True)
     raise typer.Exit(int(len(diagnoses) < len(regions)))
 
 

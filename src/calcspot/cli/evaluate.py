@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from calcspot.cli.common import Jobs, Only, Out, Scheduler, Seed, progress_display, resumable, say
+from calcspot.cli.common import Jobs, Kind, Only, Out, Scheduler, Seed, progress_display, resumable, say
 from calcspot.cli.train import Settings, Start, recipe_of
 from calcspot.errors import InputError
 
@@ -30,6 +30,7 @@ def evaluate(
         list[Path] | None, typer.Option(metavar="TABLE", help="The table that `diagnose` made of the dataset's crops.")
     ] = None,
     only: Only = None,
+    image_kind: Kind = None,
     by: Annotated[
         list[str] | None, typer.Option(metavar="COLUMN", help="Also give the figures for each value of this column.")
     ] = None,
@@ -39,7 +40,7 @@ def evaluate(
     outcomes: Annotated[
         Path | None, typer.Option(metavar="TABLE", help="Score against an outcome for each study or breast.")
     ] = None,
-    record: Annotated[bool, typer.Option("--record", help="Put held-out figures on the card of --model.")] = False,
+    record: Annotated[bool, typer.Option("--record", help="Put held-out figures and rates on --model.")] = False,
     start: Start = None,
     settings: Settings = None,
     seed: Seed = 0,
@@ -81,8 +82,9 @@ def evaluate(
         raise InputError("--record puts one model's figures on its card; leave out the other detectors")
     with resumable(out), progress_display() as progress:
         common: dict[str, Any] = {"only": only, "by": by or [], "jobs": jobs, "scheduler": scheduler}
+        common["image_kind"] = image_kind
         if folds:
-            from calcspot.workflows.evaluation.cross_validate import cross_validate
+            from calcspot.workflows.cross_validate import cross_validate
 
             recipes = [recipe_of(method, seed, settings, start) for method in methods or [DEFAULT_METHOD]]
             comparison = cross_validate(dataset, recipes, folds, out, progress=progress, **common)
@@ -99,8 +101,11 @@ def evaluate(
     for line in (*comparison_lines(comparison), f"The tables, JSON and plots are in {out}."):
         say(line)
     if record:
-        workflow.record(comparison.assessments[comparison.reference], load_dataset(dataset, only), model_files[0])
+        assessment = comparison.assessments[comparison.reference]
+        workflow.record(assessment, load_dataset(dataset, only), model_files[0])
         say(f"The figures are now on the card of {model_files[0]}.")
+        if any(point.kind is None for point in assessment.operating_points):
+            say("Some images state no kind, so their rates will be shown beside no image; give --image-kind.", err=True)
     problems = (assessment.problems for assessment in comparison.assessments.values())
     raise typer.Exit(1 if any(own.get("not_analysed") or own.get("not_scored") for own in problems) else 0)
 

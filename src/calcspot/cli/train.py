@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from calcspot.cli.common import Jobs, Only, Scheduler, Seed, progress_display, resumable, say
+from calcspot.cli.common import Jobs, Kind, Only, Scheduler, Seed, progress_display, resumable, say
 from calcspot.errors import InputError
 
 if TYPE_CHECKING:
@@ -25,6 +25,7 @@ def train(
     method: Annotated[str, typer.Option(metavar="texture|wavelet|network", help="The method to train.")],
     out: Annotated[Path, typer.Option(metavar="FILE", help="The model file to write.")],
     only: Only = None,
+    image_kind: Kind = None,
     start: Start = None,
     seed: Seed = 0,
     settings: Settings = None,
@@ -46,9 +47,7 @@ def train(
     images = load_datasets(datasets, only, training=True)
     for dataset in datasets:
         if unlisted := unlisted_images(dataset):
-            say(
-                f"{dataset}: images.csv does not list {len(unlisted):,} of its images, such as {unlisted[0]}.", err=True
-            )
+            say(f"{dataset}: its table does not list {len(unlisted):,} of its images, such as {unlisted[0]}.", err=True)
     unusable: list[str] = []
     checks: list[AdaptationCheck] = []
 
@@ -62,6 +61,7 @@ def train(
             recipe,
             out,
             name=name,
+            image_kind=image_kind,
             jobs=jobs,
             scheduler=scheduler,
             progress=progress,

@@ -3,7 +3,7 @@
 import os
 import re
 from collections import defaultdict
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -15,24 +15,29 @@ from calcspot.datasets import vocabulary
 from calcspot.datasets.selection import BOXED_ON
 from calcspot.datasets.tables import Row, read_table
 from calcspot.datasets.truth import LEFT_ALONE, MASS, WORKED_UP, LabelledImage, Pathology, TrueCluster, worst_pathology
+from calcspot.errors import InputError
 from calcspot.findings import Box
+from calcspot.storage.index import INDEX_FOLDER
 
 SPACING_MM = 0.05  # the files have none; the films were scanned at 0.042 to 0.05 mm
 
 _CALCIFICATION_TABLES = "[cC]alc_case_description_*.[cC][sS][vV]"
 _MASS_TABLES = "[mM]ass_case_description_*.[cC][sS][vV]"
 _COLUMNS = ("patient_id", "pathology", "image_file_path", "cropped_image_file_path")
-_CASE = re.compile(r"(calc|mass)-(test|training)_p_\d+_(left|right)_(cc|mlo)(_\d+)?")
+_PATH_COLUMNS = ("image_file_path", "cropped_image_file_path", "roi_mask_file_path")
+_TABLE_FOLDER = "csv"  # in Kaggle's copy
+_SUFFIXES = (".dcm", ".jpg", ".jpeg")
 _PATHOLOGIES: dict[str, Pathology] = {"benign": "benign", "benign_without_callback": "benign", "malignant": "malignant"}
-_SEARCH_DEPTH = 3
+_SEARCH_DEPTH = 8
 _SAMPLES_A_SIDE = 128  # enough to see whether a picture has more than two grey values
+_MASK_CONTRAST, _MASK_SHARE = 100, 0.99  # nearly all of a JPEG mask is this far from mid-grey
 # Some masks were saved at another scale than their film. One of another shape belongs to another film.
 _MAX_ASPECT_MISMATCH = 0.05
 
 
 @dataclass(frozen=True)
 class _Picture:
-    """A DICOM file's size and, if it is a mask, the box round what it marks."""
+    """A file's size and, if it is a mask, the box round what it marks."""
 
     path: Path
     width: int
@@ -42,24 +47,86 @@ class _Picture:
 
 
 def find_table(folder: Path) -> Path | None:
-    return min(folder.glob(_CALCIFICATION_TABLES), default=None)
+    tables = (table for place in (folder, folder / _TABLE_FOLDER) for table in place.glob(_CALCIFICATION_TABLES))
+    return min(tables, default=None)
 
 
 def read(table: Path) -> list[LabelledImage]:
-    """Each film that is here, with a box for each calcification mask that is here; and each finding's crop.
-
-    Only the first folder of a table's paths is used, as the downloader gives the rest other names.
-    """
-    root = table.parent
-    folders = _case_folders(root)
+    """Each film that is here, with a box for each calcification mask that is here; and each finding's crop."""
+    root, rows = _root(table), _rows(table)
+    files, _ = _find_files(root, rows)
+    if not files:
+        raise InputError(
+            f"{table}: none of its images is in {root}; put them below that folder, as DICOM files, or as JPEG files "
+            "in folders that are named by their series UIDs"
+        )
     findings = defaultdict(list)
-    for path in (*sorted(root.glob(_CALCIFICATION_TABLES)), *sorted(root.glob(_MASS_TABLES))):
-        for row in read_table(path, _COLUMNS):
-            findings[_case(row, "image_file_path")].append(row)
-    calcified = {_patient(row) for rows in findings.values() for row in rows if not _is_mass(row)}
+    for row in rows:
+        findings[_case(row, "image_file_path")].append(row)
+    calcified = {_patient(row) for row in rows if not _is_mass(row)}
     with ThreadPoolExecutor(min(4, os.cpu_count() or 1)) as pool:  # the masks add up to tens of gigabytes
-        cases = pool.map(lambda rows: _film_and_crops(root, folders, rows, calcified), findings.values())
+        cases = pool.map(lambda own: _film_and_crops(root, files, own, calcified), findings.values())
         return [image for images in cases for image in images]
+
+
+def unmatched_files(table: Path) -> list[str]:
+    """The DICOM files of the download that no row of its tables names, by their paths from its folder."""
+    root = _root(table)
+    return sorted(path.relative_to(root).as_posix() for path in _find_files(root, _rows(table))[1])
+
+
+def _root(table: Path) -> Path:
+    return table.parent.parent if table.parent.name == _TABLE_FOLDER else table.parent
+
+
+def _rows(table: Path) -> list[Row]:
+    tables = (path for names in (_CALCIFICATION_TABLES, _MASS_TABLES) for path in sorted(table.parent.glob(names)))
+    return [row for path in tables for row in read_table(path, _COLUMNS)]
+
+
+def _find_files(root: Path, rows: Sequence[Row]) -> tuple[dict[str, list[Path]], list[Path]]:
+    """The files of each case, and the DICOM files of none.
+
+    A table's path is CASE/STUDY/SERIES/FILE, but downloaders rename any of these. So a file is known by a folder with
+    the name of its case or its series, or else by the series UID in its header.
+    """
+    cases: dict[str, str] = {}
+    for row in rows:
+        for column in _PATH_COLUMNS:
+            case, *inner = re.split(r"[/\\]", row.cells.get(column, "").lower())
+            cases |= dict.fromkeys((case, *inner[1:2]), case)
+    files, unmatched = defaultdict(list), []
+    for path in _image_files(root):
+        case = next(
+            (cases[name] for name in map(str.lower, path.relative_to(root).parent.parts) if name in cases), None
+        )
+        if _is_dicom(path) and not (case := case or cases.get(_series_uid(path))):
+            unmatched.append(path)
+        if case:
+            files[case].append(path)
+    # Where a download and a JPEG copy of it lie together, the originals count.
+    return {case: [one for one in own if _is_dicom(one)] or own for case, own in files.items()}, unmatched
+
+
+def _image_files(root: Path) -> Iterator[Path]:
+    """Links are followed, as a download of this size often lies on another disk."""
+    for parent, folders, names in os.walk(root, followlinks=True):
+        folders.sort()
+        if INDEX_FOLDER in folders or len(Path(parent).relative_to(root).parts) >= _SEARCH_DEPTH:
+            folders.clear()
+        yield from (Path(parent, name) for name in sorted(names) if name.lower().endswith(_SUFFIXES))
+
+
+def _is_dicom(path: Path) -> bool:
+    return path.suffix.lower() == ".dcm"
+
+
+def _series_uid(path: Path) -> str:
+    import pydicom
+
+    with suppress(Exception):  # a damaged file is reported as one that no row names
+        return str(pydicom.dcmread(path, specific_tags=["SeriesInstanceUID"]).SeriesInstanceUID)
+    return ""
 
 
 def _case(row: Row, column: str) -> str:
@@ -85,33 +152,23 @@ def _pathology(row: Row) -> Pathology | None:
     return None if _is_mass(row) else row.choice("pathology", _PATHOLOGIES)
 
 
-def _case_folders(folder: Path, depth: int = _SEARCH_DEPTH) -> dict[str, list[Path]]:
-    """The folders of each case, by name. Images and masks often come in separate downloads."""
-    found = defaultdict(list)
-    for child in sorted(folder.glob("*/")):
-        if _CASE.fullmatch(child.name.lower()):
-            found[child.name.lower()].append(child)
-        elif depth > 1:
-            for name, folders in _case_folders(child, depth - 1).items():
-                found[name] += folders
-    return found
-
-
-def _pictures(folders: Sequence[Path]) -> list[_Picture]:
-    return [_picture(path) for folder in folders for path in sorted(folder.rglob("*.[dD][cC][mM]"))]
-
-
 def _picture(path: Path) -> _Picture:
-    """A mask is told from a crop or a film by its content: it has two grey values."""
+    """A mask is told from a crop or a film by its content: it has two grey values, but for JPEG's ringing."""
     import pydicom
+    from PIL import Image
 
     with suppress(Exception):  # a damaged file is listed all the same, and refused with its cause when it is read
-        dataset = pydicom.dcmread(path, defer_size=4096)
-        picture = _Picture(path, dataset.Columns, dataset.Rows)
-        if dataset.BitsAllocated > 8 and "full mammogram" in dataset.get("SeriesDescription", ""):
-            return picture
-        pixels = dataset.pixel_array
-        step = max(1, min(pixels.shape) // _SAMPLES_A_SIDE)
+        if _is_dicom(path):
+            dataset = pydicom.dcmread(path, defer_size=4096)
+            if dataset.BitsAllocated > 8 and "full mammogram" in dataset.get("SeriesDescription", ""):
+                return _Picture(path, dataset.Columns, dataset.Rows)
+            pixels = dataset.pixel_array
+        else:
+            with Image.open(path) as file:
+                pixels = np.asarray(file.convert("L"))
+        picture, step = _Picture(path, pixels.shape[1], pixels.shape[0]), max(1, min(pixels.shape) // _SAMPLES_A_SIDE)
+        if not _is_dicom(path) and np.mean(np.abs(pixels[::step, ::step] - 127.5) > _MASK_CONTRAST) > _MASK_SHARE:
+            pixels = pixels > 127
         if len(np.unique(pixels[::step, ::step])) > 2:
             return picture
         columns, rows = (np.flatnonzero(pixels.max(axis=axis) > pixels.min()).tolist() for axis in (0, 1))
@@ -131,16 +188,16 @@ def _box_on_film(mask: _Picture | None, film: _Picture | None) -> Box | None:
 
 
 def _film_and_crops(
-    root: Path, folders: Mapping[str, list[Path]], rows: Sequence[Row], calcified_patients: Collection[str]
+    root: Path, files: Mapping[str, list[Path]], rows: Sequence[Row], calcified_patients: Collection[str]
 ) -> list[LabelledImage]:
     """The images of one view, whose findings are `rows`."""
-    film_pictures = _pictures(folders.get(_case(rows[0], "image_file_path"), []))
+    film_pictures = map(_picture, files.get(_case(rows[0], "image_file_path"), []))
     film = min(film_pictures, key=lambda picture: picture.is_mask, default=None)  # a blank one is refused by name later
     clusters, crops = [], []
     for row in rows:
         if _is_mass(row) and _patient(row) in calcified_patients:
             continue  # it may hold her calcifications, so it is no negative
-        pictures = _pictures(folders.get(_case(row, "cropped_image_file_path"), []))
+        pictures = [_picture(path) for path in files.get(_case(row, "cropped_image_file_path"), [])]
         box = _box_on_film(next((picture for picture in pictures if picture.is_mask), None), film)
         boxed_on = ""
         if film and box and not _is_mass(row):
@@ -184,6 +241,7 @@ def _image(root: Path, picture: _Picture, rows: Sequence[Row]) -> LabelledImage:
         columns={
             "role": vocabulary.TEST if "-test_" in _case(row, "image_file_path") else vocabulary.TRAIN,
             "crop": "no",
+            "exam_key": _patient(row),  # each film has a study UID of its own
             "laterality": laterality or "",
             "view": row.cells.get("image_view", "").upper(),
             "birads": birads,

@@ -19,14 +19,14 @@ def read_dates(rows: Sequence[Row], column: str) -> list[str]:
 
     A date such as 01/02/2021 is read only where another row shows whether the day or the month comes first.
     """
-    year_last = [match for row in rows if (match := _YEAR_LAST.fullmatch(row.cells.get(column, "").lower()))]
+    year_last = [match for row in rows if (match := _YEAR_LAST.fullmatch(row.cell(column).lower()))]
     day_places = {place for match in year_last for place in (1, 2) if int(match[place]) > len(_MONTH_NAMES)}
     day_place = day_places.pop() if len(day_places) == 1 else None
     return ["" if row.lacks(column) else _read_date(row, column, day_place) for row in rows]
 
 
 def _read_date(row: Row, column: str, day_place: int | None) -> str:
-    text = plain_value(row.cells[column])
+    text = plain_value(row.cell(column))
     if match := _YEAR_FIRST.fullmatch(text):
         year, month, day = int(match[1]), int(match[2] or match[4] or 1), int(match[3] or match[5] or 1)
     elif match := _YEAR_LAST.fullmatch(text):

@@ -3,26 +3,24 @@
 import os
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping
-from functools import lru_cache
 from pathlib import Path
 from typing import Any, TypeVar, get_args
 
 from calcspot.datasets import vocabulary
+from calcspot.datasets.columns import BOX, POINT
 from calcspot.datasets.dates import read_dates
+from calcspot.datasets.places import read_box, read_point
 from calcspot.datasets.tables import Row, csv_text, plain_value, read_table
 from calcspot.datasets.truth import LEFT_ALONE, LabelledImage, Marking, Pathology, TrueCalcification, TrueCluster
-from calcspot.errors import InputError
-from calcspot.mammogram import IMAGE_KINDS, checked_spacing
 from calcspot.storage.atomic import write_atomically
 
 MAX_CALCIFICATIONS_PER_IMAGE = 20_000
 MAX_CLUSTERS_PER_IMAGE = 200
 
-_CORNERS = ("x0", "y0", "x1", "y1")
 _MARKINGS: dict[str, Marking] = {word: word for word in get_args(Marking)}
 _PATHOLOGIES: dict[str, Pathology] = {word: word for word in get_args(Pathology)}
 
-_checked_spacing = lru_cache(maxsize=64)(checked_spacing)
+TABLES = ("images.csv", "calcifications.csv", "clusters.csv")
 
 Mark = TypeVar("Mark")
 
@@ -41,9 +39,9 @@ def read_folder(table: Path) -> list[LabelledImage]:
         if (first := rows.setdefault(image_name(row), row)) is not row:
             raise row.error(f"image '{row.text('image')}' is already in row {first.position}; list each image once")
     calcifications = _marks(
-        find_entry(table.parent, "calcifications.csv"), ("x", "y"), _calcification, rows, MAX_CALCIFICATIONS_PER_IMAGE
+        find_entry(table.parent, "calcifications.csv"), POINT, _calcification, rows, MAX_CALCIFICATIONS_PER_IMAGE
     )
-    clusters = _marks(find_entry(table.parent, "clusters.csv"), _CORNERS, _cluster, rows, MAX_CLUSTERS_PER_IMAGE)
+    clusters = _marks(find_entry(table.parent, "clusters.csv"), BOX, _cluster, rows, MAX_CLUSTERS_PER_IMAGE)
     dates = read_dates(list(rows.values()), "study_date")
     spellings: dict[str, str] = {}
     images = []
@@ -58,20 +56,21 @@ def read_folder(table: Path) -> list[LabelledImage]:
             "birads": birads,
             "laterality": laterality or "",
             "study_date": study_date,
-            "accession_number": "" if row.lacks("accession_number") else row.cells["accession_number"],
+            "accession_number": "" if row.lacks("accession_number") else row.cell("accession_number"),
             "role": "" if row.lacks("role") else vocabulary.role_of(row.cells["role"]),
         }
+        spelt = {usual: row.cell(usual) for usual in one_spelling if usual in row.table.usual_names}
         images.append(
             LabelledImage(
                 name=name,
-                path=table.parent / _relative_path(row),
+                path=table.parent / relative_path(row),
                 patient=patient,
-                spacing_mm=_spacing(row),
+                spacing_mm=vocabulary.read_spacing(row),
                 marking=marking,
                 pathology=row.choice("pathology", _PATHOLOGIES),
                 calcifications=tuple(calcifications.get(name, ())),
                 clusters=tuple(clusters.get(name, ())),
-                columns={column: one_spelling.get(column, text) for column, text in row.cells.items()},
+                columns={column: one_spelling.get(column, text) for column, text in (row.cells | spelt).items()},
                 crop=bool(row.choice("crop", vocabulary.YES_OR_NO)),
                 laterality=laterality,
                 birads=vocabulary.birads_category(birads),
@@ -79,7 +78,7 @@ def read_folder(table: Path) -> list[LabelledImage]:
                 lesion=vocabulary.read_id(row, "lesion"),
                 calc_type=vocabulary.read_terms(row, "calc_type"),
                 calc_distribution=vocabulary.read_terms(row, "calc_distribution"),
-                image_kind=row.choice("image_kind", {kind: kind for kind in IMAGE_KINDS}),
+                image_kind=vocabulary.read_kind(row),
             )
         )
     return images
@@ -95,24 +94,24 @@ def write_dataset(folder: Path, images: Iterable[LabelledImage]) -> None:
         rows.append(image.as_row() | {"image": path})
         calcifications += [{"image": path, **vars(speck)} for speck in image.calcifications]
         clusters += [
-            {"image": path, **dict(zip(_CORNERS, cluster.box, strict=True)), "pathology": cluster.pathology}
+            {"image": path, **dict(zip(BOX, cluster.box, strict=True)), "pathology": cluster.pathology}
             | ({"finding": LEFT_ALONE} if cluster.left_alone else {})
             for cluster in image.clusters
         ]
     columns = list(dict.fromkeys(["image", "patient", *(column for row in rows for column in row)]))
     write_atomically(folder / "calcifications.csv", csv_text(("image", "x", "y", "diameter_mm"), calcifications))
-    cluster_columns = dict.fromkeys(["image", *_CORNERS, "pathology", *(column for row in clusters for column in row)])
+    cluster_columns = dict.fromkeys(["image", *BOX, "pathology", *(column for row in clusters for column in row)])
     write_atomically(folder / "clusters.csv", csv_text(list(cluster_columns), clusters))
     write_atomically(folder / "images.csv", csv_text(columns, rows))
 
 
-def _relative_path(row: Row) -> str:
+def relative_path(row: Row) -> str:
     return row.text("image").replace("\\", "/")
 
 
 def image_name(row: Row) -> str:
     """The image's path as a name that stays inside whatever folder it is put under."""
-    parts = _relative_path(row).split("/")
+    parts = relative_path(row).split("/")
     return "/".join("__" if part == ".." else part for part in parts if part not in ("", "."))
 
 
@@ -135,31 +134,12 @@ def _marks(
     return marks
 
 
-def _coordinate(row: Row, column: str) -> float:
-    if not -1 <= (value := row.number(column)) < 100_000:
-        raise row.error(f"'{column}' is {value:g}, outside any image; give pixels from the top left corner")
-    return value
-
-
 def _calcification(row: Row) -> TrueCalcification:
     diameter_mm = row.optional_number("diameter_mm")
     if diameter_mm is not None and not 0 <= diameter_mm <= 100:
         raise row.error(f"'diameter_mm' is {diameter_mm:g}; give 0 to 100 millimetres, or leave it empty")
-    return TrueCalcification(_coordinate(row, "x"), _coordinate(row, "y"), diameter_mm)
+    return TrueCalcification(*read_point(row), diameter_mm)
 
 
 def _cluster(row: Row) -> TrueCluster:
-    """A box that starts above the image, or to its left, is clipped."""
-    x0, y0, x1, y1 = row.number("x0"), row.number("y0"), _coordinate(row, "x1"), _coordinate(row, "y1")
-    if x1 < x0 or y1 < y0:
-        raise row.error("x1 or y1 is less than x0 or y0; give the top left and bottom right corners, not a size")
-    box = max(x0, 0.0), max(y0, 0.0), max(x1, 0.0), max(y1, 0.0)
-    return TrueCluster(box, row.choice("pathology", _PATHOLOGIES), vocabulary.read_finding(row) == LEFT_ALONE)
-
-
-def _spacing(row: Row) -> float | None:
-    spacing_mm = row.optional_number("spacing_mm")
-    try:
-        return spacing_mm if spacing_mm is None else _checked_spacing(spacing_mm)[0]
-    except InputError as error:
-        raise row.error(str(error)) from None
+    return TrueCluster(read_box(row), row.choice("pathology", _PATHOLOGIES), vocabulary.read_finding(row) == LEFT_ALONE)

@@ -15,7 +15,7 @@ from calcspot.datasets.sources import OWN_DATA, source_of
 from calcspot.datasets.tables import plain_value
 from calcspot.datasets.truth import LabelledImage
 from calcspot.errors import InputError
-from calcspot.mammogram import IMAGE_KINDS, ImageKind, Mammogram
+from calcspot.mammogram import Mammogram, checked_image_kind
 
 # How to find each layout's table, and how to read the dataset from there.
 _LAYOUTS = (
@@ -74,16 +74,15 @@ def read_image(labelled: LabelledImage) -> Mammogram:
     """The image's pixels. The dataset's spacing overrides the file's, and its kind stands in for a header's."""
     from calcspot.reading import read
 
-    image = read(labelled.path, force_spacing_mm=labelled.spacing_mm)
-    image.header = replace(image.header, image_kind=image.header.image_kind or labelled.image_kind)
+    image = read(labelled.path, force_spacing_mm=labelled.spacing_mm, image_kind=labelled.image_kind)
+    image.is_crop = labelled.crop
     return image
 
 
-def with_kind(images: Iterable[LabelledImage], kind: ImageKind | None) -> list[LabelledImage]:
+def with_kind(images: Iterable[LabelledImage], kind: str | None) -> list[LabelledImage]:
     """The images, with this kind wherever their dataset states none."""
-    if kind not in (None, *IMAGE_KINDS):
-        raise InputError(f"the image kind is {kind!r}; give one of {', '.join(IMAGE_KINDS)}")
-    return [replace(image, image_kind=kind) if kind and not image.image_kind else image for image in images]
+    given = checked_image_kind(kind)
+    return [replace(image, image_kind=given) if given and not image.image_kind else image for image in images]
 
 
 def spacing_of(labelled: LabelledImage) -> float:

@@ -4,24 +4,17 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
-from calcspot.datasets.tables import read_table, row_error
-from calcspot.datasets.vocabulary import SIDES
+from calcspot.datasets.columns import SPELLINGS
+from calcspot.datasets.tables import Row, read_table, row_error
+from calcspot.datasets.vocabulary import read_laterality
 from calcspot.errors import InputError
 
 # The columns that can name a study, best first, and the facts of an image that they are matched with.
-KEY_COLUMNS = {
-    "study_uid": "study_uid",
-    "study_instance_uid": "study_uid",
-    "studyinstanceuid": "study_uid",
-    "study": "study_uid",
-    "accession_number": "accession_number",
-    "accessionnumber": "accession_number",
-    "accession": "accession_number",
-    "patient_id": "patient_id",
-    "patientid": "patient_id",
-    "patient": "patient_id",
+_KEY_COLUMNS = {
+    **dict.fromkeys(SPELLINGS["study_uid"], "study_uid"),
+    **dict.fromkeys(SPELLINGS["accession_number"], "accession_number"),
+    **dict.fromkeys(reversed(SPELLINGS["patient"]), "patient_id"),
 }
-_SIDE_COLUMNS = ("laterality", "side")
 _OUTCOMES = {
     **dict.fromkeys(("1", "yes", "true", "positive", "malignant", "cancer"), True),
     **dict.fromkeys(("0", "no", "false", "negative", "benign", "normal"), False),
@@ -49,12 +42,12 @@ class Outcomes:
 
 def read_outcomes(path: Path) -> Outcomes:
     """Read a table with an `outcome`, a column that names the study and, for breasts, a `laterality`."""
-    table = read_table(path, ("outcome",), one_of=tuple(KEY_COLUMNS))
-    keys = (column for column in KEY_COLUMNS if column in table.names)
+    table = read_table(path, ("outcome",), one_of=("study_uid", "accession_number", "patient_id", "patient"))
+    keys = (column for column in _KEY_COLUMNS if column in table.names)
     key = min(keys, key=lambda column: all(row.lacks(column) for row in table))  # the best that is not blank
-    side = next((column for column in _SIDE_COLUMNS if column in table.names), "")
+    side = table.usual_names.get("laterality")
     rows = [
-        OutcomeRow(row.position, row.cells[key], row.choice(side, SIDES), row.choice("outcome", _OUTCOMES), row.cells)
+        OutcomeRow(row.position, row.cells[key], _side(row), row.choice("outcome", _OUTCOMES), row.cells)
         for row in table
     ]
     if not rows:
@@ -66,4 +59,11 @@ def read_outcomes(path: Path) -> Outcomes:
             sideless.position,
             f"'{side}' is empty, but other rows have one; give a row for each breast, or remove the column",
         )
-    return Outcomes(KEY_COLUMNS[key], by_breast, rows)
+    return Outcomes(_KEY_COLUMNS[key], by_breast, rows)
+
+
+def _side(row: Row) -> str | None:
+    side = read_laterality(row)
+    if side not in ("L", "R") and not row.lacks("laterality"):
+        raise row.error(f"the side is {row.cell('laterality')[:40]!r}; write L or R, in a row for each breast")
+    return side

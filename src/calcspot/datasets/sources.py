@@ -21,7 +21,12 @@ OWN_DATA = Source("Own data", "", "its owner's terms", "")
 SOURCES = (
     Source("INbreast", "Moreira et al., 2012", "research use only", r"[0-9a-f]{16} (.*/)?[235]\d{7}[._]"),
     Source("mini-MIAS", "Suckling et al., 1994", "research use only", r".*[ /]mdb\d{3}\."),
-    Source("CBIS-DDSM", "Lee et al., 2017", "CC BY 3.0", r".*P_\d{5}_(LEFT|RIGHT)_(CC|MLO)"),
+    Source(
+        "CBIS-DDSM",
+        "Lee et al., 2017",
+        "CC BY 3.0",
+        r".*P_\d{5}_(LEFT|RIGHT)_(CC|MLO)|P_\d{5} .*1\.3\.6\.1\.4\.1\.9590\.",
+    ),
     Source("CDD-CESM", "Khaled et al., 2022", "CC BY 4.0", r"cdd-\w+ (.*/)?cdd-"),
     Source("MONAI's Hologic images", "MONAI's breast density bundle", "Apache-2.0", r"hologic-\w+ (.*/)?hologic-"),
     Source(

@@ -12,6 +12,7 @@ from itertools import islice
 from pathlib import Path
 from typing import Any, TypeVar
 
+from calcspot.datasets.columns import usual_names
 from calcspot.errors import InputError
 
 MAX_BYTES = 500_000_000
@@ -32,15 +33,17 @@ Meaning = TypeVar("Meaning")
 def read_table(path: Path, required: Collection[str] = (), *, one_of: Collection[str] = ()) -> "Table":
     """Open a CSV or .xls table. Its header is the first row that has all of `required`, and any of `one_of`.
 
-    Column names are matched in lower case, with underscores for spaces and punctuation.
+    Column names are matched in lower case, with underscores for spaces and punctuation, and in any of the
+    spellings of `datasets.columns`.
     """
-    nearest: list[str] = []
+    nearest: set[str] = set()
     for separator, number, names in _top_rows(path):
-        if set(required) <= set(names) and (not one_of or set(one_of) & set(names)):
+        known = {*names, *usual_names(names)}
+        if set(required) <= known and (not one_of or set(one_of) & known):
             if repeated := [name for name, count in Counter(names).items() if name and count > 1]:
                 raise row_error(path, number, f"two columns are named '{repeated[0]}'; rename or remove one")
             return Table(path, separator, number, tuple(names))
-        nearest = max(nearest, names, key=lambda names: len({*required, *one_of} & set(names)))
+        nearest = max(nearest, known, key=lambda known: len({*required, *one_of} & known))
     missing = [f"'{name}'" for name in required if name not in nearest] or [" or ".join(map(repr, one_of))]
     raise InputError(f"{path}: no header row has the column {' and '.join(missing)}; name the columns in the first row")
 
@@ -75,6 +78,10 @@ class Table:
             yield Row(self, number, named)
 
     @cached_property
+    def usual_names(self) -> dict[str, str]:
+        return usual_names(self.names)
+
+    @cached_property
     def decimal_marks(self) -> set[str]:
         """The marks that this table's unambiguous numbers use, or else the one that its separator implies."""
         plain = (cell for row in self for cell in row.cells.values() if _NUMBER.fullmatch(cell))
@@ -93,11 +100,15 @@ class Row:
     def error(self, problem: str) -> InputError:
         return row_error(self.table.path, self.position, problem)
 
+    def cell(self, column: str) -> str:
+        """A cell by its usual name, however the table spells that; empty if there is no such column."""
+        return self.cells.get(self.table.usual_names.get(column, column), "")
+
     def text(self, column: str) -> str:
         """A cell that must be filled."""
-        if not self.cells.get(column):
+        if not self.cell(column):
             raise self.error(f"'{column}' is empty; fill it in or remove the row")
-        return self.cells[column]
+        return self.cell(column)
 
     def number(self, column: str) -> float:
         text = unicodedata.normalize("NFKC", self.text(column)).replace("−", "-").replace("’", "'")
@@ -122,12 +133,12 @@ class Row:
         """What a cell's word means, whatever its letter case, or None for an empty cell."""
         if self.lacks(column):
             return None
-        if (word := plain_value(self.cells[column]).removesuffix(".")) not in meanings:
+        if (word := plain_value(self.cell(column)).removesuffix(".")) not in meanings:
             raise self.error(f"'{column}' is {word[:40]!r}; write one of {', '.join(meanings)}, or leave it empty")
         return meanings[word]
 
     def lacks(self, column: str) -> bool:
-        return self.cells.get(column, "").lower() in _NO_VALUE
+        return self.cell(column).lower() in _NO_VALUE
 
 
 def row_error(path: Path, number: int, problem: str) -> InputError:

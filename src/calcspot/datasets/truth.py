@@ -76,6 +76,11 @@ class LabelledImage:
     calc_distribution: tuple[str, ...] = ()
     image_kind: ImageKind | None = None
 
+    def __post_init__(self) -> None:
+        if self.crop and self.clusters:  # a crop is one finding, whichever table gives its pathology
+            stated = self.pathology, *(cluster.pathology for cluster in self.clusters)
+            object.__setattr__(self, "pathology", worst_pathology(stated))
+
     @property
     def left_alone(self) -> bool:
         """Whether it is a crop of calcifications that needed no callback."""
@@ -99,8 +104,8 @@ class LabelledImage:
 
     @property
     def lesion_key(self) -> tuple[str, str, str] | None:
-        """(patient, laterality, lesion), which the views of one lesion share. None without a `lesion`."""
-        return (self.patient, self.laterality or "", self.lesion) if self.lesion else None
+        """(patient, laterality, lesion), which the views of one lesion share. None unless all three are known."""
+        return (self.patient, self.laterality, self.lesion) if self.lesion and self.laterality in ("L", "R") else None
 
     def as_row(self) -> dict[str, str]:
         """The image's row of images.csv."""

@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterable
 from pathlib import Path
 
+from calcspot.datasets import cbis_ddsm
 from calcspot.datasets.folder import find_entry
 from calcspot.datasets.loading import load_every_row
 from calcspot.storage.index import INDEX_FOLDER
@@ -16,15 +17,15 @@ _DICOM_PREAMBLE_BYTES = 128
 def unlisted_images(folder: Path, listed: Iterable[Path] | None = None) -> list[str]:
     """The image files below `folder` that its images.csv leaves out, by their paths from it.
 
-    Hidden folders, and those that this program wrote results or plots to, are passed over. A public data set as
-    downloaded gives none, as its masks are image files too.
+    Hidden folders, and those that this program wrote results or plots to, are passed over. CBIS-DDSM as
+    downloaded gives the DICOM files that its tables do not name, and the other public data sets give none.
 
     Args:
         folder: A dataset.
         listed: The file of each of its rows, chosen or not. By default the table is read.
     """
     if not find_entry(folder, "images.csv"):
-        return []
+        return cbis_ddsm.unmatched_files(table) if (table := cbis_ddsm.find_table(folder)) else []
     paths = (image.path for image in load_every_row(folder)) if listed is None else listed
     known = {os.path.relpath(path, folder) for path in paths}
     unlisted = []

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
+from typing import Self
 
 import numpy as np
 
@@ -36,6 +37,13 @@ class DiagnosedFinding:
     called: bool = False
     crop_pixels: int | None = None
 
+    @classmethod
+    def answered(
+        cls, labelled: LabelledImage, malignant: bool, score: float, finding: str, pathology: str | None
+    ) -> Self:
+        """From the words that the two steps answered."""
+        return cls(labelled, malignant, score, finding == "normal" or pathology == "benign", pathology == "malignant")
+
 
 def measure_diagnosis(findings: Sequence[DiagnosedFinding], measurer: Measurer) -> None:
     """A finding without a score ranks lowest."""
@@ -49,7 +57,11 @@ def measure_diagnosis(findings: Sequence[DiagnosedFinding], measurer: Measurer) 
     _measure_within_sizes([crop for crop in worked_up if crop.crop_pixels], measurer)
     sizes = _by_truth([crop for crop in crops if crop.crop_pixels], lambda crop: crop.crop_pixels or 0)
     measurer.roc("size_auc", "Malignancy AUC of the crop's area alone", *sizes, _NOUNS)
+    measure_answers(findings, measurer)
 
+
+def measure_answers(findings: Sequence[DiagnosedFinding], measurer: Measurer) -> None:
+    """How often cancers and benign findings are cleared, and how often `malignant` is said and is right."""
     cancers_cleared, benign_cleared = _by_truth(findings, lambda finding: finding.cleared)
     measurer.share("cancers_cleared", "Cancers answered normal or benign", cancers_cleared, _NOUNS[0])
     measurer.share("benign_cleared", "Benign findings answered normal or benign", benign_cleared, _NOUNS[1])

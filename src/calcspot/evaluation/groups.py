@@ -10,7 +10,17 @@ from calcspot.errors import InputError
 from calcspot.mammogram import Header
 
 MAX_GROUPS = 50
-HEADER_COLUMNS = ("vendor", "scanner_model", "laterality", "view", "raw", "age_years", "thickness_mm", "kvp")
+HEADER_COLUMNS = (
+    "image_kind",
+    "vendor",
+    "scanner_model",
+    "laterality",
+    "view",
+    "raw",
+    "age_years",
+    "thickness_mm",
+    "kvp",
+)
 """The facts of an image's own header that figures can be split by."""
 
 _NO_VALUE = "(none)"

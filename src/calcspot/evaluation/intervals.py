@@ -15,6 +15,8 @@ MISSED = -np.inf
 """The score of a true finding that no mark found."""
 
 _TAIL = 0.025  # on each side of a 95% interval
+_NORMAL_QUANTILE = 1.96
+_AUC_SWING = 0.5  # what one patient's share of an AUC loses when her rank falls from the best to chance
 _SIDES: tuple[Literal["left", "right"], ...] = ("left", "right")
 _BLOCK = 50  # resamples worked on at once, which bounds memory
 
@@ -81,8 +83,21 @@ class Resampled:
         return Estimate(value, min(low, 1 - unseen) if self.share else low, max(high, unseen))
 
     def difference_from(self, reference: "Resampled") -> Estimate:
-        """This figure minus another that was measured on the same resamples, with its percentile interval."""
-        return _percentile_interval(self.values - reference.values, min(self.patients, reference.patients))
+        """This figure minus another that was measured on the same resamples.
+
+        Resampling cannot show patients on whom the two differ if the sample has few or none. So the percentile
+        interval is widened to Bonett and Price's (2012), which adds one such patient in favour of each.
+        """
+        differences, patients = self.values - reference.values, min(self.patients, reference.patients)
+        value, low, high = estimate = _percentile_interval(differences, patients)
+        if low is None or high is None or self is reference:
+            return estimate
+        swing = 1.0 if self.trials or not self.share else _AUC_SWING
+        mean = patients * value / (patients + 2)
+        squares = patients * (patients * float(np.nanvar(differences[1:])) + value**2) + 2 * swing**2
+        reach = _NORMAL_QUANTILE * ((squares / (patients + 2) - mean**2) / (patients + 2)) ** 0.5
+        limit = 1.0 if self.share else np.inf
+        return Estimate(value, max(min(low, mean - reach), -limit), min(max(high, mean + reach), limit))
 
 
 class Bootstrap:
@@ -200,14 +215,17 @@ class Bootstrap:
             return np.hstack([statistic(counts) for counts in self._blocks()])
 
 
-def exact_interval(share: float, trials: float) -> tuple[float, float]:
-    """The Clopper-Pearson 95% interval of a share of independent trials, whose number need not be whole."""
+def exact_interval(share: float, trials: float, tail: float = _TAIL) -> tuple[float, float]:
+    """The Clopper-Pearson interval of a share of independent trials, whose number need not be whole.
+
+    `tail` is the chance that is left out on each side.
+    """
     from scipy.special import betaincinv
 
     hits, misses = share * trials, (1 - share) * trials
     return (
-        float(betaincinv(hits, misses + 1, _TAIL)) if hits > 0 else 0.0,
-        float(betaincinv(hits + 1, misses, 1 - _TAIL)) if misses > 0 else 1.0,
+        float(betaincinv(hits, misses + 1, tail)) if hits > 0 else 0.0,
+        float(betaincinv(hits + 1, misses, 1 - tail)) if misses > 0 else 1.0,
     )
 
 

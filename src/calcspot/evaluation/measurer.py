@@ -9,6 +9,7 @@ import numpy as np
 
 from calcspot.evaluation.intervals import Bootstrap, Estimate, Resampled, Sample
 from calcspot.storage.model_file import Figure
+from calcspot.wording import counted
 
 _ROC_AXIS = np.union1d(np.linspace(0, 1, 101), np.geomspace(0.001, 0.1, 21)).tolist()
 
@@ -94,17 +95,14 @@ class Measurer:
             return
         rates = np.union1d(list(names), axis if self._with_curves else []).tolist()
         points = self.bootstrap.resampled_sensitivities(true_scores, false_scores, images, rates)
-        sample = f"{describe(true_scores, noun)}; false positives on {counted(len(images), 'images')}"
+        sample = f"{describe(true_scores, noun)}; false positives on {counted(len(images), 'image')}"
         for rate, name in names.items():
             self.add(f"{key}@{rate}", name, points[rates.index(rate)], sample)
         if self._with_curves:
             self.evaluation.curves[key] = Curve(rates, [point.estimate() for point in points])
 
 
-def describe(sample: Sample, noun: str) -> str:
-    """Such as "25 clusters of 18 patients"."""
-    return f"{counted(len(sample), noun)} of {counted(sample.patient_count, 'patients')}"
-
-
-def counted(count: int, plural: str) -> str:
-    return f"{count:,} {plural}" if count != 1 else "1 " + re.sub(r"(?<!s)s\b", "", plural.replace("ies", "y"), count=1)
+def describe(sample: Sample, plural: str) -> str:
+    """Such as "25 clusters of 18 patients", or "1 crop left alone of 1 patient"."""
+    noun = plural if len(sample) != 1 else re.sub(r"(?<!s)s\b", "", plural.replace("ies", "y"), count=1)
+    return f"{len(sample):,} {noun} of {counted(sample.patient_count, 'patient')}"

@@ -14,18 +14,18 @@ from calcspot.evaluation.assessment import Comparison, paired_differences
 from calcspot.evaluation.card import headline_figures
 from calcspot.evaluation.intervals import RESAMPLES
 from calcspot.evaluation.match_table import ImageMatches, MatchTable, match_image
-from calcspot.evaluation.measurer import Evaluation, Measurer, counted
+from calcspot.evaluation.measurer import Evaluation, Measurer
 from calcspot.methods import detect
 from calcspot.parallel.pool import Pool
 from calcspot.progress import Progress
 from calcspot.storage.model_file import Figure, Model
+from calcspot.wording import counted
+from calcspot.workflows.check_images import CheckedImage, seen_patients
 from calcspot.workflows.diagnose import score_labelled
 from calcspot.workflows.evaluation import evaluate_diagnosis
 from calcspot.workflows.evaluation.assess import DetectorScores, assess
-from calcspot.workflows.evaluation.inspect_images import known_patients
 from calcspot.workflows.evaluation.match_results import MatchedResult
 from calcspot.workflows.planted_clusters import plant_clusters
-from calcspot.workflows.validate_images import ValidImage
 
 SHARE_SET_ASIDE = 0.25
 MIN_TRAINING_PATIENTS = 2
@@ -71,7 +71,7 @@ class AdaptationCheck:
 
     @property
     def summary(self) -> str:
-        patients = counted(self.comparison.assessments[BEFORE].evaluation.counts["patients"], "patients")
+        patients = counted(self.comparison.assessments[BEFORE].evaluation.counts["patients"], "patient")
         where = f"{patients} set aside" if self.set_aside else f"its own {patients}, as too few could be set aside"
         if self.losses:
             return f"The adapted model was worse on {where}: {'; '.join(self.losses)}."
@@ -98,13 +98,15 @@ class AdaptationCheck:
         ]
 
 
-def split_for_check(usable: Sequence[ValidImage], start: Model, seed: int) -> tuple[list[ValidImage], list[ValidImage]]:
+def split_for_check(
+    usable: Sequence[CheckedImage], start: Model, seed: int
+) -> tuple[list[CheckedImage], list[CheckedImage]]:
     """The images to train on, and those of the patients set aside: if possible, ones that `start` has not seen."""
     patients = {one.image.patient for one in usable}
     wanted = min(math.ceil(SHARE_SET_ASIDE * len(patients)), len(patients) - MIN_TRAINING_PATIENTS)
     if wanted < 1:
         return list(usable), []
-    aside = patients - known_patients([(one.image.patient, one.fingerprint) for one in usable], start) or patients
+    aside = patients - (seen_patients(usable, start) or set()) or patients
     if len(aside) > wanted:
         images = [one.image for one in usable if one.image.patient in aside]
         folds = patient_folds(images, math.ceil(len(aside) / wanted), seed)
@@ -116,7 +118,7 @@ def split_for_check(usable: Sequence[ValidImage], start: Model, seed: int) -> tu
 def check_adaptation(
     before: Model,
     after: Model,
-    images: Sequence[ValidImage],
+    images: Sequence[CheckedImage],
     set_aside: bool,
     seed: int,
     pool: Pool,
@@ -124,7 +126,6 @@ def check_adaptation(
 ) -> AdaptationCheck:
     """Measure both models on these images and, where they hold few true clusters, on clusters planted in them."""
     labelled, models = [one.image for one in images], {BEFORE: before, AFTER: after}
-    fingerprints = [(one.image.patient, one.fingerprint) for one in images]
     real = _match_all(models, [(image, None) for image in labelled], "Comparing the models", pool, progress)
     detectors = {}
     for name, model in models.items():
@@ -136,7 +137,7 @@ def check_adaptation(
             f"Model '{model.description.name}'",
             [MatchedResult(matches) for matches in real[name]],
             diagnoses=evaluate_diagnosis.model_diagnoses(labelled, regions, model, {}),
-            seen=known_patients(fingerprints, model),
+            seen=seen_patients(images, model) or set(),
         )
     comparison = assess(labelled, detectors, seed=seed)
 

@@ -1,7 +1,7 @@
 """The two-step diagnosis of regions: normal or abnormal, then benign or malignant."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -11,7 +11,7 @@ from calcspot.datasets import LabelledImage, read_image
 from calcspot.errors import InputError
 from calcspot.findings import Box, Point
 from calcspot.imaging.breast import Breast
-from calcspot.mammogram import ImageKind, Mammogram
+from calcspot.mammogram import NO_PLACE, SYNTHETIC, ImageKind, Mammogram
 from calcspot.methods import ModelSource, detector_for, load_model, prepare_for
 from calcspot.methods.claims import claims_for
 from calcspot.methods.diagnosis import regions
@@ -20,9 +20,14 @@ from calcspot.methods.diagnosis.labelled import RegionTruth, ScoredRegion, has_r
 from calcspot.methods.diagnosis.wording import FINDING, PATHOLOGY, rates_text, unmeasured_text
 from calcspot.methods.interface import Diagnoser, RegionScores
 from calcspot.progress import Mapper, Progress, silent
+from calcspot.reading.codecs import LOSSY
 from calcspot.storage.model_file import Figure, Model
 
 SCORE_DIGITS = 3
+
+# Every other warning doubts the pixels. The bundled models' rates were measured on lossy files.
+_HARMLESS_WARNINGS = (LOSSY, SYNTHETIC, NO_PLACE)
+_NOT_CLEARED = "Because of a warning, this region is answered neither normal nor benign."
 
 
 @dataclass(frozen=True)
@@ -72,11 +77,12 @@ class Diagnosis:
 
 @dataclass(frozen=True)
 class ScoredPlace:
-    """The scores of one region of an image, and that image's warnings and kind."""
+    """The scores of one region, its image's kind, and the warnings of both. A `doubted` one is never cleared."""
 
     scores: RegionScores
     warnings: tuple[str, ...]
     kind: ImageKind | None
+    doubted: bool
 
 
 def diagnose(
@@ -114,7 +120,7 @@ def diagnose(
         if isinstance(outcome, InputError):
             raise outcome
         scored = outcome
-    return diagnosis_of(loaded, scored.scores, scored.kind, warnings=scored.warnings)
+    return diagnosis_of(loaded, scored.scores, scored.kind, warnings=scored.warnings, doubted=scored.doubted)
 
 
 def diagnosing_model(source: ModelSource | None = None, method: str | None = None) -> Model:
@@ -129,11 +135,18 @@ def can_diagnose(model: Model) -> bool:
 
 
 def diagnosis_of(
-    model: Model, scores: RegionScores, kind: ImageKind | None, views: int = 1, warnings: tuple[str, ...] = ()
+    model: Model,
+    scores: RegionScores,
+    kind: ImageKind | None,
+    views: int = 1,
+    *,
+    warnings: tuple[str, ...] = (),
+    doubted: bool = False,
 ) -> Diagnosis:
     """The answers for scores that stand for this many views of this kind of image."""
     measured = claims_for(model.description, kind).diagnosis
-    finding, pathology = answer(scores, thresholds_for(measured, views))
+    finding, pathology = answer(scores, thresholds_for(measured, views, doubted))
+    rates = rates_text(measured, views) if measured else unmeasured_text(model.description, kind)
     logit = None if scores.pathology is None else round(scores.pathology, SCORE_DIGITS)
     first, second = (measured.figure(step.accuracy_key) if measured else None for step in (FINDING, PATHOLOGY))
     return Diagnosis(
@@ -141,7 +154,7 @@ def diagnosis_of(
         Verdict(pathology, logit, second) if pathology else None,
         logit,
         views,
-        rates_text(measured, views) if measured else unmeasured_text(model.description, kind),
+        f"{rates} {_NOT_CLEARED}" if measured and doubted else rates,
         warnings,
     )
 
@@ -151,7 +164,7 @@ def score_crop(image: Mammogram, model: Model) -> ScoredPlace:
     diagnoser = _diagnoser(model)
     breast = regions.prepare_crop(image, diagnoser.spacing_mm, partial(prepare_for, diagnoser))
     (scores,) = diagnoser.score_regions(breast, regions.whole_region(breast))
-    return ScoredPlace(scores, _warnings(image, breast), image.header.image_kind)
+    return _scored(scores, image, breast)
 
 
 def score_places(image: Mammogram, places: Sequence[Point | Box], model: Model) -> list[ScoredPlace | InputError]:
@@ -165,10 +178,13 @@ def score_places(image: Mammogram, places: Sequence[Point | Box], model: Model) 
             boxes[index] = regions.region_at(image, breast, place)
         except InputError as error:
             outcomes[index] = error
-    if boxes:
-        scores, warnings = diagnoser.score_regions(breast, np.array(list(boxes.values()))), _warnings(image, breast)
-        kind = image.header.image_kind
-        outcomes |= {index: ScoredPlace(own, warnings, kind) for index, own in zip(boxes, scores, strict=True)}
+    scores = diagnoser.score_regions(breast, np.array(list(boxes.values()))) if boxes else []
+    marks = diagnoser.detect(breast).clusters if any(own.finding <= 0 for own in scores) else []
+    centres = np.reshape([mark.centre for mark in marks], (-1, 2))
+    for (index, box), own in zip(boxes.items(), scores, strict=True):
+        outcomes[index] = scored = _scored(own, image, breast)
+        if own.finding <= 0 and len(centres) and not len(regions.points_inside(centres, box)):
+            outcomes[index] = _with_mark_elsewhere(scored, image, breast, box, breast.frame.to_stored(centres))
     return [outcomes[index] for index in range(len(places))]
 
 
@@ -184,19 +200,20 @@ def score_labelled(
     images = list(filter(has_regions, images))
     scored = []
     for done, (image, own) in enumerate(zip(images, map(partial(_score_image, model), images), strict=True), 1):
-        scored += [ScoredRegion(image, truth, scores) for truth, scores in own]
+        scored += [ScoredRegion(image, truth, place.scores, doubted=place.doubted) for truth, place in own]
         progress("Diagnosing regions", done, len(images))
     return scored
 
 
-def _score_image(model: Model, labelled: LabelledImage) -> list[tuple[RegionTruth, RegionScores]]:
+def _score_image(model: Model, labelled: LabelledImage) -> list[tuple[RegionTruth, ScoredPlace]]:
     diagnoser = _diagnoser(model)
     try:
-        known = labelled_regions(labelled, read_image(labelled), diagnoser.spacing_mm, partial(prepare_for, diagnoser))
+        image = read_image(labelled)
+        known = labelled_regions(labelled, image, diagnoser.spacing_mm, partial(prepare_for, diagnoser))
     except InputError:
         return []
     scores = diagnoser.score_regions(known.breast, known.boxes) if known.truths else []
-    return list(zip(known.truths, scores, strict=True))
+    return [(truth, _scored(own, image, known.breast)) for truth, own in zip(known.truths, scores, strict=True)]
 
 
 def _diagnoser(model: Model) -> Diagnoser:
@@ -209,5 +226,27 @@ def _diagnoser(model: Model) -> Diagnoser:
     return detector
 
 
-def _warnings(image: Mammogram, breast: Breast) -> tuple[str, ...]:
-    return tuple(dict.fromkeys((*image.warnings, *breast.warnings)))
+def _scored(scores: RegionScores, image: Mammogram, breast: Breast) -> ScoredPlace:
+    warnings = tuple(dict.fromkeys((*image.warnings, *breast.warnings)))
+    doubted = not all(warning.startswith(_HARMLESS_WARNINGS) for warning in warnings)
+    return ScoredPlace(scores, warnings, image.header.image_kind, doubted)
+
+
+def _with_mark_elsewhere(
+    scored: ScoredPlace, image: Mammogram, breast: Breast, box: np.ndarray, marks: np.ndarray
+) -> ScoredPlace:
+    """An empty region, in an image with these stored (x, y) marks. It is doubted if a common slip would miss one so."""
+    x, y = marks.T
+    slips = {
+        "y was counted from the bottom": (x, image.height - 1 - y),
+        "x was counted from the right": (image.width - 1 - x, y),
+        "x and y were swapped": (y, x),
+    }
+    for slip, moved in slips.items():
+        if len(hit := regions.points_inside(breast.frame.to_working(np.column_stack(moved)), box)):
+            note = f"the image has a mark elsewhere, at ({x[hit[0]]:.0f}, {y[hit[0]]:.0f}), as if {slip}"
+            return replace(scored, warnings=(*scored.warnings, f"{note}; check the coordinates"), doubted=True)
+    note = (
+        f"the image has a mark elsewhere, at ({x[0]:.0f}, {y[0]:.0f}); x is the column and y the row, from the top left"
+    )
+    return replace(scored, warnings=(*scored.warnings, note))

@@ -8,11 +8,14 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from calcspot.datasets.folder import find_entry
+from calcspot.datasets import vocabulary
+from calcspot.datasets.columns import BOX, POINT, SPELLINGS, unread_coordinates
+from calcspot.datasets.folder import TABLES, find_entry, relative_path
+from calcspot.datasets.places import read_box, read_point
 from calcspot.datasets.tables import Row, Table, csv_text, plain_value, read_table
 from calcspot.errors import InputError, without_place
 from calcspot.findings import Box, Point
-from calcspot.mammogram import IMAGE_KINDS, ImageKind, Mammogram, check_spacing_options
+from calcspot.mammogram import ImageKind, Mammogram, check_spacing_options, checked_image_kind
 from calcspot.methods import ModelSource
 from calcspot.methods.diagnosis.answers import combine_views
 from calcspot.parallel.pool import WorkerError, open_pool
@@ -20,16 +23,19 @@ from calcspot.progress import Progress, silent
 from calcspot.reading import read
 from calcspot.results.store import ResultStore
 from calcspot.sources.inputs import Input
+from calcspot.storage.atomic import check_writable
 from calcspot.storage.index import has_index, open_index_to_read
 from calcspot.storage.model_file import Model
+from calcspot.studies.study import study_id
+from calcspot.workflows.archive import TIMEOUT_S
 from calcspot.workflows.diagnose import Diagnosis, ScoredPlace, diagnosing_model, diagnosis_of, score_crop, score_places
 
 MAX_REGIONS = 500_000
 
-_BOX = ("x0", "y0", "x1", "y1")
 _COLUMNS = ("row", "image", "x", "y", "finding", "finding_score", "pathology", "pathology_score", "reason")
-_OWNER_COLUMNS = ("patient", "patient_id", "study_uid", "accession_number")
-_BREAST_COLUMNS = (*_OWNER_COLUMNS, "study_date", "laterality")
+_OWNER_COLUMNS = (*SPELLINGS["patient"], *SPELLINGS["study_uid"], *SPELLINGS["accession_number"])
+_EXAM_COLUMNS = (*_OWNER_COLUMNS, *SPELLINGS["study_date"])
+_SIZES = (("width", "height"), ("w", "h"))
 
 
 @dataclass(frozen=True)
@@ -40,6 +46,7 @@ class TableRegion:
         at: The (x, y) centre of the region; None if the region is all of the image.
         box: The row's box, if that is what it gave.
         lesion: What the rows that are views of one lesion share.
+        size: The width and height that stand beside its point. Any but the image's own make the row ambiguous.
     """
 
     row: int
@@ -49,6 +56,7 @@ class TableRegion:
     reason: str | None = None
     box: Box | None = None
     lesion: Hashable | None = None
+    size: tuple[float, float] | None = None
 
     def to_dict(self) -> dict[str, Any]:
         x, y = self.at or (None, None)
@@ -67,11 +75,13 @@ class TableRegion:
 
 @dataclass(frozen=True)
 class _ImageFile:
-    """A file, and the spacing that overrides its own."""
+    """A file, and what tables or its stored result say of it. `study` is that result's."""
 
     path: Path
     force_spacing_mm: float | None = None
     kind: ImageKind | None = None
+    crop: bool = False
+    study: str | None = None
 
 
 def diagnose_table(
@@ -80,7 +90,9 @@ def diagnose_table(
     method: str | None = None,
     model: ModelSource | None = None,
     spacing_mm: float | None = None,
+    image_kind: str | None = None,
     jobs: int | None = None,
+    timeout_s: float = TIMEOUT_S,
     progress: Progress = silent,
 ) -> list[TableRegion]:
     """Diagnose each row of a table, in its order. Each image is read and analysed once.
@@ -93,15 +105,17 @@ def diagnose_table(
         method: The bundled model to use: "network" or "wavelet".
         model: A model file, or a model from `load_model`, in place of a bundled one.
         spacing_mm: The pixel size of images for which nothing else states one.
+        image_kind: "digital", "synthetic" or "film", likewise.
         jobs: The cores to use; all by default.
+        timeout_s: The rows of an image that takes longer get a reason in place of answers.
         progress: Told of each finished image.
     """
     loaded = diagnosing_model(model, method)
     check_spacing_options(spacing_mm)
-    by_file, finished = _read_regions(Path(path))
+    by_file, finished = _read_regions(Path(path), checked_image_kind(image_kind))
     scored: list[tuple[TableRegion, ScoredPlace]] = []
     with open_pool(jobs, calls=max(len(by_file), 1)) as pool:
-        attempts = pool.attempts(partial(_score_file, loaded, spacing_mm), by_file.items())
+        attempts = pool.attempts(partial(_score_file, loaded, spacing_mm), by_file.items(), timeout_s=timeout_s)
         for done, ((_, regions), result) in enumerate(attempts, 1):
             outcomes = [str(result)] * len(regions) if isinstance(result, WorkerError) else result
             for region, outcome in zip(regions, outcomes, strict=True):
@@ -110,9 +124,11 @@ def diagnose_table(
                 else:
                     finished.append(replace(region, reason=outcome))
             progress("Diagnosing images", done, len(by_file))
-    combined = combine_views([place.scores for _, place in scored], [region.lesion for region, _ in scored])
+    lesions = [(region.lesion, place.kind) if region.lesion and not place.doubted else None for region, place in scored]
+    combined = combine_views([place.scores for _, place in scored], lesions)
     for (region, place), (scores, views) in zip(scored, combined, strict=True):
-        finished.append(replace(region, diagnosis=diagnosis_of(loaded, scores, place.kind, views, place.warnings)))
+        diagnosis = diagnosis_of(loaded, scores, place.kind, views, warnings=place.warnings, doubted=place.doubted)
+        finished.append(replace(region, diagnosis=diagnosis))
     return sorted(finished, key=lambda region: region.row)
 
 
@@ -121,29 +137,46 @@ def table_text(regions: Sequence[TableRegion]) -> str:
     return csv_text((*_COLUMNS, "views", "warnings"), (region.to_cells() for region in regions))
 
 
-def _read_regions(path: Path) -> tuple[dict[_ImageFile, list[TableRegion]], list[TableRegion]]:
+def check_answers_file(out: Path, table: Path) -> None:
+    """Refuse a place for the answers that holds anything but earlier answers, or would be read as a dataset's table."""
+    if out.resolve() == table.resolve():
+        raise InputError(f"{out}: --out is the table of regions itself; give another file")
+    if out.name.lower() in TABLES and find_entry(out.parent, TABLES[0]):
+        raise InputError(f"{out}: this is the name of one of its dataset's tables; give --out another")
+    if out.is_file() and out.stat().st_size:
+        try:
+            read_table(out, ("image", "finding_score", "pathology_score"))
+        except InputError:
+            raise InputError(
+                f"{out}: this file is no table of answers, and would be overwritten; give --out another, or remove it"
+            ) from None
+    check_writable(out.parent)
+
+
+def _read_regions(path: Path, kind: ImageKind | None) -> tuple[dict[_ImageFile, list[TableRegion]], list[TableRegion]]:
     """The usable rows by their file, and the others."""
     table = read_table(path, ["image"])
+    if unread := unread_coordinates(table.names):
+        raise InputError(
+            f"{path}: the column '{unread[0]}' seems to give a place, but is not read as one; name a point x and y, or "
+            "a box's corners x0, y0, x1 and y1, or remove it to diagnose whole images"
+        )
     listing = find_entry(path.parent, "images.csv")
-    listed = {_path(row): row for row in (read_table(listing, ["image"]) if listing else ()) if row.cells["image"]}
+    listed = {_path(row): row for row in (read_table(listing, ["image"]) if listing else ()) if row.cell("image")}
     analysed = _analysed_files(path.parent, table)
     by_file, refused = defaultdict(list), []
     for count, row in enumerate(table, 1):
         if count > MAX_REGIONS:
             raise InputError(f"{path}: the table has more than {MAX_REGIONS:,} regions; split it")
-        region = TableRegion(row.position, row.cells["image"])
+        region = TableRegion(row.position, row.cell("image"))
         try:
-            dataset_row = listed.get(_path(row))
-            region = replace(_placed(region, row), lesion=_lesion(row, dataset_row))
-            file = analysed.get(region.image) or _ImageFile(_path(row))
+            region, file = _placed(region, row), analysed.get(region.image) or _ImageFile(_path(row))
             if isinstance(file, str):
                 raise InputError(f"{region.image}: {file}")
-            for stating in (dataset_row, row):
-                if stating and not stating.lacks("spacing_mm"):
-                    file = replace(file, force_spacing_mm=stating.number("spacing_mm"))
-                if stating and (kind := stating.choice("image_kind", {kind: kind for kind in IMAGE_KINDS})):
-                    file = replace(file, kind=kind)
-            by_file[file].append(region)
+            rows = [one for one in (listed.get(_path(row)), row) if one]
+            for stating in rows:
+                file = _as_stated(file, stating)
+            by_file[replace(file, kind=file.kind or kind)].append(replace(region, lesion=_lesion(rows, file.study)))
         except InputError as error:
             refused.append(replace(region, reason=without_place(error, f"{path}, row {row.position}")))
     if not by_file and not refused:
@@ -155,45 +188,63 @@ def _analysed_files(folder: Path, table: Table) -> dict[str, _ImageFile | str]:
     """If `detect` wrote this folder, each of the table's images as it was read then, or why its result is stale."""
     if not has_index(folder):
         return {}
-    names = {row.cells["image"] for row in table}
+    names = {row.cell("image") for row in table}
     with open_index_to_read(folder) as index:
         sources = [Input(name, location) for name, location in index.locations() if name in names]
     files: dict[str, _ImageFile | str] = {}
     with ResultStore(folder) as store:
         for source in sources:
             try:
-                width_mm, height_mm = store.summary(source).spacing_mm or (None, None)
-                # Pixels that are not square can only have been stated by the file itself.
-                files[source.name] = _ImageFile(source.path, width_mm if width_mm == height_mm else None)
+                result = store.summary(source)
             except InputError as error:
                 files[source.name] = str(error)
+                continue
+            width_mm, height_mm = result.spacing_mm or (None, None)
+            files[source.name] = _ImageFile(
+                source.path,
+                width_mm if width_mm == height_mm else None,  # only the file itself can have stated other pixels
+                result.header.image_kind,
+                bool(result.options and result.options.crop),
+                study_id(source.name, result.header),
+            )
     return files
 
 
 def _path(row: Row) -> Path:
-    return row.table.path.parent / row.text("image").replace("\\", "/")
+    return row.table.path.parent / relative_path(row)
+
+
+def _as_stated(file: _ImageFile, row: Row) -> _ImageFile:
+    return replace(
+        file,
+        force_spacing_mm=vocabulary.read_spacing(row) or file.force_spacing_mm,
+        kind=vocabulary.read_kind(row) or file.kind,
+        crop=row.choice("crop", vocabulary.YES_OR_NO) or file.crop,
+    )
 
 
 def _placed(region: TableRegion, row: Row) -> TableRegion:
-    if not (row.lacks("x") and row.lacks("y")):
-        return replace(region, at=(row.number("x"), row.number("y")))
-    if all(map(row.lacks, _BOX)):
+    if not all(map(row.lacks, POINT)):
+        sizes = [(row.number(width), row.number(height)) for width, height in _SIZES if not row.lacks(width)]
+        return replace(region, at=read_point(row), size=sizes[0] if sizes else None)
+    if all(map(row.lacks, BOX)):
         return region
-    x0, y0, x1, y1 = map(row.number, _BOX)
-    return replace(region, at=((x0 + x1) / 2, (y0 + y1) / 2), box=(x0, y0, x1, y1))
+    x0, y0, x1, y1 = box = read_box(row)
+    return replace(region, at=((x0 + x1) / 2, (y0 + y1) / 2), box=box)
 
 
-def _lesion(row: Row, dataset_row: Row | None) -> Hashable | None:
-    """A lesion's id means something only within one breast of one study, so a row that names no owner stands alone."""
-    stated = {
-        column: plain_value(stating.cells[column])
-        for stating in filter(None, (dataset_row, row))
-        for column in _BREAST_COLUMNS
-        if not stating.lacks(column)
-    }
-    if row.lacks("lesion") or not stated.keys() & _OWNER_COLUMNS:
+def _lesion(rows: Sequence[Row], study: str | None) -> Hashable | None:
+    """What the last of these rows shares with its other views. A lesion's id holds only in one breast of one exam."""
+    exam = {name: plain_value(row.cells[name]) for row in rows for name in _EXAM_COLUMNS if _states(row, name)}
+    side = next(filter(None, map(vocabulary.read_laterality, reversed(rows))), None)
+    lesion = vocabulary.read_id(rows[-1], "lesion")
+    if lesion is None or side not in ("L", "R") or not exam.keys() & _OWNER_COLUMNS:
         return None
-    return plain_value(row.cells["lesion"]), *map(stated.get, _BREAST_COLUMNS)
+    return lesion, side, study, frozenset(exam.items())
+
+
+def _states(row: Row, name: str) -> bool:
+    return name in row.cells and not row.lacks(name)
 
 
 def _score_file(
@@ -202,13 +253,18 @@ def _score_file(
     """Each region's scores, or the reason for having none."""
     file, regions = task
     try:
-        image = read(file.path, spacing_mm, force_spacing_mm=file.force_spacing_mm)
+        image = read(file.path, spacing_mm, force_spacing_mm=file.force_spacing_mm, image_kind=file.kind)
     except InputError as error:
         return [str(error)] * len(regions)
-    image.header = replace(image.header, image_kind=image.header.image_kind or file.kind)
-    places = [region.box or region.at for region in regions]
-    outcomes = _score_image(image, set(places), model)
-    return [outcome if isinstance(outcome, ScoredPlace) else str(outcome) for outcome in map(outcomes.get, places)]
+    image.is_crop = file.crop
+    by_place = _score_image(image, {region.box or region.at for region in regions}, model)
+    outcomes: list[ScoredPlace | str] = []
+    for region in regions:
+        outcome = by_place[region.box or region.at]
+        if region.size not in (None, (image.width, image.height)):
+            outcome = InputError("x and y beside a size may be a centre or a corner; give the corners x0, y0, x1, y1")
+        outcomes.append(outcome if isinstance(outcome, ScoredPlace) else str(outcome))
+    return outcomes
 
 
 def _score_image(

@@ -3,6 +3,7 @@
 import hashlib
 import shutil
 import warnings
+import zipfile
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
@@ -15,8 +16,7 @@ from calcspot import __version__
 from calcspot.datasets import LabelledImage, load_datasets, with_kind
 from calcspot.errors import InputError
 from calcspot.evaluation import card
-from calcspot.mammogram import ImageKind
-from calcspot.methods import implementation
+from calcspot.methods import implementation, legacy
 from calcspot.methods.interface import Fitted, Training
 from calcspot.parallel.pool import Pool, open_pool
 from calcspot.progress import Progress, silent
@@ -25,7 +25,7 @@ from calcspot.storage.checkpoints import Checkpoints
 from calcspot.storage.model_file import Card, Model
 from calcspot.workflows import adaptation
 from calcspot.workflows.adaptation import AdaptationCheck
-from calcspot.workflows.validate_images import ValidImage, validate_images
+from calcspot.workflows.check_images import CheckedImage, check_images
 
 
 @dataclass(frozen=True)
@@ -55,7 +55,7 @@ class Recipe:
         method_says = getattr(implementation(self.method), "adapts", lambda options, start: True)
         return self.start is not None and bool(method_says(self.options, self.start))
 
-    def key(self, images: Sequence[ValidImage]) -> str:
+    def key(self, images: Sequence[CheckedImage]) -> str:
         """A name that changes whenever training would give another model. Moving the data does not change it."""
         recipe = __version__, self.method, self.seed, sorted(self.options.items()), self.start and self.start.sha256
         data = [(one.sha256, replace(one.image, path=Path())) for one in images]
@@ -68,7 +68,7 @@ def train(
     out: str | PathLike[str],
     *,
     name: str | None = None,
-    image_kind: ImageKind | None = None,
+    image_kind: str | None = None,
     jobs: int | None = None,
     scheduler: str | None = None,
     progress: Progress = silent,
@@ -105,11 +105,13 @@ def train(
     check_writable(out.parent)
     if out.is_dir():
         raise InputError(f"{out}: this is a folder; give --out the name of a model file")
+    if out.is_file() and out.stat().st_size and not zipfile.is_zipfile(out):
+        raise InputError(f"{out}: this file is no model, and would be overwritten; give --out another name")
     with open_pool(jobs, scheduler) as pool, threadpool_limits(jobs):
-        validated = validate_images(with_kind(images, image_kind), pool, progress)
-        for image, reason in validated.unusable.items():
+        inspected = check_images(with_kind(images, image_kind), pool, progress, for_training=True)
+        for image, reason in inspected.unusable.items():
             (left_out or _warn_of_image)(image, reason)
-        model, check = train_validated(validated.usable, recipe, out, name or out.stem, pool, progress)
+        model, check = train_checked(inspected.usable, recipe, out, name or out.stem, pool, progress)
     if check and checked:
         checked(check)
     elif check and check.losses:
@@ -117,8 +119,8 @@ def train(
     return model
 
 
-def train_validated(
-    usable: Sequence[ValidImage], recipe: Recipe, out: Path, name: str, pool: Pool, progress: Progress
+def train_checked(
+    usable: Sequence[CheckedImage], recipe: Recipe, out: Path, name: str, pool: Pool, progress: Progress
 ) -> tuple[Model, AdaptationCheck | None]:
     """`train`, on images that have been checked. It also gives the comparison, if a model was adapted."""
     if not usable:
@@ -128,7 +130,8 @@ def train_validated(
     learning, set_aside = adaptation.split_for_check(usable, start, recipe.seed) if start else (usable, [])
 
     images = [replace(one.image, clusters=one.image.clusters_to_mark) for one in learning]
-    training = Training(images, recipe.seed, recipe.options, recipe.start, Checkpoints(checkpoints), progress, pool.map)
+    basis = recipe.start and legacy.as_start(recipe.start)
+    training = Training(images, recipe.seed, recipe.options, basis, Checkpoints(checkpoints), progress, pool.map)
     try:
         fitted = implementation(recipe.method).fit(training)
     except InputError as error:
@@ -181,7 +184,7 @@ def _with_check(model: Model, check: AdaptationCheck, *notes: str) -> Model:
     return Model(model.description.model_copy(update={"card": updated}), model.arrays)
 
 
-def _card(usable: Sequence[ValidImage], recipe: Recipe, fitted: Fitted) -> Card:
+def _card(usable: Sequence[CheckedImage], recipe: Recipe, fitted: Fitted) -> Card:
     images = [one.image for one in usable]
     start = recipe.start or fitted.built_on
     earlier = start.description.card if start else Card()

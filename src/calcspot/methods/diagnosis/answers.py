@@ -12,11 +12,12 @@ FindingAnswer = Literal["normal", "abnormal", "undetermined"]
 PathologyAnswer = Literal["benign", "malignant", "undetermined"]
 
 
-def thresholds_for(calibration: DiagnosisCalibration | None, views: int = 1) -> AnswerThresholds:
-    """The thresholds for scores that stand for this many views. A model without measured rates has none."""
+def thresholds_for(calibration: DiagnosisCalibration | None, views: int = 1, doubted: bool = False) -> AnswerThresholds:
+    """The thresholds for scores that stand for this many views. None clears a region that is `doubted`."""
     if calibration is None:
         return AnswerThresholds()
-    return (calibration.several_views if views > 1 else None) or calibration.one_view
+    thresholds = (calibration.several_views if views > 1 else None) or calibration.one_view
+    return AnswerThresholds(malignant_from=thresholds.malignant_from) if doubted else thresholds
 
 
 def answer(scores: RegionScores, thresholds: AnswerThresholds) -> tuple[FindingAnswer, PathologyAnswer | None]:

@@ -6,8 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from calcspot.datasets.sources import by_source
+from calcspot.evaluation.intervals import exact_interval
 from calcspot.mammogram import IMAGE_KINDS, ImageKind
-from calcspot.methods.diagnosis.figures import answer_figures, lower_bound, score_figures, upper_bound
+from calcspot.methods.diagnosis.figures import answer_figures, score_figures
 from calcspot.methods.diagnosis.labelled import ScoredRegion, with_views_combined
 from calcspot.methods.diagnosis.wording import rates_text
 from calcspot.storage.model_file import AnswerThresholds, DiagnosisCalibration, Figure
@@ -19,6 +20,7 @@ MIN_CALLED_RIGHT = 0.75
 """The share of `malignant` answers that must be right."""
 
 # Each limit must hold with this one-sided confidence, so that it holds for other women. A missed cancer costs more.
+# The bounds are exact ones, as if each patient had given one region.
 CLEARING_CONFIDENCE = 0.99
 CALLING_CONFIDENCE = 0.7
 
@@ -116,7 +118,7 @@ def _clearable_count(cancers: Sequence[ScoredRegion]) -> int | None:
     safe = [
         count
         for count in range(int(MAX_CANCERS_CLEARED * len(cancers)))
-        if upper_bound(count / len(cancers), patients, CLEARING_CONFIDENCE) <= MAX_CANCERS_CLEARED
+        if exact_interval(count / len(cancers), patients, 1 - CLEARING_CONFIDENCE)[1] <= MAX_CANCERS_CLEARED
     ]
     return max(safe, default=None)
 
@@ -147,7 +149,7 @@ def _malignant_threshold(scored: Sequence[ScoredRegion], confidence: float) -> f
         right += abnormal[index].truth == "malignant"
         wrong += benign_weight * (abnormal[index].truth == "benign")
         patients.add(abnormal[index].patient)
-        bound = lower_bound(right / (right + wrong), len(patients), confidence)
+        bound, _ = exact_interval(right / (right + wrong), len(patients), 1 - confidence)
         if bound >= MIN_CALLED_RIGHT and next_score < scores[index]:
             threshold = float(scores[index])
     return threshold

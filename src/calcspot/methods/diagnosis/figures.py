@@ -1,17 +1,16 @@
-"""How well a diagnosis does on regions whose truth is known. In every interval a patient counts once."""
+"""How well a diagnosis does on regions whose truth is known. Every interval is by patient."""
 
 from collections.abc import Sequence
 
 import numpy as np
-from scipy.special import betaincinv
 
-from calcspot.evaluation.intervals import Bootstrap, Sample
+from calcspot.evaluation.diagnosis_figures import DiagnosedFinding, measure_answers
+from calcspot.evaluation.intervals import RESAMPLES, Bootstrap, Sample, exact_interval
+from calcspot.evaluation.measurer import Measurer
 from calcspot.methods.diagnosis.answers import answer, thresholds_for
 from calcspot.methods.diagnosis.labelled import ScoredRegion
 from calcspot.methods.diagnosis.wording import FINDING, PATHOLOGY, Question
 from calcspot.storage.model_file import DiagnosisCalibration, Figure
-
-_ONE_SIDED_CONFIDENCE = 0.975  # of each end of a 95% interval
 
 
 def score_figures(scored: Sequence[ScoredRegion]) -> list[Figure]:
@@ -29,44 +28,25 @@ def score_figures(scored: Sequence[ScoredRegion]) -> list[Figure]:
 
 def answer_figures(scored: Sequence[ScoredRegion], calibration: DiagnosisCalibration | None) -> list[Figure]:
     """How often each answer is given to cancers, to benign findings and to normal tissue."""
-    answers = [answer(one.scores, thresholds_for(calibration, one.views)) for one in scored]
-    normal = np.array([finding == "normal" for finding, _ in answers], bool)
-    cleared = normal | np.array([pathology == "benign" for _, pathology in answers], bool)
-    called = np.array([pathology == "malignant" for _, pathology in answers], bool)
-    truths, patients = np.array([one.truth for one in scored], str), np.array([one.patient for one in scored])
-    cancer, benign, tissue = truths == "malignant", truths == "benign", truths == "normal"
-    rows = (
-        ("cancers_cleared", "Cancers answered normal or benign", cleared, cancer, "malignant regions"),
-        ("benign_cleared", "Benign findings answered normal or benign", cleared, benign, "benign regions"),
-        ("cancers_called", "Cancers answered malignant", called, cancer, "malignant regions"),
-        ("called_right", "Answers of malignant that were right", cancer, called & (cancer | benign), "such answers"),
-        ("normal_cleared", "Normal regions answered normal", normal, tissue, "normal regions"),
-    )
-    figures = []
-    for key, name, outcomes, among, noun in rows:
-        if among.any():
-            share, women = float(outcomes[among].mean()), len(set(patients[among]))
-            sample = f"{among.sum():,} {noun} of {women:,} patients"
-            low, high = lower_bound(share, women), upper_bound(share, women)
-            figures.append(Figure(key=key, name=name, value=share, low=low, high=high, sample=sample))
-    return figures
-
-
-def lower_bound(share: float, patients: float, confidence: float = _ONE_SIDED_CONFIDENCE) -> float:
-    """The one-sided Clopper-Pearson bound of a share, as if each patient had given one region."""
-    successes = share * patients
-    return float(betaincinv(successes, patients - successes + 1, 1 - confidence)) if successes > 0 else 0.0
-
-
-def upper_bound(share: float, patients: float, confidence: float = _ONE_SIDED_CONFIDENCE) -> float:
-    return 1 - lower_bound(1 - share, patients, confidence)
+    measurer, proven, tissue = Measurer((one.patient for one in scored), RESAMPLES, curves=False), [], []
+    for one in scored:
+        answers = answer(one.scores, thresholds_for(calibration, one.views))
+        if one.truth in ("benign", "malignant"):
+            proven.append(DiagnosedFinding.answered(one.image, one.truth == "malignant", 0.0, *answers))
+        elif one.truth == "normal":
+            tissue.append((answers[0] == "normal", one.patient))
+    measure_answers(proven, measurer)
+    cleared = Sample([normal for normal, _ in tissue], [patient for _, patient in tissue])
+    measurer.share("normal_cleared", "Normal regions answered normal", cleared, "normal regions")
+    evaluation = measurer.evaluation
+    return [figure for key, figure in evaluation.figures.items() if evaluation.resampled[key].patients]
 
 
 def balanced_accuracy_interval(accuracy: float, positives: float, negatives: float) -> tuple[float, float]:
     """The exact 95% interval, from each class's number of patients. On few of them a bootstrap's is too narrow."""
     # The number of patients, in two equal classes, whose plain accuracy would vary as much as this balanced one.
     patients = 4 / (1 / positives + 1 / negatives)
-    return lower_bound(accuracy, patients), upper_bound(accuracy, patients)
+    return exact_interval(accuracy, patients)
 
 
 def _step_figures(question: Question, scores: Sample, truth: np.ndarray) -> list[Figure]:

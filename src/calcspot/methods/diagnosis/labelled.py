@@ -31,12 +31,18 @@ class LabelledRegions:
 
 @dataclass(frozen=True)
 class ScoredRegion:
-    """A region whose truth is known, with a model's scores. `views` is the number of views that those stand for."""
+    """A region whose truth is known, with a model's scores.
+
+    Attributes:
+        views: The number of views that the scores stand for.
+        doubted: Whether a warning doubts its pixels. It is then never cleared, and is combined with no other view.
+    """
 
     image: LabelledImage
     truth: RegionTruth
     scores: RegionScores
     views: int = 1
+    doubted: bool = False
 
     @property
     def patient(self) -> str:
@@ -45,7 +51,7 @@ class ScoredRegion:
     @property
     def lesion(self) -> Hashable | None:
         """What the crops of one lesion share; None if it is not known."""
-        return self.image.lesion_key if self.image.crop else None
+        return self.image.lesion_key if self.image.crop and not self.doubted else None
 
 
 def labelled_regions(
@@ -57,8 +63,8 @@ def labelled_regions(
     truths: list[RegionTruth]
     if labelled.crop or (small and labelled.pathology and not labelled.clusters and not normal):
         breast = regions.prepare_crop(image, spacing_mm, prepare)
-        pathology = next((one.pathology for one in labelled.clusters if one.pathology), labelled.pathology)
-        return LabelledRegions(breast, regions.whole_region(breast), ["normal" if normal else pathology or "unproven"])
+        truths = ["normal" if normal else labelled.pathology or "unproven"]
+        return LabelledRegions(breast, regions.whole_region(breast), truths)
     breast = prepare(image)
     if normal:
         centres = regions.draw_normal_centres(breast, NORMAL_REGIONS, (seed, zlib.crc32(labelled.path.name.encode())))

@@ -6,6 +6,7 @@ from dataclasses import replace
 import cv2
 import numpy as np
 
+from calcspot.datasets.places import FRACTIONS, are_fractions
 from calcspot.errors import InputError, RefusalCode
 from calcspot.findings import Box, Point
 from calcspot.imaging.breast import MIN_SIDE_MM, Breast
@@ -72,6 +73,8 @@ def points_inside(points: np.ndarray, box: np.ndarray) -> np.ndarray:
 
 def region_at(image: Mammogram, breast: Breast, place: Point | Box) -> np.ndarray:
     """The region for a point or a box in stored pixels: the 25.6 mm square round the point, or the box itself."""
+    if are_fractions(place):
+        raise InputError(f"the coordinates {FRACTIONS}")
     corners = np.reshape(place, (-1, 2))
     _check_point(image, breast, *corners.mean(axis=0).tolist())
     corners = breast.frame.to_working(corners)

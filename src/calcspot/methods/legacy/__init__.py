@@ -5,7 +5,7 @@ Each module has its method's `load(model) -> Detector`. The present methods know
 
 import math
 
-from calcspot.storage.model_file import Description
+from calcspot.storage.model_file import Description, Model
 
 _LAST_OLDER_VERSION = {"texture": 1, "wavelet": 2}
 
@@ -19,3 +19,8 @@ def is_older(description: Description) -> bool:
 def lowest_score(description: Description) -> float:
     """Every model scores from 0 to 1, but for the older wavelet models."""
     return -math.inf if description.method == "wavelet" and is_older(description) else 0.0
+
+
+def as_start(model: Model) -> Model:
+    """What training starts from, when it is given this model."""
+    return model

@@ -57,8 +57,11 @@ def assess(
     seen = {patient for scores in detectors.values() for patient in scores.seen or ()}
     unseen = [image for image in images if image.patient not in seen]
     groups = _groups(images, detectors.values(), by)
-    assessments = {}
+    assessments: dict[str, Assessment] = {}
     for name, scores in detectors.items():
+        if same := next((earlier for earlier in assessments if detectors[earlier] is scores), None):
+            assessments[name] = assessments[same]
+            continue
 
         def figures_on(some: Sequence[LabelledImage], scores: DetectorScores = scores) -> Evaluation:
             return _measure(some, scores, Measurer((image.patient for image in some), resamples, seed, curves=False))

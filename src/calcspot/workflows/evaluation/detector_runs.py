@@ -2,18 +2,19 @@
 
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
-from os import PathLike
 from pathlib import Path
+from typing import Any
 
 from calcspot.datasets.tables import column_name
 from calcspot.evaluation.assessment import distinct_names
 from calcspot.methods import METHODS, ModelSource, bundled_path, load_model
+from calcspot.progress import Progress
 from calcspot.results.store import read_or_fail, result_files
+from calcspot.sources.inputs import Input
 from calcspot.storage.model_file import Model
 from calcspot.storage.results import ModelIdentity
 from calcspot.storage.stamps import file_sha256
-
-AnyPath = str | PathLike[str]
+from calcspot.workflows.archive import AnyPath, detect_archive
 
 
 @dataclass(frozen=True)
@@ -31,6 +32,14 @@ class DetectorRun:
     results: Path
     model: Model | None = None
     must_run: bool = False
+
+    def analyse(
+        self, place: AnyPath, inputs: Sequence[Input], jobs: int | None, scheduler: str | None, progress: Progress
+    ) -> None:
+        """Run the model on these files of a dataset or an archive, if it has yet to be run."""
+        if self.must_run:
+            options: dict[str, Any] = {"jobs": jobs, "scheduler": scheduler, "progress": progress}
+            detect_archive([place], self.results, self.model, inputs=inputs, formats=["json"], **options)
 
 
 def plan_runs(results: Iterable[AnyPath], models: Iterable[ModelSource], out: Path) -> list[DetectorRun]:

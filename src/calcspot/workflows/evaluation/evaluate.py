@@ -2,11 +2,12 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from calcspot.datasets import LabelledImage, unlisted_images
+from calcspot.datasets import LabelledImage, unlisted_images, with_kind
 from calcspot.datasets.loading import load_every_row
 from calcspot.datasets.selection import select
 from calcspot.datasets.sources import source_names
@@ -23,12 +24,12 @@ from calcspot.reports.evaluation import write_evaluation
 from calcspot.sources.inputs import Input
 from calcspot.storage.atomic import check_writable
 from calcspot.storage.model_file import Model
-from calcspot.workflows.archive import detect_archive
+from calcspot.workflows.archive import AnyPath
+from calcspot.workflows.check_images import CheckedImage, check_images, seen_patients
 from calcspot.workflows.diagnose import score_labelled
 from calcspot.workflows.evaluation import evaluate_diagnosis
 from calcspot.workflows.evaluation.assess import DetectorScores, assess
-from calcspot.workflows.evaluation.detector_runs import AnyPath, bundled_model_behind, plan_runs, subject_of
-from calcspot.workflows.evaluation.inspect_images import InspectedImage, inspect_images, seen_patients
+from calcspot.workflows.evaluation.detector_runs import bundled_model_behind, plan_runs, subject_of
 from calcspot.workflows.evaluation.match_results import MatchedResult, match_results
 
 _NO_DIAGNOSIS = "Results hold no diagnosis of a crop. To score one too, name their model or give --answers TABLE."
@@ -43,6 +44,7 @@ def evaluate(
     results: AnyPath | None = None,
     answers: AnyPath | None = None,
     only: str | None = None,
+    image_kind: str | None = None,
     by: str | Sequence[str] = (),
     seed: int = 0,
     resamples: int = RESAMPLES,
@@ -61,6 +63,7 @@ def evaluate(
         results: The folder of an earlier run, or of another detector, to score in place of running a model.
         answers: The table that `diagnose` made of the dataset's crops.
         only: `COLUMN=VALUE,...`, to choose among the dataset's rows.
+        image_kind: "digital", "synthetic" or "film", for images whose file and dataset state none.
         by: Columns, such as "density" or "vendor", for each of whose values the figures are also given.
         seed: Of the resamples.
         resamples: The number of resamples of the patients behind each interval.
@@ -96,6 +99,7 @@ def evaluate(
         results=folders,
         answers=tables,
         only=only,
+        image_kind=image_kind,
         by=by,
         seed=seed,
         resamples=resamples,
@@ -114,6 +118,7 @@ def compare(
     results: Sequence[AnyPath] = (),
     answers: Sequence[AnyPath] = (),
     only: str | None = None,
+    image_kind: str | None = None,
     by: str | Sequence[str] = (),
     seed: int = 0,
     resamples: int = RESAMPLES,
@@ -139,7 +144,7 @@ def compare(
         ...     print(name, differences["cluster@0.65"].low, differences["cluster@0.65"].high)
     """
     folder = Path(dataset)
-    every_row = load_every_row(folder)
+    every_row = with_kind(load_every_row(folder), image_kind)
     [images] = select([every_row], only)
     if not images:
         raise InputError(f"{folder}: no row has all the values that --only asks for; ask for fewer")
@@ -150,8 +155,7 @@ def compare(
             raise InputError(f"there are {len(runs)} detectors and {len(answers)} --answers; give one table for each")
         detectors, makers = {}, {}
         for run in runs:
-            if run.model and run.must_run:
-                run_model(folder, images, run.model, run.results, jobs, scheduler, progress)
+            run.analyse(folder, [Input.of(image) for image in images], jobs, scheduler, progress)
             matched = match_results(images, run.results, pool, progress)
             identities = {result.model for result in matched}
             if run.model and any(one and one.sha256 != run.model.sha256 for one in identities):
@@ -163,9 +167,10 @@ def compare(
             detectors = {name: DetectorScores(f"The answers in '{name}'") for name in names}
 
         wanted = _worth_inspecting(images, every_row, any(makers.values()), bool(answers))
-        inspected = inspect_images(wanted, pool, progress)
+        present = [image for image in wanted if image.path.is_file()]
+        inspected = check_images(present, pool, progress, for_training=False).read
         for name, scores in detectors.items():
-            scores.seen = seen_patients(inspected, makers.get(name))
+            scores.seen = seen_patients(inspected.values(), makers.get(name))
         for scores, table in zip(detectors.values(), answers, strict=False):
             scores.diagnoses = evaluate_diagnosis.table_diagnoses(images, Path(table), inspected)
         for run in runs:
@@ -173,6 +178,10 @@ def compare(
                 add_diagnoses(detectors[run.name], images, run.model, inspected, pool, progress)
             elif not answers and any(map(evaluate_diagnosis.is_proven_crop, images)):
                 detectors[run.name].notes.append(_NO_DIAGNOSIS)
+
+        for run in runs:  # a run that is named twice is one detector, and cannot differ from itself
+            first = next(one for one in runs if one.results.resolve() == run.results.resolve())
+            detectors[run.name] = detectors[run.name if answers else first.name]
 
         problems = dataset_problems(folder, every_row, images, inspected)
         comparison = assess(images, detectors, by=columns, seed=seed, resamples=resamples, dataset_problems=problems)
@@ -224,26 +233,11 @@ def group_columns(by: str | Sequence[str], images: Iterable[LabelledImage]) -> l
     return checked_columns(names, {column for image in images for column in image.as_row()}) if names else []
 
 
-def run_model(
-    dataset: Path,
-    images: Sequence[LabelledImage],
-    model: Model,
-    results: Path,
-    jobs: int | None,
-    scheduler: str | None,
-    progress: Progress,
-) -> None:
-    inputs = [Input.of(image) for image in images]
-    detect_archive(
-        [dataset], results, model, inputs=inputs, formats=["json"], jobs=jobs, scheduler=scheduler, progress=progress
-    )
-
-
 def add_diagnoses(
     scores: DetectorScores,
     images: Sequence[LabelledImage],
     model: Model,
-    inspected: Mapping[str, InspectedImage],
+    inspected: Mapping[str, CheckedImage],
     pool: Pool,
     progress: Progress,
 ) -> None:
@@ -251,6 +245,7 @@ def add_diagnoses(
     analysed = {result.matches.labelled.name for result in scores.results if result.matches.analysed}
     readable = [image for image in images if image.name in inspected and (image.crop or image.name in analysed)]
     wanted = evaluate_diagnosis.images_to_diagnose(readable, model)
+    wanted = [replace(image, image_kind=inspected[image.name].image.image_kind) for image in wanted]
     regions = score_labelled(model, wanted, map=pool.map, progress=progress) if wanted else []
     if evaluate_diagnosis.has_two_steps(model):
         scores.regions += regions
@@ -261,14 +256,14 @@ def dataset_problems(
     folder: Path,
     every_row: Sequence[LabelledImage],
     images: Sequence[LabelledImage],
-    inspected: Mapping[str, InspectedImage],
+    inspected: Mapping[str, CheckedImage],
 ) -> dict[str, dict[str, str]]:
     """What is amiss with the dataset itself, by kind and then by image."""
     misplaced = ((image.name, inspected[image.name].misplaced_truth) for image in images if image.name in inspected)
     unlisted = unlisted_images(folder, (image.path for image in every_row))
     return {
         "truth_outside_the_breast": {name: problem for name, problem in misplaced if problem},
-        "images_not_listed": dict.fromkeys(unlisted, "images.csv has no row for it, so it was not evaluated"),
+        "images_not_listed": dict.fromkeys(unlisted, "the dataset has no row for it, so it was not evaluated"),
     }
 
 

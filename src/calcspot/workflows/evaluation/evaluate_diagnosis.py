@@ -7,12 +7,13 @@ from pathlib import Path
 from calcspot.datasets import LabelledImage
 from calcspot.datasets.answers import read_answers
 from calcspot.errors import InputError
+from calcspot.evaluation.crop_figures import is_malignant
 from calcspot.evaluation.diagnosis_figures import DiagnosedFinding
 from calcspot.evaluation.intervals import MISSED
 from calcspot.methods.diagnosis.labelled import ScoredRegion, with_views_combined
 from calcspot.storage.model_file import Model
+from calcspot.workflows.check_images import CheckedImage
 from calcspot.workflows.diagnose import diagnosis_of
-from calcspot.workflows.evaluation.inspect_images import InspectedImage
 
 
 def has_two_steps(model: Model) -> bool:
@@ -33,16 +34,16 @@ def model_diagnoses(
     images: Sequence[LabelledImage],
     scored: Sequence[ScoredRegion],
     model: Model,
-    inspected: Mapping[str, InspectedImage],
+    inspected: Mapping[str, CheckedImage],
 ) -> list[DiagnosedFinding]:
     """The model's answers, as `diagnose` gives them. A crop of `images` that it could not score has none."""
     findings, crops = [], {}
     for region in with_views_combined(scored):
-        said = diagnosis_of(model, region.scores, region.image.image_kind, region.views)
+        said = diagnosis_of(model, region.scores, region.image.image_kind, region.views, doubted=region.doubted)
         if region.truth not in ("benign", "malignant") or said.pathology_score is None:
             continue
         answers = said.finding.answer, said.pathology.answer if said.pathology else None
-        finding = _with_answers(region.image, region.truth == "malignant", said.pathology_score, *answers)
+        finding = DiagnosedFinding.answered(region.image, region.truth == "malignant", said.pathology_score, *answers)
         if region.image.crop:
             crops[region.image.name] = finding
         else:
@@ -51,14 +52,14 @@ def model_diagnoses(
 
 
 def table_diagnoses(
-    images: Sequence[LabelledImage], table: Path, inspected: Mapping[str, InspectedImage]
+    images: Sequence[LabelledImage], table: Path, inspected: Mapping[str, CheckedImage]
 ) -> list[DiagnosedFinding]:
     """The table's answers for the crops among `images`."""
     rows, crops = read_answers(table), {}
     for crop in filter(is_proven_crop, images):
         if row := rows.get(crop.name):
             score = MISSED if row.pathology_score is None else row.pathology_score
-            crops[crop.name] = _with_answers(crop, _is_malignant(crop), score, row.finding, row.pathology)
+            crops[crop.name] = DiagnosedFinding.answered(crop, is_malignant(crop), score, row.finding, row.pathology)
     if not crops:
         raise InputError(
             f"{table}: no row is a crop of this dataset with a pathology; "
@@ -82,23 +83,12 @@ def _has_proven_finding(image: LabelledImage) -> bool:
     return bool(pathology and image.marking != "normal" and (image.crop or image.clusters))
 
 
-def _is_malignant(crop: LabelledImage) -> bool:
-    return "malignant" in (crop.pathology, *(cluster.pathology for cluster in crop.clusters))
-
-
-def _with_answers(
-    image: LabelledImage, malignant: bool, score: float, finding: str, pathology: str | None
-) -> DiagnosedFinding:
-    cleared = finding == "normal" or pathology == "benign"
-    return DiagnosedFinding(image, malignant, score, cleared, called=pathology == "malignant")
-
-
 def _each_crop(
-    images: Sequence[LabelledImage], answered: Mapping[str, DiagnosedFinding], inspected: Mapping[str, InspectedImage]
+    images: Sequence[LabelledImage], answered: Mapping[str, DiagnosedFinding], inspected: Mapping[str, CheckedImage]
 ) -> list[DiagnosedFinding]:
     return [
         replace(
-            answered.get(crop.name) or DiagnosedFinding(crop, _is_malignant(crop)),
+            answered.get(crop.name) or DiagnosedFinding(crop, is_malignant(crop)),
             crop_pixels=inspected[crop.name].pixels if crop.name in inspected else stated_pixels(crop),
         )
         for crop in filter(is_proven_crop, images)

@@ -18,7 +18,7 @@ from calcspot.results.store import ResultStore, read_or_fail
 from calcspot.sources.inputs import Input
 from calcspot.storage.results import ModelIdentity, Result
 from calcspot.storage.stamps import file_sha256
-from calcspot.workflows.validate_images import fitted_to_size
+from calcspot.workflows.check_images import fitted_to_size
 
 _BATCH = 500
 _BATCHES_WORTH_WORKERS = 8  # fewer are read in less time than a worker takes to start

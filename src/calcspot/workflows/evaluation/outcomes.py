@@ -3,7 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from calcspot.datasets.outcomes import OutcomeRow, Outcomes, read_outcomes
@@ -15,7 +15,7 @@ from calcspot.evaluation.intervals import MISSED, RESAMPLES
 from calcspot.evaluation.measurer import Measurer
 from calcspot.evaluation.outcome_figures import ScoredOutcome, measure_outcomes, outcome_thresholds
 from calcspot.evaluation.true_findings import TrueFinding, score_or_none
-from calcspot.mammogram import Header
+from calcspot.mammogram import Header, checked_image_kind
 from calcspot.methods import ModelSource
 from calcspot.parallel.pool import Pool, open_pool
 from calcspot.progress import Progress, silent
@@ -25,9 +25,9 @@ from calcspot.results.store import ResultStore, read_or_fail, result_files
 from calcspot.sources.inputs import Input, list_inputs
 from calcspot.storage.results import Result
 from calcspot.studies.study import Study, studies_of, total_counts
-from calcspot.workflows.archive import detect_archive
+from calcspot.workflows.archive import AnyPath
 from calcspot.workflows.detect import with_columns
-from calcspot.workflows.evaluation.detector_runs import AnyPath, plan_runs, subject_of
+from calcspot.workflows.evaluation.detector_runs import plan_runs, subject_of
 
 _ROUNDED_BY_A_SPREADSHEET = re.compile(r"\d[.,]\d+[eE]\+\d+")
 
@@ -61,6 +61,7 @@ def evaluate_outcomes(
     results: Sequence[AnyPath] = (),
     models: Sequence[ModelSource] = (),
     only: str | None = None,
+    image_kind: str | None = None,
     by: Sequence[str] = (),
     seed: int = 0,
     jobs: int | None = None,
@@ -76,19 +77,11 @@ def evaluate_outcomes(
     if not (results or models) and archive.is_dir() and _holds_results(archive):
         results = [archive]
     inputs, joined = list_inputs([archive], only=only, exclude=out), {}
+    if kind := checked_image_kind(image_kind):
+        inputs = [replace(source, image_kind=source.image_kind or kind) for source in inputs]
     with open_pool(jobs, scheduler) as pool:
         for run in plan_runs(results, models, out):
-            if run.must_run:
-                detect_archive(
-                    [archive],
-                    run.results,
-                    run.model,
-                    formats=["json"],
-                    inputs=inputs,
-                    jobs=jobs,
-                    scheduler=scheduler,
-                    progress=progress,
-                )
+            run.analyse(archive, inputs, jobs, scheduler, progress)
             joined[run.name] = _join(table, outcomes, _results_of(inputs, run.results, bool(only), pool, progress))
     comparison = _assess(outcomes, joined, columns, seed)
     write_evaluation(comparison, out)

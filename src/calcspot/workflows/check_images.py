@@ -1,52 +1,80 @@
-"""One look at each image of a dataset, before hours are spent on it."""
+"""One look at each image of a dataset, for training and for evaluation."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
+from itertools import compress
 
 from calcspot.datasets import LabelledImage, TrueCluster, read_image
 from calcspot.errors import InputError, without_place
-from calcspot.evaluation.fingerprints import fingerprint
+from calcspot.evaluation.fingerprints import fingerprint, recognised
 from calcspot.imaging.breast import prepare, stored_breast_mask
 from calcspot.mammogram import Mammogram
 from calcspot.parallel.pool import Pool
 from calcspot.progress import Progress
+from calcspot.storage.model_file import Model
 from calcspot.storage.stamps import file_sha256
 
-TIMEOUT_S = 300
-
+_TIMEOUT_S = 300
 _ROUGH_SPACING_MM = 0.5
 
 
 @dataclass(frozen=True)
-class ValidImage:
-    """A usable image, with its kind filled in, and its spacing where one number gives it."""
+class CheckedImage:
+    """An image that could be read.
+
+    Attributes:
+        image: Its truth, with its kind filled in, and its spacing where one number gives it.
+        fingerprint: What its picture is known by in any form.
+        sha256: Of its file; empty unless it was checked for training.
+        pixels: Its width times its height.
+        misplaced_truth: A sentence that names its true boxes that lie outside the breast.
+    """
 
     image: LabelledImage
     fingerprint: str
-    sha256: str
+    sha256: str = ""
+    pixels: int = 0
+    misplaced_truth: str | None = None
 
 
 @dataclass
-class ValidatedImages:
-    """The usable images in their dataset's order, and by name the reason for each of the others."""
+class CheckedImages:
+    """By name and in their dataset's order: the images that could be read, and the reason for each unusable one."""
 
-    usable: list[ValidImage] = field(default_factory=list)
+    read: dict[str, CheckedImage] = field(default_factory=dict)
     unusable: dict[str, str] = field(default_factory=dict)
 
+    @property
+    def usable(self) -> list[CheckedImage]:
+        return [one for name, one in self.read.items() if name not in self.unusable]
 
-def validate_images(images: Sequence[LabelledImage], pool: Pool, progress: Progress) -> ValidatedImages:
+
+def check_images(
+    images: Sequence[LabelledImage], pool: Pool, progress: Progress, *, for_training: bool
+) -> CheckedImages:
     """Read every image. One that cannot be used, or that crashes its decoder, does not stop the rest."""
     outcomes = {}
-    for image, outcome in pool.attempts(_validate, images, timeout_s=TIMEOUT_S):
-        outcomes[image.name] = outcome
+    for image, outcome in pool.attempts(partial(_check, for_training), images, timeout_s=_TIMEOUT_S):
+        outcomes[image.name] = outcome if isinstance(outcome, tuple) else (None, str(outcome))
         progress("Checking the images", len(outcomes), len(images))
-    validated = ValidatedImages()
+    checked = CheckedImages()
     for image in images:
-        if isinstance(outcome := outcomes[image.name], ValidImage):
-            validated.usable.append(outcome)
-        else:
-            validated.unusable[image.name] = without_place(outcome, image.path)
-    return validated
+        read, problem = outcomes[image.name]
+        if read:
+            checked.read[image.name] = read
+        if problem:
+            checked.unusable[image.name] = without_place(problem, image.path)
+    return checked
+
+
+def seen_patients(images: Iterable[CheckedImage], model: Model | None) -> set[str] | None:
+    """The patients with an image that the model was trained on; None if that cannot be told."""
+    images = list(images)
+    if not (model and model.description.card.image_hashes and images):
+        return None
+    known = recognised([one.fingerprint for one in images], model.description.card.image_hashes)
+    return {one.image.patient for one in compress(images, known)}
 
 
 def fitted_to_size(labelled: LabelledImage, width: int, height: int) -> LabelledImage:
@@ -62,7 +90,7 @@ def fitted_to_size(labelled: LabelledImage, width: int, height: int) -> Labelled
     return labelled if clusters == labelled.clusters else replace(labelled, clusters=clusters)
 
 
-def boxes_off_the_breast(labelled: LabelledImage, image: Mammogram) -> str | None:
+def _boxes_off_the_breast(labelled: LabelledImage, image: Mammogram) -> str | None:
     """A sentence that names the true boxes that hold no tissue at all, if there are any."""
     if labelled.crop or not labelled.clusters:
         return None
@@ -84,16 +112,20 @@ def _clipped(cluster: TrueCluster, width: int, height: int) -> TrueCluster:
     return cluster if x1 <= width and y1 <= height else replace(cluster, box=(x0, y0, min(x1, width), min(y1, height)))
 
 
-def _validate(labelled: LabelledImage) -> ValidImage | str:
+def _check(for_training: bool, labelled: LabelledImage) -> tuple[CheckedImage | None, str | None]:
     try:
         image = read_image(labelled)
-        labelled = fitted_to_size(labelled, image.width, image.height)
-        if not labelled.crop:
-            prepare(image, _ROUGH_SPACING_MM)  # refuses an image without a breast
-        if misplaced := boxes_off_the_breast(labelled, image):
-            return misplaced
     except InputError as error:
-        return str(error)
+        return None, str(error)
+    misplaced = None
+    try:
+        labelled = fitted_to_size(labelled, image.width, image.height)
+        if for_training and not labelled.crop:
+            prepare(image, _ROUGH_SPACING_MM)  # refuses an image without a breast
+        problem = misplaced = _boxes_off_the_breast(labelled, image)
+    except InputError as error:
+        problem = str(error)
     x_mm, y_mm = image.spacing_mm
     stated = replace(labelled, spacing_mm=x_mm if x_mm == y_mm else None, image_kind=image.header.image_kind)
-    return ValidImage(stated, fingerprint(image), file_sha256(labelled.path))
+    digest = file_sha256(labelled.path) if for_training else ""
+    return CheckedImage(stated, fingerprint(image), digest, image.width * image.height, misplaced), problem

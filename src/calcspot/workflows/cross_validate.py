@@ -4,20 +4,20 @@ from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 
-from calcspot.datasets import patient_folds
+from calcspot.datasets import patient_folds, with_kind
 from calcspot.datasets.loading import load_dataset, load_every_row
 from calcspot.evaluation.assessment import Comparison, distinct_names
 from calcspot.methods import load_model
 from calcspot.parallel.pool import open_pool
 from calcspot.progress import Progress, silent
 from calcspot.reports.evaluation import write_evaluation
+from calcspot.sources.inputs import Input
+from calcspot.workflows.check_images import check_images, seen_patients
 from calcspot.workflows.evaluation.assess import DetectorScores, assess
-from calcspot.workflows.evaluation.detector_runs import results_subfolders
-from calcspot.workflows.evaluation.evaluate import add_diagnoses, dataset_problems, group_columns, run_model
-from calcspot.workflows.evaluation.inspect_images import inspect_images, known_patients
+from calcspot.workflows.evaluation.detector_runs import DetectorRun, results_subfolders
+from calcspot.workflows.evaluation.evaluate import add_diagnoses, dataset_problems, group_columns
 from calcspot.workflows.evaluation.match_results import match_results
-from calcspot.workflows.train import Recipe, train_validated
-from calcspot.workflows.validate_images import validate_images
+from calcspot.workflows.train import Recipe, train_checked
 
 _POOLED = "Each fold is marked at its own model's threshold. The curves pool the folds' scores."
 
@@ -29,6 +29,7 @@ def cross_validate(
     out: Path,
     *,
     only: str | None = None,
+    image_kind: str | None = None,
     by: Sequence[str] = (),
     jobs: int | None = None,
     scheduler: str | None = None,
@@ -39,13 +40,13 @@ def cross_validate(
     All recipes get the same folds, drawn with the first one's seed. The models are kept in `out`/folds, so that an
     interrupted run goes on where it stopped.
     """
-    images, seed = load_dataset(dataset, only), recipes[0].seed
+    images, seed = with_kind(load_dataset(dataset, only), image_kind), recipes[0].seed
     columns = group_columns(by, images)
     fold_of = dict(zip((image.patient for image in images), patient_folds(images, folds, seed), strict=True))
     names, detectors = distinct_names(recipe.method for recipe in recipes), {}
     with open_pool(jobs, scheduler) as pool:
-        usable = validate_images(images, pool, progress).usable
-        inspected = inspect_images(images, pool, progress)
+        checked = check_images(images, pool, progress, for_training=True)
+        usable, inspected = checked.usable, checked.read
         for name, recipe, subfolder in zip(names, recipes, results_subfolders(names), strict=True):
             subject = f"Method {recipe.method}, {folds}-fold cross-validation by patient, seed {seed}"
             scores = detectors[name] = DetectorScores(subject, notes=[_POOLED])
@@ -55,13 +56,14 @@ def cross_validate(
                 model_name = f"{recipe.method}-fold-{fold + 1}"
                 path = out / "folds" / f"{model_name}-{recipe.key(training)}.calcspot"
                 if not path.exists():
-                    train_validated(training, recipe, path, model_name, pool, partial(_of_fold, progress, fold, folds))
+                    train_checked(training, recipe, path, model_name, pool, partial(_of_fold, progress, fold, folds))
                 model, held_out = load_model(path), [image for image in images if fold_of[image.patient] == fold]
-                run_model(dataset, held_out, model, out / subfolder, jobs, scheduler, progress)
+                run = DetectorRun(name, out / subfolder, model, must_run=True)
+                run.analyse(dataset, [Input.of(image) for image in held_out], jobs, scheduler, progress)
                 scores.results += match_results(held_out, out / subfolder, pool, progress)
                 add_diagnoses(scores, held_out, model, inspected, pool, progress)
-                own = [(one.image.patient, one.fingerprint) for one in usable if fold_of[one.image.patient] == fold]
-                scores.seen |= known_patients(own, model)
+                own = (one for one in usable if fold_of[one.image.patient] == fold)
+                scores.seen |= seen_patients(own, model) or set()
     place_of = {image.name: place for place, image in enumerate(images)}
     for scores in detectors.values():
         scores.results.sort(key=lambda result: place_of[result.matches.labelled.name])
