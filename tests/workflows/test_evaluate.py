@@ -14,6 +14,7 @@ from calcspot import InputError, detect_archive, load_model
 from calcspot.cli import app
 from calcspot.datasets import TrueCluster, load_dataset, read_image, write_dataset
 from calcspot.evaluation.fingerprints import fingerprint
+from calcspot.methods.claims import claims_for
 from calcspot.storage.model_file import Card, Model
 from calcspot.storage.results import Result, result_path, write_result
 from calcspot.workflows.demo import write_phantom_dataset
@@ -168,6 +169,18 @@ def test_only_held_out_figures_are_recorded_on_a_card(phantoms, trained_on_one_v
     assert [(figure.name.endswith("held out)"), figure.value) for figure in recorded] == [
         (True, document["figures"]["default_false"]["value"])
     ]
+    description = load_model(trained_on_one_view).description
+    (own,) = (point for point in claims_for(description, "digital").points if point.threshold == description.threshold)
+    assert (own.sensitivity, own.clusters) == (document["figures"]["default_sensitivity"]["value"], 2)
+    assert (own.false_per_image, own.images) == (recorded[0].value, 2)
+    assert claims_for(description, "film").points == claims_for(load_model().description, "film").points
+
+
+def test_a_zip_of_a_dataset_gives_its_folder_s_figures(first_run, phantoms, tmp_path):
+    zipped = shutil.make_archive(tmp_path / "dataset", "zip", phantoms)
+    _, document = evaluate(zipped, tmp_path / "out", "--results", first_run[0] / "results", "--jobs", 1)
+    assert document["figures"]["cluster@0.65"] == first_run[2]["figures"]["cluster@0.65"]
+    assert (document["counts"]["images"], document["counts"]["not_analysed"]) == (12, 0)
 
 
 def test_figures_at_another_threshold_are_not_recorded_as_the_model_s(phantoms, trained_on_one_view, tmp_path):

@@ -12,9 +12,19 @@ from calcspot.errors import InputError
 if TYPE_CHECKING:
     from calcspot.storage.model_file import Model
 
+_NO_TRUTH = (
+    "not a dataset, so there is no truth to measure against; add an images.csv, give --outcomes TABLE, or give the "
+    "folder that holds the table of mini-MIAS, INbreast or CBIS-DDSM"
+)
+
 
 def evaluate(
-    dataset: Annotated[Path, typer.Argument(metavar="DATASET", help="Labelled images; with --outcomes, any archive.")],
+    dataset: Annotated[
+        str,
+        typer.Argument(
+            metavar="DATASET", help="Labelled images, as a folder, a zip or a URL; with --outcomes, any archive."
+        ),
+    ],
     out: Out,
     methods: Annotated[
         list[str] | None,
@@ -67,42 +77,42 @@ def evaluate(
     from calcspot.datasets import is_dataset, load_dataset
     from calcspot.methods import DEFAULT_METHOD
     from calcspot.reports.evaluation.text import comparison_lines
+    from calcspot.sources.inputs import local_folder
+    from calcspot.sources.locations import without_credentials
     from calcspot.storage.atomic import check_writable
     from calcspot.workflows.evaluation import evaluate as workflow
-    from calcspot.workflows.evaluation.detector_runs import plan_runs
+    from calcspot.workflows.evaluation.detector_runs import COPIES, plan_runs
+    from calcspot.workflows.evaluation.record import record as record_on_model
 
-    if not outcomes and dataset.is_dir() and not is_dataset(dataset):
-        raise InputError(
-            f"{dataset}: not a dataset, so there is no truth to measure against; add an images.csv, give --outcomes "
-            "TABLE, or give the folder that holds the table of mini-MIAS, INbreast or CBIS-DDSM"
-        )
     check_writable(out)
     models = [] if folds else _models(methods, model_files)
     if record and len(plan_runs(results, models, out)) > 1:
         raise InputError("--record puts one model's figures on its card; leave out the other detectors")
     with resumable(out), progress_display() as progress:
         common: dict[str, Any] = {"only": only, "by": by or [], "jobs": jobs, "scheduler": scheduler}
-        common["image_kind"] = image_kind
-        if folds:
-            from calcspot.workflows.cross_validate import cross_validate
-
-            recipes = [recipe_of(method, seed, settings, start) for method in methods or [DEFAULT_METHOD]]
-            comparison = cross_validate(dataset, recipes, folds, out, progress=progress, **common)
-        elif outcomes:
+        common |= {"image_kind": image_kind, "progress": progress}
+        if outcomes:
             from calcspot.workflows.evaluation.outcomes import evaluate_outcomes
 
-            comparison = evaluate_outcomes(
-                dataset, outcomes, out, results=results, models=models, seed=seed, progress=progress, **common
-            )
+            comparison = evaluate_outcomes(dataset, outcomes, out, results=results, models=models, seed=seed, **common)
         else:
-            comparison = workflow.compare(
-                dataset, out, results=results, models=models, answers=answers, seed=seed, progress=progress, **common
-            )
+            with local_folder(dataset, out / COPIES, progress) as folder:
+                if folder.is_dir() and not is_dataset(folder):
+                    raise InputError(f"{without_credentials(dataset)}: {_NO_TRUTH}")
+                if folds:
+                    from calcspot.workflows.cross_validate import cross_validate
+
+                    recipes = [recipe_of(method, seed, settings, start) for method in methods or [DEFAULT_METHOD]]
+                    comparison = cross_validate(folder, recipes, folds, out, **common)
+                else:
+                    given: dict[str, Any] = {"results": results, "models": models, "answers": answers}
+                    comparison = workflow.compare(folder, out, seed=seed, **given, **common)
+                images = load_dataset(folder, only) if record else []
     for line in (*comparison_lines(comparison), f"The tables, JSON and plots are in {out}."):
         say(line)
     if record:
         assessment = comparison.assessments[comparison.reference]
-        workflow.record(assessment, load_dataset(dataset, only), model_files[0])
+        record_on_model(assessment, images, model_files[0])
         say(f"The figures are now on the card of {model_files[0]}.")
         if any(point.kind is None for point in assessment.operating_points):
             say("Some images state no kind, so their rates will be shown beside no image; give --image-kind.", err=True)

@@ -77,7 +77,7 @@ class TableRegion:
 class _ImageFile:
     """A file, and what tables or its stored result say of it. `study` is that result's."""
 
-    path: Path
+    source: Input
     force_spacing_mm: float | None = None
     kind: ImageKind | None = None
     crop: bool = False
@@ -170,7 +170,10 @@ def _read_regions(path: Path, kind: ImageKind | None) -> tuple[dict[_ImageFile, 
             raise InputError(f"{path}: the table has more than {MAX_REGIONS:,} regions; split it")
         region = TableRegion(row.position, row.cell("image"))
         try:
-            region, file = _placed(region, row), analysed.get(region.image) or _ImageFile(_path(row))
+            region, file = (
+                _placed(region, row),
+                analysed.get(region.image) or _ImageFile(Input(region.image, str(_path(row)))),
+            )
             if isinstance(file, str):
                 raise InputError(f"{region.image}: {file}")
             rows = [one for one in (listed.get(_path(row)), row) if one]
@@ -201,7 +204,7 @@ def _analysed_files(folder: Path, table: Table) -> dict[str, _ImageFile | str]:
                 continue
             width_mm, height_mm = result.spacing_mm or (None, None)
             files[source.name] = _ImageFile(
-                source.path,
+                source,
                 width_mm if width_mm == height_mm else None,  # only the file itself can have stated other pixels
                 result.header.image_kind,
                 bool(result.options and result.options.crop),
@@ -253,7 +256,8 @@ def _score_file(
     """Each region's scores, or the reason for having none."""
     file, regions = task
     try:
-        image = read(file.path, spacing_mm, force_spacing_mm=file.force_spacing_mm, image_kind=file.kind)
+        with file.source.on_disk() as path:
+            image = read(path, spacing_mm, force_spacing_mm=file.force_spacing_mm, image_kind=file.kind)
     except InputError as error:
         return [str(error)] * len(regions)
     image.is_crop = file.crop

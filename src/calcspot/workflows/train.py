@@ -94,10 +94,6 @@ def train(
 
     Returns:
         The model that was saved as `out`.
-
-    Example:
-        >>> model = calcspot.train("demo", "texture", "mine.calcspot")  # doctest: +SKIP
-        >>> print(model.description.card.training_data)  # doctest: +SKIP
     """
     recipe, out = Recipe(recipe) if isinstance(recipe, str) else recipe, Path(out)
     if isinstance(images, str | PathLike):

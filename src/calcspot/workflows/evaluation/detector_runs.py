@@ -11,10 +11,14 @@ from calcspot.methods import METHODS, ModelSource, bundled_path, load_model
 from calcspot.progress import Progress
 from calcspot.results.store import read_or_fail, result_files
 from calcspot.sources.inputs import Input
+from calcspot.sources.locations import Place
 from calcspot.storage.model_file import Model
 from calcspot.storage.results import ModelIdentity
 from calcspot.storage.stamps import file_sha256
-from calcspot.workflows.archive import AnyPath, detect_archive
+from calcspot.workflows.archive import detect_archive
+
+COPIES = ".copies"
+"""Where in the output folder a dataset is kept that came as a zip or from a server."""
 
 
 @dataclass(frozen=True)
@@ -34,7 +38,7 @@ class DetectorRun:
     must_run: bool = False
 
     def analyse(
-        self, place: AnyPath, inputs: Sequence[Input], jobs: int | None, scheduler: str | None, progress: Progress
+        self, place: Place, inputs: Sequence[Input], jobs: int | None, scheduler: str | None, progress: Progress
     ) -> None:
         """Run the model on these files of a dataset or an archive, if it has yet to be run."""
         if self.must_run:
@@ -42,7 +46,7 @@ class DetectorRun:
             detect_archive([place], self.results, self.model, inputs=inputs, formats=["json"], **options)
 
 
-def plan_runs(results: Iterable[AnyPath], models: Iterable[ModelSource], out: Path) -> list[DetectorRun]:
+def plan_runs(results: Iterable[Place], models: Iterable[ModelSource], out: Path) -> list[DetectorRun]:
     """The folders of results, then the models; the default model if there are neither.
 
     A model that made one of the folders is not run again. It tells which patients those results were trained on.

@@ -10,10 +10,8 @@ from tempfile import TemporaryDirectory
 from calcspot.datasets import LabelledImage, unlisted_images, with_kind
 from calcspot.datasets.loading import load_every_row
 from calcspot.datasets.selection import select
-from calcspot.datasets.sources import source_names
 from calcspot.errors import InputError
 from calcspot.evaluation.assessment import Assessment, Comparison, distinct_names
-from calcspot.evaluation.card import headline_figures
 from calcspot.evaluation.groups import checked_columns
 from calcspot.evaluation.intervals import RESAMPLES
 from calcspot.evaluation.match_table import Pair, match_image
@@ -21,28 +19,28 @@ from calcspot.methods import ModelSource, load_model
 from calcspot.parallel.pool import Pool, open_pool
 from calcspot.progress import Progress, silent
 from calcspot.reports.evaluation import write_evaluation
-from calcspot.sources.inputs import Input
+from calcspot.sources.inputs import Input, local_folder
+from calcspot.sources.locations import Place
 from calcspot.storage.atomic import check_writable
 from calcspot.storage.model_file import Model
-from calcspot.workflows.archive import AnyPath
 from calcspot.workflows.check_images import CheckedImage, check_images, seen_patients
 from calcspot.workflows.diagnose import score_labelled
 from calcspot.workflows.evaluation import evaluate_diagnosis
 from calcspot.workflows.evaluation.assess import DetectorScores, assess
-from calcspot.workflows.evaluation.detector_runs import bundled_model_behind, plan_runs, subject_of
+from calcspot.workflows.evaluation.detector_runs import COPIES, bundled_model_behind, plan_runs, subject_of
 from calcspot.workflows.evaluation.match_results import MatchedResult, match_results
 
 _NO_DIAGNOSIS = "Results hold no diagnosis of a crop. To score one too, name their model or give --answers TABLE."
 
 
 def evaluate(
-    dataset: AnyPath | Iterable[Pair],
-    out: AnyPath | None = None,
+    dataset: Place | Iterable[Pair],
+    out: Place | None = None,
     *,
     method: str | None = None,
     model: ModelSource | None = None,
-    results: AnyPath | None = None,
-    answers: AnyPath | None = None,
+    results: Place | None = None,
+    answers: Place | None = None,
     only: str | None = None,
     image_kind: str | None = None,
     by: str | Sequence[str] = (),
@@ -55,8 +53,8 @@ def evaluate(
     """Measure one detector on labelled images, as `calcspot evaluate` does.
 
     Args:
-        dataset: A dataset folder. Or, for findings that are at hand, each `LabelledImage` with its `Findings` in
-            stored pixels, or with None if it was not analysed.
+        dataset: A dataset: a folder, a zip or a URL. Or, for findings that are at hand, each `LabelledImage` with its
+            `Findings` in stored pixels, or with None if it was not analysed.
         out: A folder for the tables, the plots and the model's results. Without it, nothing is kept.
         method: The bundled model to run: "network" (the default), "texture" or "wavelet".
         model: A model file, or a model from `load_model`, in place of a bundled one.
@@ -111,12 +109,12 @@ def evaluate(
 
 
 def compare(
-    dataset: AnyPath,
-    out: AnyPath | None = None,
+    dataset: Place,
+    out: Place | None = None,
     *,
     models: Sequence[ModelSource] = (),
-    results: Sequence[AnyPath] = (),
-    answers: Sequence[AnyPath] = (),
+    results: Sequence[Place] = (),
+    answers: Sequence[Place] = (),
     only: str | None = None,
     image_kind: str | None = None,
     by: str | Sequence[str] = (),
@@ -139,17 +137,19 @@ def compare(
         Each detector's assessment, and its differences from the first with 95% intervals by patient.
 
     Example:
-        >>> comparison = calcspot.compare("demo", models=["network", "texture"])  # doctest: +SKIP
-        >>> for name, differences in comparison.differences.items():  # doctest: +SKIP
-        ...     print(name, differences["cluster@0.65"].low, differences["cluster@0.65"].high)
+        >>> comparison = calcspot.compare("demo", models=["network", "wavelet"], only="patient=phantom-1,view=CC")
+        >>> difference = comparison.differences["wavelet"]["default_sensitivity"]
     """
-    folder = Path(dataset)
-    every_row = with_kind(load_every_row(folder), image_kind)
-    [images] = select([every_row], only)
-    if not images:
-        raise InputError(f"{folder}: no row has all the values that --only asks for; ask for fewer")
-    columns = group_columns(by, images)
-    with output_folder(out) as place, open_pool(jobs, scheduler) as pool:
+    with (
+        output_folder(out) as place,
+        local_folder(dataset, place / COPIES, progress) as folder,
+        open_pool(jobs, scheduler) as pool,
+    ):
+        every_row = with_kind(load_every_row(folder), image_kind)
+        [images] = select([every_row], only)
+        if not images:
+            raise InputError(f"{folder}: no row has all the values that --only asks for; ask for fewer")
+        columns = group_columns(by, images)
         runs = plan_runs(results, models, place) if results or models or not answers else []
         if runs and answers and len(answers) != len(runs):
             raise InputError(f"there are {len(runs)} detectors and {len(answers)} --answers; give one table for each")
@@ -190,35 +190,8 @@ def compare(
     return comparison
 
 
-def record(assessment: Assessment, images: Sequence[LabelledImage], path: Path) -> None:
-    """Put an assessment's headline figures and operating points on a model.
-
-    They replace earlier figures from the same source, and earlier points for the same kinds of image.
-    """
-    if assessment.seen_patients != 0:
-        cause = (
-            f"the model was {assessment.caution}"
-            if assessment.caution
-            else "it is not known which patients it was trained on"
-        )
-        raise InputError(f"{path}: nothing was recorded, as {cause}; choose patients that it has not seen with --only")
-    model = load_model(path)
-    if any(one.in_use and one.threshold != model.description.threshold for one in assessment.thresholds):
-        raise InputError(f"{path}: nothing was recorded, as the results have another threshold; leave out --results")
-    source = f"{source_names(images)}, held out"
-    figures, card = headline_figures(assessment.evaluation, source), model.description.card
-    replaced = {(figure.key, source) for figure in figures}
-    kept = [old for old in card.figures if (old.key, old.source) not in replaced]
-    card = card.model_copy(update={"figures": (*figures, *kept)})
-    points = [point.model_copy(update={"held_out": True}) for point in assessment.operating_points]
-    kinds = {point.kind for point in points}
-    points += [old for old in model.description.operating_points if old.kind not in kinds]
-    measured = {"card": card, "operating_points": tuple(sorted(points, key=lambda point: -point.threshold))}
-    Model(model.description.model_copy(update=measured), model.arrays).save(path)
-
-
 @contextmanager
-def output_folder(out: AnyPath | None) -> Iterator[Path]:
+def output_folder(out: Place | None) -> Iterator[Path]:
     """`out`, or else a folder that is removed afterwards."""
     if out is None:
         with TemporaryDirectory(prefix="calcspot-") as scratch:

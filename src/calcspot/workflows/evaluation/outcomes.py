@@ -23,11 +23,11 @@ from calcspot.reading import check_header
 from calcspot.reports.evaluation import write_evaluation
 from calcspot.results.store import ResultStore, read_or_fail, result_files
 from calcspot.sources.inputs import Input, list_inputs
+from calcspot.sources.locations import Place
 from calcspot.storage.results import Result
 from calcspot.studies.study import Study, studies_of, total_counts
-from calcspot.workflows.archive import AnyPath
 from calcspot.workflows.detect import with_columns
-from calcspot.workflows.evaluation.detector_runs import plan_runs, subject_of
+from calcspot.workflows.evaluation.detector_runs import COPIES, plan_runs, subject_of
 
 _ROUNDED_BY_A_SPREADSHEET = re.compile(r"\d[.,]\d+[eE]\+\d+")
 
@@ -54,11 +54,11 @@ class _JoinedRows:
 
 
 def evaluate_outcomes(
-    archive: Path,
+    archive: Place,
     table: Path,
     out: Path,
     *,
-    results: Sequence[AnyPath] = (),
+    results: Sequence[Place] = (),
     models: Sequence[ModelSource] = (),
     only: str | None = None,
     image_kind: str | None = None,
@@ -74,9 +74,9 @@ def evaluate_outcomes(
     """
     outcomes = read_outcomes(table)
     columns = checked_columns(by, outcomes.rows[0].cells)
-    if not (results or models) and archive.is_dir() and _holds_results(archive):
+    if not (results or models) and Path(archive).is_dir() and _holds_results(Path(archive)):
         results = [archive]
-    inputs, joined = list_inputs([archive], only=only, exclude=out), {}
+    inputs, joined = list_inputs([archive], only=only, exclude=out, copies=out / COPIES), {}
     if kind := checked_image_kind(image_kind):
         inputs = [replace(source, image_kind=source.image_kind or kind) for source in inputs]
     with open_pool(jobs, scheduler) as pool:
@@ -113,7 +113,8 @@ def _without_results(sources: Sequence[Input]) -> Iterator[Result]:
         if source.name.endswith(".json"):
             continue
         try:
-            header = check_header(source.path, source.spacing_mm)
+            with source.on_disk() as path:
+                header = check_header(path, source.spacing_mm)
         except (NotAnImageError, UnsupportedImageError):
             continue
         except InputError:
