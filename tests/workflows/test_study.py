@@ -55,6 +55,26 @@ def test_a_copy_counts_once_and_tomosynthesis_is_set_aside(images, tmp_path):
     assert (study.findings[0].threshold, study.findings[2]) == (0.1, None)
 
 
+def test_a_prior_gives_each_lesion_its_change(images):
+    earlier = [with_header(image, study_date="2024-03-01") for image in images]
+    study = detect_study(images, prior=earlier[::-1])
+    [lesion] = study.lesions
+    assert [each.comparison.prior_image for each in lesion.sightings if each.cluster.marked] == ["prior 1", "prior 0"]
+    assert study.to_frame().loc[0, ["change", "prior_date"]].tolist() == ["seen before", "2024-03-01"]
+    assert "seen before on 2024-03-01" in study._repr_html_()
+    with pytest.raises(InputError, match="swap the two"):
+        detect_study(earlier[:1], prior=[with_header(images[0], study_date="2025-01-01")])
+
+
+def test_arrays_are_compared_in_the_order_of_their_views_or_if_they_are_alone(images):
+    arrays = [Mammogram(image.pixels, image.spacing_mm) for image in images]
+    assert detect_study(arrays, views=["L CC", "L MLO"], prior=arrays).lesions[0].change == "seen before"
+    assert detect_study(arrays[:1], prior=arrays[:1]).lesions[0].change == "seen before"
+    assert detect_study(arrays[:1], prior=arrays).lesions[0].change_reason == "its side or view is not known"
+    other_breast = detect_study(arrays[:1], views=["L CC"], prior=arrays[:1], prior_views=["R CC"])
+    assert other_breast.lesions[0].change == "not comparable"
+
+
 def test_two_exams_are_refused(images):
     with pytest.raises(InputError, match="of 2 exams"):
         detect_study([with_header(image, patient_id="1", study_date=f"202{n}-01-01") for n, image in enumerate(images)])

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
-from calcspot.findings import Box, Point
+from calcspot.findings import Box, Findings, Point
 
 Change = Literal["new", "increased", "seen before", "not comparable"]
 """None of them means stable or benign."""
@@ -12,6 +12,15 @@ Change = Literal["new", "increased", "seen before", "not comparable"]
 Affine = tuple[tuple[float, float, float], tuple[float, float, float]]
 """Two rows that turn (x, y, 1) into another x and y, as `cv2.warpAffine` takes them."""
 
+# Why a lesion is not comparable.
+OTHER_TISSUE = "the tissue does not match"
+OUTSIDE = "the place lay outside the earlier image, or at its edge"
+TOO_POOR = "the earlier image could not have shown such specks"
+OTHER_SPECKS = "calcifications lay at or near the place, but not in this pattern"
+NO_SUCH_VIEW = "the earlier exam has no analysed image of this view"
+UNKNOWN_VIEW = "its side or view is not known"
+UNREADABLE = "an image could not be read again"
+FAILED = "the comparison failed"
 VIEWS_DISAGREE = "its views disagree"
 
 
@@ -49,6 +58,12 @@ class Comparison:
     def prior_calcifications(self) -> int | None:
         """How many calcifications were at the place."""
         return None if self.change == "not comparable" else len(self.prior_specks)
+
+
+def not_compared(image: str, findings: Findings | None, prior_date: str | None, reason: str) -> list[Comparison]:
+    """For each marked cluster of an image, a comparison that says why there is none."""
+    marked = (index for index, cluster in enumerate(findings.all_clusters if findings else ()) if cluster.marked)
+    return [Comparison(image, index, "not comparable", prior_date, reason) for index in marked]
 
 
 def deciding(comparisons: Sequence[Comparison]) -> Comparison:

@@ -162,7 +162,7 @@ class ResultsFolder:
         if index.is_done(stamp()):
             return
         with open_tables(Path(self._root), index.dataset_columns()) as tables:
-            for study, records in indexed_studies(index):
+            for study, records, _ in indexed_studies(index):
                 rows = {name: record.columns() for name, record in records.items()}
                 tables.add(study, rows, index.calcification_rows)
         index.set_done(stamp())

@@ -22,6 +22,7 @@ from calcspot.sources.inputs import Input, given_urls, list_inputs
 from calcspot.sources.locations import Place, is_url, location_of, without_credentials
 from calcspot.storage.index import INDEX_FOLDER, open_index
 from calcspot.storage.model_file import Model
+from calcspot.workflows.changes import update_changes
 from calcspot.workflows.detect import unanalysed
 from calcspot.workflows.image_outputs import ImageTask, process_image
 from calcspot.workflows.study_reports import StudyReporter
@@ -142,6 +143,7 @@ def detect_archive(
         try:
             folder.remove_vanished(inputs, searched, listed_all=listed_all)
             _work_through(pending, folder, settings, formats, workers, timeout_s, progress)
+            problems = update_changes(index, out.resolve(), urls, workers, timeout_s, progress)
         finally:  # however the run ends, what is in the folder agrees with its results
             removed = remove_stale_reports(out, index)
             folder.update_tables()
@@ -149,7 +151,7 @@ def detect_archive(
             raise nothing
         studies = StudyTotals.read(out / "studies.csv")
         reporter = StudyReporter(out.resolve(), settings.model, formats, names, urls)
-        problems = reporter.update(index, {source.name for source in inputs}, removed, workers, timeout_s, progress)
+        problems += reporter.update(index, {source.name for source in inputs}, removed, workers, timeout_s, progress)
     skipped = len(inputs) - sum(vendor.statuses.total() for vendor in vendors.values())
     outdated = sum(not had.issubset(formats) for had in removed.values())
     return Run(vendors, folder.reused, skipped, problems, unlisted, studies, folder.removed, outdated)

@@ -2,6 +2,7 @@
 
 import copy
 from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
 from html import escape
 from os import PathLike
 from typing import TYPE_CHECKING
@@ -12,6 +13,7 @@ from calcspot.lesions import describe, diagram_svg
 from calcspot.mammogram import Header, ImageKind, Mammogram, checked_image_kind
 from calcspot.methods import ModelSource, detect, load_model, marking_threshold
 from calcspot.reading import read, read_header
+from calcspot.storage.model_file import Model
 from calcspot.studies.study import Study, is_identified, study_id
 from calcspot.studies.view import parse_view, with_given
 from calcspot.wording import counted
@@ -19,6 +21,8 @@ from calcspot.workflows.detect import analysed_result, refused_result
 
 if TYPE_CHECKING:
     from pandas import DataFrame
+
+Source = Mammogram | str | PathLike[str]
 
 
 class AnalysedStudy(Study):
@@ -29,6 +33,7 @@ class AnalysedStudy(Study):
         findings: Those of each image.
         warnings: Reasons to trust the findings less.
         gaps: Sentences on what was not examined, such as a breast with no image.
+        prior: The earlier exam, if one was given.
     """
 
     @property
@@ -67,9 +72,11 @@ class AnalysedStudy(Study):
 
 
 def detect_study(
-    images: Iterable[Mammogram | str | PathLike[str]],
+    images: Iterable[Source],
     *,
     views: Sequence[str] | None = None,
+    prior: Iterable[Source] | None = None,
+    prior_views: Sequence[str] | None = None,
     image_kind: ImageKind | None = None,
     method: str | None = None,
     model: ModelSource | None = None,
@@ -83,11 +90,14 @@ def detect_study(
     Args:
         images: Mammograms, or anything that `read` opens without being told a spacing.
         views: The side and view of each image, such as "L CC", where their headers do not say.
+        prior: The images of her last exam. Each lesion then has a `change`.
+        prior_views: As `views`, for those. By default, as many images with no headers are taken to be in one order.
         image_kind: "digital", "synthetic" or "film", for images that do not say.
         method: As for `detect`, and so are `model`, `threshold` and `false_marks`.
 
     Returns:
-        The study. A lesion's sightings name their images by position: "0", "1" and so on.
+        The study. A lesion's sightings name their images by position: "0", "1" and so on, and the earlier
+        ones are "prior 0", "prior 1" and so on.
 
     Raises:
         InputError: An image cannot be analysed, or the headers say that the images are of more than one exam.
@@ -97,36 +107,74 @@ def detect_study(
         >>> study.lesions[0].views, study.lesions[0].quadrant
         (('CC', 'MLO'), 'upper outer')
     """
-    if isinstance(images, str | PathLike) or not isinstance(images, Iterable):
-        raise InputError("detect_study needs a list of one exam's images; for a folder, use detect_archive")
-    sources, loaded = list(images), load_model(model, method=method)
-    image_kind = checked_image_kind(image_kind)
+    loaded, image_kind = load_model(model, method=method), checked_image_kind(image_kind)
     marking_threshold(loaded, threshold=threshold, false_marks=false_marks)
+    analyser = _Analyser(loaded, image_kind, threshold, false_marks)
+    study = analyser.exam(_labelled(images, views, "images"), "images")
+    if prior is None or not (earlier_images := _labelled(prior, prior_views, "prior")):
+        return study
+    in_order = views if prior_views is None and views and len(views) == len(earlier_images) else ()
+    earlier = analyser.exam(earlier_images, "prior", usual_views=in_order)
+    _check_prior(earlier.header, study.header)
+
+    from calcspot.priors import compare_studies
+
+    return compare_studies(study, earlier, lambda result: analyser.images[result.image])
+
+
+@dataclass(frozen=True)
+class _Analyser:
+    """It keeps the `images` that it has analysed, by name."""
+
+    model: Model
+    image_kind: ImageKind | None
+    threshold: float | None
+    false_marks: float | None
+    images: dict[str, Mammogram] = field(default_factory=dict)
+
+    def exam(
+        self, sources: Sequence[tuple[Source, str | None]], argument: str, usual_views: Sequence[str] = ()
+    ) -> AnalysedStudy:
+        """`usual_views` are for images that have no label, and whose headers do not say."""
+        results = []
+        for position, (source, label) in enumerate(sources):
+            name = str(position) if argument == "images" else f"{argument} {position}"
+            try:
+                image = self.images[name] = _opened(source)
+                if usual_views and not (image.header.laterality and image.header.view):
+                    label = usual_views[position]
+                image.header = _with_label(image.header, label, self.image_kind)
+                findings = detect(image, model=self.model, threshold=self.threshold, false_marks=self.false_marks)
+                results.append(analysed_result(name, image, findings, self.model))
+            except UnsupportedImageError as error:
+                header = source.header if isinstance(source, Mammogram) else read_header(source)
+                results.append(refused_result(name, error, with_given(header, view=label), self.model))
+            except InputError as error:
+                raise InputError(f"{argument}[{position}]: {error}", code=error.code) from None
+        if all(result.unsupported for result in results):
+            raise InputError(f"`{argument}` holds no ordinary mammogram; give the 2-D views of one exam")
+        ids = {study_id(result.image, result.header) for result in results if is_identified(result.header)}
+        if (exams := max(len(ids), len({result.header.study_date for result in results} - {None}))) > 1:
+            raise InputError(f"`{argument}` are of {exams} exams or patients; give one exam's, or use detect_archive")
+        return AnalysedStudy.of(results)
+
+
+def _labelled(images: Iterable[Source], views: Sequence[str] | None, argument: str) -> list[tuple[Source, str | None]]:
+    if isinstance(images, str | PathLike) or not isinstance(images, Iterable):
+        raise InputError(f"`{argument}` must be a list of one exam's images; for a folder, use detect_archive")
+    sources = list(images)
     if views is not None and len(views) != len(sources):
         raise InputError(f"{counted(len(views), 'view')} given for {counted(len(sources), 'image')}; give one for each")
-
-    results = []
-    for position, source in enumerate(sources):
-        name, label = str(position), None if views is None else views[position]
-        try:
-            image = _opened(source)
-            image.header = _with_label(image.header, label, image_kind)
-            findings = detect(image, model=loaded, threshold=threshold, false_marks=false_marks)
-            results.append(analysed_result(name, image, findings, loaded))
-        except UnsupportedImageError as error:
-            header = source.header if isinstance(source, Mammogram) else read_header(source)
-            results.append(refused_result(name, error, with_given(header, view=label), loaded))
-        except InputError as error:
-            raise InputError(f"images[{position}]: {error}", code=error.code) from None
-    if all(result.unsupported for result in results):
-        raise InputError("detect_study was given no ordinary mammogram; give the 2-D views of one exam")
-    ids = {study_id(result.image, result.header) for result in results if is_identified(result.header)}
-    if (exams := max(len(ids), len({result.header.study_date for result in results} - {None}))) > 1:
-        raise InputError(f"the images are of {exams} exams or patients; give one exam's, or use detect_archive")
-    return AnalysedStudy.of(results)
+    return list(zip(sources, views or [None] * len(sources), strict=True))
 
 
-def _opened(source: Mammogram | str | PathLike[str]) -> Mammogram:
+def _check_prior(earlier: Header, present: Header) -> None:
+    """Only the dates are checked. Anonymisers give each exam its own id, and the tissue tells another woman's."""
+    if earlier.study_date and present.study_date and earlier.study_date > present.study_date:
+        raise InputError(f"`prior` is of {earlier.study_date}, after the exam of {present.study_date}; swap the two")
+
+
+def _opened(source: Source) -> Mammogram:
     """An image whose header may be changed without changing the caller's."""
     return copy.copy(source) if isinstance(source, Mammogram) else read(source)
 

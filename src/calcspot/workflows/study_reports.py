@@ -3,7 +3,7 @@
 import re
 from collections.abc import Collection, Container, Iterator, Mapping
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -12,12 +12,12 @@ from calcspot.errors import InputError
 from calcspot.parallel.pool import WorkerError, Workers
 from calcspot.progress import Progress
 from calcspot.reports.formats import DICOM_FORMATS, STUDY_FORMATS
-from calcspot.results.indexing import IndexedStudy, indexed_studies
+from calcspot.results.indexing import IndexedStudy, indexed_studies, read_study
 from calcspot.results.reports import LIST_OF_CASES, delete_reports, format_of, study_state
 from calcspot.sources.inputs import Input
 from calcspot.storage.index import Index, StudyReports
 from calcspot.storage.model_file import Model
-from calcspot.storage.results import DICOM_FOLDER, read_result, result_path
+from calcspot.storage.results import DICOM_FOLDER
 from calcspot.storage.stamps import stamp_of
 from calcspot.studies.study import Study
 
@@ -123,17 +123,20 @@ class StudyReporter:
 
     def _write(self, indexed: IndexedStudy) -> _Written:
         files, problem, copies = [], None, ExitStack()
-        sources = {name: Input(name, record.location, urls=self.urls) for name, record in indexed.records.items()}
+        compared = {each.prior_image for each in indexed.study.comparisons if each.prior_image}
+        records = indexed.records | {name: indexed.prior_records[name] for name in compared}
+        sources = {name: Input(name, record.location, urls=self.urls) for name, record in records.items()}
         analysed = {result.image for result in indexed.study.results if result.findings}
         paths: dict[str, Path] = {}
         try:
             for name, source in sources.items():
                 paths[name] = _on_disk(source, copies, needed=name in analysed)
-            whole = (
-                read_result(result_path(self.out, name)) if name in analysed else record.summary()
-                for name, record in indexed.records.items()
+            study = replace(
+                read_study(self.out, indexed.records, whole=analysed),
+                unread_beside=indexed.study.unread_beside,
+                prior=indexed.study.prior and read_study(self.out, indexed.prior_records, whole=compared),
+                comparisons=indexed.study.comparisons,
             )
-            study = Study.of(whole, indexed.study.unread_beside)
             if "html" in self.formats:
                 from calcspot.reports.html import write_html
 

@@ -1,19 +1,22 @@
 """The pages of the report. Without `names` they hold no file name at all: striking a name out of one is never safe."""
 
+from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, lru_cache
 from pathlib import Path, PurePosixPath
-from typing import Self
+from typing import Self, get_args
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from calcspot import __version__
 from calcspot.errors import InputError
 from calcspot.findings import NOTHING_MARKED, RESEARCH_NOTICE
-from calcspot.lesions import describe, diagram_svg
+from calcspot.lesions import Change, change_phrase, describe, diagram_svg
+from calcspot.mammogram import Mammogram
 from calcspot.methods.claims import claims_for
+from calcspot.priors import reopen
 from calcspot.reading.files import opened
 from calcspot.reports.hanging import pairs
 from calcspot.reports.html.views import ShownImage, shown_image
@@ -39,6 +42,7 @@ class _Headline:
     gaps: list[str]
     warnings: list[str]
     lesions: int
+    changes: dict[str, int]
     clusters: int
     score: float | None
 
@@ -46,6 +50,7 @@ class _Headline:
     def of(cls, study: Study, page: str, names: bool) -> Self:
         header, first = study.header, study.results[0]
         unnamed = PurePosixPath(first.image).name if names and not header.study_uid else f"Case {study.case_id[:8]}"
+        changes = Counter(lesion.change for lesion in study.lesions)
         order = pairs([view.header for view in study.views])
         return cls(
             page=page,
@@ -56,6 +61,7 @@ class _Headline:
             gaps=study.gaps,
             warnings=study.warnings,
             lesions=len(study.lesions),
+            changes={change: changes[change] for change in get_args(Change) if change in changes},
             clusters=study.counts.clusters,
             score=max((lesion.score for lesion in study.lesions), default=None),
         )
@@ -75,14 +81,29 @@ def case_page(
 
     Args:
         study: Its whole results, refused ones too.
-        paths: Each image's file, by the image's name.
+        paths: Each image's file, by the image's name, and those of the earlier images that it was compared with.
         model: The model that made the results, for what its malignancy score has been measured on.
         names: Show the patient's name, file names, and the area beside the breast, where a name may be burned in.
         index: The address of the list of cases, if there is one.
     """
     pictured = {view.image for view in sorted(study.analysed, key=_rank)[:MAX_VIEWS]}
+
+    @lru_cache(maxsize=1)
+    def open_prior(name: str) -> Mammogram:
+        earlier = {result.image: result for result in (study.prior.results if study.prior else ())}
+        if name not in earlier or name not in paths:
+            raise InputError(f"{name}: the earlier image is not at hand")
+        return reopen(earlier[name], paths[name])
+
     images = [
-        shown_image(result, paths[result.image] if result.image in pictured else None, study.lesions, position, names)
+        shown_image(
+            result,
+            paths[result.image] if result.image in pictured else None,
+            study.lesions,
+            position,
+            names,
+            open_prior,
+        )
         for position, result in enumerate((*study.views, *study.set_aside), 1)
     ]
     hung = _hung([image for image in images if image.overview])
@@ -93,7 +114,11 @@ def case_page(
             headline=_Headline.of(study, "", names),
             index=index,
             study=study,
-            patient_names=sorted({_patient_name(path) for path in paths.values()} - {""}) if names else [],
+            patient_names=sorted(
+                {_patient_name(path) for path in (paths[result.image] for result in study.results)} - {""}
+            )
+            if names
+            else [],
             pairs=hung,
             images=[*(image for pair in hung for image in pair), *(image for image in images if not image.overview)],
             image_named={image.result.image: image for image in images},
@@ -160,6 +185,7 @@ def _templates() -> Environment:
         loader=PackageLoader(__package__), autoescape=True, undefined=StrictUndefined, trim_blocks=True
     )
     environment.globals |= {"version": __version__, "notice": RESEARCH_NOTICE, "nothing_marked": NOTHING_MARKED}
+    environment.globals |= {"change_phrase": change_phrase}
     environment.globals |= {"describe": describe, "diagram_svg": diagram_svg, "view_label": view_label}
     environment.filters |= {"counted": counted}
     return environment

@@ -1,7 +1,8 @@
 """One image as the report shows it: hung, with its lesions framed and magnified."""
 
 import base64
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path, PurePosixPath
 
@@ -10,9 +11,11 @@ import numpy as np
 
 from calcspot.errors import InputError, RefusalCode
 from calcspot.findings import Box, Calcification, Cluster, Findings
-from calcspot.lesions import Lesion
-from calcspot.mammogram import Mammogram, content_hash
-from calcspot.reading import read
+from calcspot.imaging.breast import stored_breast_mask
+from calcspot.lesions import Comparison, Lesion
+from calcspot.mammogram import Mammogram
+from calcspot.priors.comparing import ImageChangedError, reopen
+from calcspot.priors.upright import transformed
 from calcspot.reports.hanging import Hanging, breast_outline, hanging_of
 from calcspot.reports.pictures.picture import Painter
 from calcspot.reports.wording import view_label
@@ -22,6 +25,7 @@ OVERVIEW_PX = 950
 INSET_PX = 440
 MAX_INSETS = 20
 
+_SURROUNDS_MM = 12  # a cluster near the skin can slide so far over the tissue
 _TAG_MM, _FRAME_GAP_MM = 12, 2  # of the breast, that a number and a frame cover where four views share a printed page
 
 
@@ -52,6 +56,7 @@ class ShownImage:
         label: Such as "L CC", or else "Image 2".
         problem: Why there is no overview.
         insets: A cluster magnified, without and with rings, by its position in `all_clusters`.
+        then_and_now: Likewise its place in the earlier exam and in this one, at one scale and turned alike.
     """
 
     result: Result
@@ -59,9 +64,17 @@ class ShownImage:
     problem: str | None = None
     overview: Overview | None = None
     insets: dict[int, list[str]] = field(default_factory=dict)
+    then_and_now: dict[int, list[str]] = field(default_factory=dict)
 
 
-def shown_image(result: Result, path: Path | None, lesions: Sequence[Lesion], position: int, names: bool) -> ShownImage:
+def shown_image(
+    result: Result,
+    path: Path | None,
+    lesions: Sequence[Lesion],
+    position: int,
+    names: bool,
+    open_prior: Callable[[str], Mammogram],
+) -> ShownImage:
     """The pictures of an image, or none if it has no `path`. Without `names`, nothing beside the breast is shown."""
     label = view_label(result.header) or (PurePosixPath(result.image).name if names else f"Image {position}")
     if result.findings is None:
@@ -71,12 +84,11 @@ def shown_image(result: Result, path: Path | None, lesions: Sequence[Lesion], po
     if path is None:
         return ShownImage(result, label, "Not shown: the study has too many images")
     try:
-        image = read(path, force_spacing_mm=result.spacing_mm)
-        same_size = (image.width, image.height) == (result.width, result.height)
-        if not same_size or result.content_hash not in (None, content_hash(image)):
-            return ShownImage(result, label, "Not shown: the file has changed since it was analysed")
+        image = reopen(result, path)
         hanging = hanging_of(result.header, breast_outline(image))
         painter = Painter(_hung_image(image, hanging), _hung_findings(result.findings, hanging, image), blank=not names)
+    except ImageChangedError:
+        return ShownImage(result, label, "Not shown: the file has changed since it was analysed")
     except InputError as error:
         return ShownImage(result, label, f"Not shown: {error.code.cause}")
     seen = [
@@ -88,7 +100,21 @@ def shown_image(result: Result, path: Path | None, lesions: Sequence[Lesion], po
         for _, index in seen[:MAX_INSETS]
     }
     overview = _overview(painter, [(number, clusters[index]) for number, index in seen], hanging, whole=names)
-    return ShownImage(result, label, overview=overview, insets=insets)
+    compared = {}
+    for sighting in (each for lesion in lesions for each in lesion.sightings if each.image == result.image):
+        if (
+            sighting.index in insets
+            and (comparison := sighting.comparison)
+            and comparison.prior_image
+            and comparison.to_prior
+        ):
+            with suppress(InputError):
+                prior, old_specks = _registered(open_prior(comparison.prior_image), comparison, image, whole=names)
+                earlier = Painter(
+                    _hung_image(prior, hanging), _hung_findings(old_specks, hanging, image), blank=not names
+                )
+                compared[sighting.index] = _then_and_now(earlier, painter, clusters[sighting.index])
+    return ShownImage(result, label, overview=overview, insets=insets, then_and_now=compared)
 
 
 def _cause(result: Result, names: bool) -> str:
@@ -113,6 +139,27 @@ def _overview(painter: Painter, numbered: Sequence[tuple[int, Cluster]], hanging
     picture = painter.overview(OVERVIEW_PX, box=(*first, *last), frames=False)
     width_mm, height_mm = size * painter.image.spacing_mm
     return Overview(_address(picture), width_mm, height_mm, hanging.wall_right, frames)
+
+
+def _registered(prior: Mammogram, comparison: Comparison, image: Mammogram, whole: bool) -> tuple[Mammogram, Findings]:
+    """The earlier image and the specks that were at the place, in the later image's stored pixels."""
+    to_prior, size = np.array(comparison.to_prior), (image.width, image.height)
+    pixels = cv2.warpAffine(
+        prior.pixels.astype(np.float32), to_prior, size, flags=cv2.WARP_INVERSE_MAP | cv2.INTER_CUBIC
+    )
+    shown = np.ones(prior.pixels.shape, bool) if whole else stored_breast_mask(prior)
+    shown = cv2.warpAffine(shown.view(np.uint8), to_prior, size, flags=cv2.WARP_INVERSE_MAP | cv2.INTER_NEAREST)
+    places = transformed(np.array(comparison.prior_specks), cv2.invertAffineTransform(to_prior))
+    specks = tuple(Calcification(x, y, 0, False) for x, y in places.tolist())
+    return Mammogram(pixels, image.spacing_mm, padding=shown == 0, tissue_bright=True), Findings(specks)
+
+
+def _then_and_now(earlier: Painter, later: Painter, cluster: Cluster) -> list[str]:
+    margin = _SURROUNDS_MM / np.array(later.image.spacing_mm)
+    x0, y0, x1, y1 = np.add(cluster.box, (*-margin, *margin)).tolist()
+    now = replace(cluster, box=(x0, y0, x1, y1))
+    then = replace(now, marked=False, calcifications=earlier.findings.all_calcifications)
+    return [_address(painter.insets(shown, INSET_PX)[1]) for painter, shown in ((earlier, then), (later, now))]
 
 
 def _tag_sides(boxes_mm: Sequence[np.ndarray], picture_mm: np.ndarray) -> list[str]:

@@ -1,0 +1,84 @@
+"""Where each place of a mammogram lay in an earlier one of the same view."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from calcspot.findings import Point
+from calcspot.mammogram import Mammogram
+from calcspot.priors.outline import fit_outline
+from calcspot.priors.tissue import TissueMatch, at_points, match_tissue
+from calcspot.priors.upright import PIXEL_MM, Upright, transformed
+
+# Set with benchmarks/priors.py, between the likeness of two women's breasts and that of one woman's over a year.
+MATCHING_LIKENESS = 0.28
+_FLIPPED_LIKENESS = 0.33  # a second try is a second chance for a stranger
+_LOCAL_SHARE = 0.45  # of the whole breast's likeness. A place with less has been altered.
+_LEAST_CELLS = 4
+_COPY_ERROR_MM = 0.5
+_NEIGHBOURHOOD = np.array([(x, y) for x in (-1, 0, 1) for y in (-1, 0, 1)]) * 8 / PIXEL_MM
+
+
+@dataclass(frozen=True)
+class Registration:
+    """A smooth map from one image to an earlier one. All points are (x, y) in stored pixels."""
+
+    now: Upright
+    then: Upright
+    outline_map: np.ndarray
+    tissue: TissueMatch
+
+    @property
+    def likeness(self) -> float:
+        """How alike the two patterns of tissue are: about 0.25 for two women, and 1 for an image and its copy."""
+        cover = self.tissue.cover
+        return float(np.vdot(self.tissue.likeness, cover) / max(cover.sum(), _LEAST_CELLS))
+
+    @property
+    def matches(self) -> bool:
+        """Whether the images show the same tissue. If not, the map is only an estimate from their outlines."""
+        return self.likeness >= MATCHING_LIKENESS
+
+    @property
+    def error_mm(self) -> float:
+        """How far the map is expected to be out: 0.5 mm for a copy, and 3 mm for two real exams."""
+        return _COPY_ERROR_MM / float(np.clip(self.likeness, MATCHING_LIKENESS, 1)) ** 2
+
+    def matches_at(self, points: ArrayLike) -> bool:
+        """Whether they also do so round these points, as they would not at a scar."""
+        places, covered = self.now.working(np.asarray(points)), self.tissue.cover > 0
+        weight = at_points(covered.astype(np.float32), places).sum()
+        local = at_points(self.tissue.likeness, places).sum()
+        return self.matches and bool(local >= _LOCAL_SHARE * self.likeness * weight)
+
+    def to_prior(self, points: ArrayLike) -> np.ndarray:
+        """Where points, shape (n, 2), lay in the earlier image. That may be outside it."""
+        places = self.now.working(np.asarray(points))
+        return self.then.stored(transformed(places + at_points(self.tissue.shifts, places), self.outline_map))
+
+    def near(self, point: Point) -> np.ndarray:
+        """The 2 x 3 affine matrix that stands for `to_prior` round a point."""
+        around = self.now.stored(self.now.working(np.asarray(point)) + _NEIGHBOURHOOD)
+        return np.linalg.lstsq(np.column_stack([around, np.ones(len(around))]), self.to_prior(around))[0].T
+
+
+def register(image: Mammogram, prior: Mammogram) -> Registration:
+    """Register two images of one view, by their outlines and then by their tissue.
+
+    They may differ in pixel size, grey curve and the way that they are stored.
+
+    Raises:
+        InputError: One shows no breast.
+    """
+    now = Upright.of(image)
+    registration = _registered(now, Upright.of(prior))
+    if registration.matches or (image.header.orientation and prior.header.orientation):
+        return registration
+    flipped = _registered(now, Upright.of(prior, flipped=True))
+    return flipped if flipped.likeness >= _FLIPPED_LIKENESS else registration
+
+
+def _registered(now: Upright, then: Upright) -> Registration:
+    outline_map = fit_outline(now, then)
+    return Registration(now, then, outline_map, match_tissue(now, then, outline_map))
