@@ -46,3 +46,9 @@ def test_the_pectoral_line_lies_on_the_muscle_s_edge(full_size_views, width_mm, 
 )
 def test_only_one_whole_breast_has_landmarks(full_size_views, cut):
     assert landmarks_of(cut(full_size_views[1].image.pixels), "CC")[1] is None
+
+
+@pytest.mark.parametrize(("number", "rows"), [(1, np.s_[:950]), (1, np.s_[1300:]), (3, np.s_[:1200])])
+def test_a_field_that_stops_short_of_the_nipple_has_no_false_one(full_size_views, number, rows):
+    image = full_size_views[number].image
+    assert landmarks_of(image.pixels[rows], image.header.view)[1] is None

@@ -90,10 +90,10 @@ def _lesions_of_breast(views: Sequence[View]) -> list[Lesion]:
     usual = all(each.hangs_as_usual for each in axes if each)
     unsearched = {view.header.view for view, each in zip(views, axes, strict=True) if not each} - {*compared}
     lesions = []
-    for group in (sorted(group) for address, group in groups.items() if address == min(group)):
-        lesion = _lesion(laterality, [_sighting(views[at], axes[at], index, usual) for at, index in group], compared)
-        own_axes = [each for at, _ in group if (each := axes[at])]
-        note = _place_note(lesion, own_axes, unsearched) if own_axes else _why_unplaced(views[group[0].view])
+    for members in (sorted(group) for address, group in groups.items() if address == min(group)):
+        lesion = _lesion(laterality, [_sighting(views[at], axes[at], index, usual) for at, index in members], compared)
+        own_axes = [each for at, _ in members if (each := axes[at])]
+        note = _place_note(lesion, own_axes, unsearched) if own_axes else _why_unplaced(views[members[0].view])
         lesions.append(replace(lesion, place_note=note))
     return lesions
 

@@ -32,6 +32,9 @@ def find_landmarks(breast: Breast, header: Header) -> tuple[Landmarks | None, tu
     muscles = [find_muscle(way, skin_line.chest_wall_x) for way in ways]
     features = posture_features(ways[0], *(muscle.evidence for muscle in muscles))
     posture = Posture(wall, *map(log_odds, features))
+    # The nipple may lie beyond a cut end. Only an oblique view runs on, into the armpit.
+    if any(skin_line.ends_cut) if header.view == "CC" else skin_line.ends_cut[posture.upright > posture.upside_down]:
+        return None, ()
     turn = upright_turn(header, posture)
     upright, muscle = ways[turn.flip_y], None if header.view == "CC" else muscles[turn.flip_y].line
     if doubt := doubt_from_pixels(header, posture, muscle_seen=bool(muscle)):

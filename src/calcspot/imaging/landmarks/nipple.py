@@ -15,6 +15,7 @@ STEP_MM = 0.8  # between the points of a skin line
 # What tells a whole breast from a crop, from two breasts, and from a breast that lies on its side.
 _MIN_HEIGHT_MM = 55
 _MIN_RECESS_MM = 15  # from the front of the breast back to an end of its skin line
+_TIP_MM, _MIN_CURVE_BACK_MM = 5, 4  # the last stretch of the skin line lies so far behind the front
 _MIN_SOLID_SHARE = 0.8  # of what lies between the chest wall and the front
 _MAX_FLAT_FRONT_MM = 40  # more than this at one depth is the image's edge
 _WALL_SLACK_MM, _MIN_WALL_SHARE = 6, 0.6  # so many rows start this near to the chest wall
@@ -77,11 +78,13 @@ class SkinLine:
         points: (x, y) in working pixels, `STEP_MM` apart, shape (n, 2). They pass behind a nipple.
         protrusion_mm: How far the breast reaches beyond each point, shape (n,).
         chest_wall_x: The working column at which the breast starts.
+        ends_cut: Whether its top, and its bottom, leave the image without having curved back from the front.
     """
 
     points: np.ndarray
     protrusion_mm: np.ndarray
     chest_wall_x: float
+    ends_cut: tuple[bool, bool]
 
 
 def trace_skin_line(breast: Breast) -> SkinLine | None:
@@ -109,7 +112,9 @@ def trace_skin_line(breast: Breast) -> SkinLine | None:
     along_mm = np.r_[0, np.hypot(np.diff(base), np.diff(y)).cumsum()] * mm
     even_mm = np.arange(0, along_mm[-1], STEP_MM)
     even_x, even_y, protrusion = (np.interp(even_mm, along_mm, values) for values in (base, y, front - base))
-    return SkinLine(np.c_[even_x, even_y], protrusion * mm, wall_x)
+    ends = even_y < even_y[0] + _TIP_MM / mm, even_y > even_y[-1] - _TIP_MM / mm
+    top_cut, bottom_cut = (bool((even_x.max() - even_x[end].mean()) * mm < _MIN_CURVE_BACK_MM) for end in ends)
+    return SkinLine(np.c_[even_x, even_y], protrusion * mm, wall_x, (top_cut, bottom_cut))
 
 
 def _without_protrusions(front_mm: np.ndarray, step_mm: float) -> np.ndarray:
