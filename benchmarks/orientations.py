@@ -26,10 +26,11 @@ from calcspot.imaging.landmarks import find_landmarks
 from calcspot.imaging.landmarks.nipple import trace_skin_line
 from calcspot.imaging.landmarks.pectoral import find_muscle
 from calcspot.imaging.landmarks.posture import posture_features
+from calcspot.imaging.upright import prepare_upright
 from calcspot.lesions import NippleAxes, View
 from calcspot.mammogram import Header
-from calcspot.simulation.phantom import ORIENTATIONS, phantom_case, turned_image
-from calcspot.studies.orientation import Turn
+from calcspot.simulation.phantom import ORIENTATIONS, phantom_case
+from calcspot.studies.orientation import Turn, turned_image
 
 SPACING_MM = 0.3
 TOLERANCE_MM = 5
@@ -94,14 +95,14 @@ def measure(data):
         point = axes.nipple + np.dot(place_mm, [axes.backwards, axes.outwards]) / image.spacing_mm
         for turn in [Turn(*ways) for ways in product((False, True), repeat=3)][1:]:
             stored = turned_image(image, turn)
-            breast = prepare(stored, SPACING_MM)
             headers = {"true orientation": stored.header}
             if header.view == "MLO":
                 headers["MLO with no orientation"] = replace(stored.header, orientation=None)
                 headers["MLO with the unturned orientation"] = header
             for name, stated in headers.items():
                 outcome = "withheld"
-                if found := axes_of(breast, stored, stated):
+                stored.header = stated
+                if found := axes_of(prepare_upright(stored, SPACING_MM), stored, stated):
                     moved_mm = np.subtract(found.locate(turn.place(point, image.width, image.height)[0]), place_mm)
                     outcome = "the same place" if np.hypot(*moved_mm) <= TOLERANCE_MM else "moved"
                 counts[f"Turned, {name}"][outcome] += 1

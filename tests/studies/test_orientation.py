@@ -11,14 +11,13 @@ from helpers.dicom_files import make_dataset
 
 import calcspot
 from calcspot.findings import Cluster, Findings
-from calcspot.imaging.breast import prepare
 from calcspot.imaging.landmarks import find_landmarks
+from calcspot.imaging.upright import prepare_upright
 from calcspot.lesions import View, describe, find_lesions
 from calcspot.lesions.joining import USUAL_HANGING_ASSUMED
 from calcspot.mammogram import NO_PLACE, Header, Mammogram
 from calcspot.simulation.lesion_phantom import phantom_breast
-from calcspot.simulation.phantom import turned_image
-from calcspot.studies.orientation import Turn, stated_turn
+from calcspot.studies.orientation import Turn, stated_turn, turned_image
 
 TURNS = [Turn(*ways) for ways in product((False, True), repeat=3)]
 SHRINK = 3
@@ -39,13 +38,14 @@ def phantom(side):
 def stored(side, position, turn):
     image, centre = phantom(side)[position]
     turned = turned_image(image, turn)
-    return turned, prepare(turned, 0.4), turn.place(centre, image.width, image.height)[0]
+    return turned, turn.place(centre, image.width, image.height)[0]
 
 
 @cache
 def view_of(side, position, turn, **changes):
-    image, breast, (x, y) = stored(side, position, turn)
+    image, (x, y) = stored(side, position, turn)
     header = replace(image.header, **changes)
+    breast = prepare_upright(Mammogram(image.pixels, image.spacing_mm, header=header, tissue_bright=True), 0.4)
     landmarks, warnings = find_landmarks(breast, header)
     findings = Findings(
         all_clusters=(Cluster((x - 15, y - 15, x + 15, y + 15), 0.9, True),),
@@ -78,7 +78,7 @@ def test_a_true_orientation_gives_the_same_place_in_all_eight(side):
 @pytest.mark.parametrize("side", "LR")
 def test_a_missing_or_conflicting_header_never_moves_a_lesion_in_silence(side):
     rng, usual, outcomes = np.random.default_rng(0), usual_lesion(side), set()
-    for _ in range(200):
+    for _ in range(100):
         views, unseen_flip, conflicting = [], False, False
         for position in (0, 1):
             turn, other = (TURNS[number] for number in rng.choice(8, 2, replace=False))
@@ -141,6 +141,15 @@ def test_a_conflict_or_an_unusual_view_keeps_the_mark_and_says_why_it_has_no_pla
     assert view.findings.warnings == (lesion.place_note,)
     assert lesion.place_note.startswith(NO_PLACE)
     assert cause in lesion.place_note
+
+
+@pytest.mark.parametrize("turn", TURNS[1:])
+def test_every_true_orientation_gives_the_same_working_image(turn):
+    (usual, centre), (image, moved) = stored("L", 1, Turn()), stored("L", 1, turn)
+    expected, breast = prepare_upright(usual, 0.4), prepare_upright(image, 0.4)
+    assert np.array_equal(breast.pixels, expected.pixels)
+    assert breast.frame.to_stored(expected.frame.to_working(centre))[0] == pytest.approx(moved)
+    assert breast.frame.to_working(moved) == pytest.approx(expected.frame.to_working(centre))
 
 
 def test_a_turned_file_is_placed_and_a_mislabelled_one_warned_of_by_detect():

@@ -10,14 +10,16 @@ from numpy.typing import ArrayLike
 from calcspot.findings import Box, Calcification, Edge, Findings, Landmarks
 
 _OPPOSITE: dict[Edge, Edge] = {"left": "right", "right": "left", "top": "bottom", "bottom": "top"}
+_TRANSPOSED: dict[Edge, Edge] = {"left": "top", "right": "bottom", "top": "left", "bottom": "right"}
 
 
 @dataclass(frozen=True)
 class Frame:
-    """stored = origin + step * working, for (x, y). A negative step is a mirror."""
+    """stored = origin + step * working, for (x, y). A negative step is a mirror. If `transposed`, x and y then swap."""
 
     origin: tuple[float, float] = (0.0, 0.0)
     step: tuple[float, float] = (1.0, 1.0)
+    transposed: bool = False
 
     @classmethod
     def of_resize(cls, stored_size: ArrayLike, working_size: ArrayLike) -> Self:
@@ -30,16 +32,16 @@ class Frame:
         return cls(*map(tuple, array.tolist()))
 
     def to_array(self) -> np.ndarray:
-        """Origin and step as two rows, for a checkpoint."""
+        """Origin and step as two rows, for a checkpoint. Training never transposes an image."""
         return np.array([self.origin, self.step])
 
     def to_stored(self, points: ArrayLike) -> np.ndarray:
         """Working (x, y) points, shape (n, 2), as stored ones."""
-        return np.reshape(points, (-1, 2)) * np.array(self.step) + self.origin
+        return (np.reshape(points, (-1, 2)) * np.array(self.step) + self.origin)[:, :: -1 if self.transposed else 1]
 
     def to_working(self, points: ArrayLike) -> np.ndarray:
         """Stored (x, y) points, shape (n, 2), as working ones."""
-        return (np.reshape(points, (-1, 2)) - np.array(self.origin)) / self.step
+        return (np.reshape(points, (-1, 2))[:, :: -1 if self.transposed else 1] - np.array(self.origin)) / self.step
 
     def box_to_working(self, box: Box) -> Box:
         return _box_round(self.to_working(box))
@@ -84,10 +86,11 @@ class Frame:
             tuple, self.to_stored([landmarks.nipple, *(landmarks.pectoral_line or ())]).round(2).tolist()
         )
         axis = 0 if landmarks.chest_wall in ("left", "right") else 1
+        wall = _OPPOSITE[landmarks.chest_wall] if self.step[axis] < 0 else landmarks.chest_wall
         return Landmarks(
             nipple,
             pectoral_line=(line[0], line[1]) if line else None,
-            chest_wall=_OPPOSITE[landmarks.chest_wall] if self.step[axis] < 0 else landmarks.chest_wall,
+            chest_wall=_TRANSPOSED[wall] if self.transposed else wall,
             chest_wall_at=round(float(self.origin[axis] + self.step[axis] * landmarks.chest_wall_at), 2),
         )
 

@@ -9,8 +9,9 @@ from types import ModuleType
 
 from calcspot.errors import InputError
 from calcspot.findings import Findings
-from calcspot.imaging.breast import Breast, prepare
+from calcspot.imaging.breast import Breast
 from calcspot.imaging.landmarks import find_landmarks
+from calcspot.imaging.upright import prepare_upright
 from calcspot.mammogram import Mammogram
 from calcspot.methods import legacy
 from calcspot.methods.interface import Detector
@@ -67,7 +68,7 @@ def detect(
 
 def prepare_for(detector: Detector, image: Mammogram) -> Breast:
     """The working image that this detector expects. It asks for an anchored grid by a true attribute `anchored`."""
-    return prepare(image, detector.spacing_mm, anchored=getattr(detector, "anchored", False))
+    return prepare_upright(image, detector.spacing_mm, anchored=getattr(detector, "anchored", False))
 
 
 def load_model(model: ModelSource | None = None, *, method: str | None = None) -> Model:

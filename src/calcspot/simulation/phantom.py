@@ -13,13 +13,11 @@ from calcspot.mammogram import Header, Mammogram
 from calcspot.simulation.anatomy import GRID_MM, Anatomy, draw_anatomy, vessel_path
 from calcspot.simulation.calcifications import Exposure, Morphology, Speck, draw_cluster, draw_speck
 from calcspot.simulation.distractors import add_artery
-from calcspot.studies.orientation import Turn
 
 SPACING_MM = 0.1
 ORIENTATIONS = {("R", "CC"): ("P", "L"), ("L", "CC"): ("A", "R"), ("R", "MLO"): ("P", "FL"), ("L", "MLO"): ("A", "FR")}
 
 SMALL_SIZE = 0.4
-_REVERSED = str.maketrans("APLRHF", "PARLFH")
 _WHITE = 4095
 _NOISE = 0.012
 _BRIGHTNESS_PER_MM = 70 * _NOISE  # of calcium, as measured against the noise of real digital images
@@ -81,17 +79,6 @@ def phantom_case(seed: int = 0, *, small: bool = False, normal: bool = False) ->
         _view(rng, draw_anatomy(rng, view, size, density), None if normal else plans[side], side, view)
         for side, view in ORIENTATIONS
     ]
-
-
-def turned_image(image: Mammogram, turn: Turn) -> Mammogram:
-    """The image as it would be stored after this turn, with the Patient Orientation that is then true."""
-    axes, header = np.s_[:: -1 if turn.transpose else 1], image.header
-    if header.orientation:
-        ways = zip(header.orientation[axes], (turn.flip_x, turn.flip_y), strict=True)
-        across, down = (way.translate(_REVERSED) if flipped else way for way, flipped in ways)
-        header = replace(header, orientation=(across, down))
-    pixels, padding = turn.apply(image.pixels).copy(), None if image.padding is None else turn.apply(image.padding)
-    return Mammogram(pixels, image.spacing_mm[axes], padding=padding, header=header, tissue_bright=True)
 
 
 def blank_exposure(anatomy: Anatomy) -> Exposure:

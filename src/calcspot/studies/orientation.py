@@ -10,10 +10,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from calcspot.findings import Edge
-from calcspot.mammogram import Header
+from calcspot.mammogram import Header, Mammogram
 
 # Log odds from which the pixels overrule a header. An MLO with little muscle can pass for a CC, but not the reverse.
 _PLAINLY_OBLIQUE, _PLAINLY_CC, _PLAINLY_TURNED_OVER = 3.0, -5.0, 3.0
+_REVERSED = str.maketrans("APLRHF", "PARLFH")
 
 
 @dataclass(frozen=True)
@@ -72,6 +73,22 @@ def stated_turn(header: Header) -> Turn | None:
     # Rows must not run towards the head, nor in a CC view towards the outer side.
     runs_up = "H" in down if header.view != "CC" and {"H", "F"} & {*down} else down[:1] == header.laterality
     return Turn(transpose, across[0] == "P", runs_up)
+
+
+def turned_image(image: Mammogram, turn: Turn) -> Mammogram:
+    """The image as it would be stored after this turn, with the Patient Orientation that is then true."""
+    axes, header = np.s_[:: -1 if turn.transpose else 1], image.header
+    if header.orientation:
+        ways = zip(header.orientation[axes], (turn.flip_x, turn.flip_y), strict=True)
+        across, down = (way.translate(_REVERSED) if flipped else way for way, flipped in ways)
+        header = replace(header, orientation=(across, down))
+    pixels, padding = (
+        turn.apply(image.pixels).copy(),
+        None if image.padding is None else turn.apply(image.padding).copy(),
+    )
+    return Mammogram(
+        pixels, image.spacing_mm[axes], padding=padding, header=header, is_crop=image.is_crop, tissue_bright=True
+    )
 
 
 def upright_turn(header: Header, posture: Posture) -> Turn:

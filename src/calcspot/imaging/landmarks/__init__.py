@@ -6,7 +6,7 @@ from calcspot.findings import Landmarks
 from calcspot.imaging.breast import Breast
 from calcspot.imaging.landmarks.nipple import find_nipple, nipple_features, trace_skin_line
 from calcspot.imaging.landmarks.pectoral import find_muscle
-from calcspot.imaging.landmarks.posture import find_wall, log_odds, posture_features
+from calcspot.imaging.landmarks.posture import find_wall, from_working, log_odds, posture_features, turned
 from calcspot.mammogram import NO_PLACE, Header
 from calcspot.studies.orientation import Posture, Turn, doubt_from_pixels, upright_turn
 from calcspot.studies.view import reasons_for_no_place
@@ -44,20 +44,7 @@ def find_landmarks(breast: Breast, header: Header) -> tuple[Landmarks | None, tu
     oblique = bool(muscle) or header.view not in ("CC", None)
     nipple = find_nipple(skin_line, nipple_features(upright, skin_line, oblique=oblique))
 
-    turn = _from_working(breast, turn)
+    turn = from_working(breast, turn)
     points = [(skin_line.chest_wall_x, 0), nipple, *(muscle or ())]
     on_wall, nipple, *line = map(tuple, turn.inverse().place(points, *upright.mask.shape[::-1]).tolist())
     return Landmarks(nipple, (line[0], line[1]) if line else None, turn.left_edge, on_wall[turn.transpose]), ()
-
-
-def turned(breast: Breast, turn: Turn) -> Breast:
-    """The working image as the stored one would lie after this turn. Its frame no longer holds."""
-    turn = _from_working(breast, turn)
-    return replace(breast, pixels=turn.apply(breast.pixels), mask=turn.apply(breast.mask))
-
-
-def _from_working(breast: Breast, turn: Turn) -> Turn:
-    """A turn of the stored image as one of the working image, which may be its mirror."""
-    if breast.frame.step[0] > 0:
-        return turn
-    return replace(turn, flip_y=not turn.flip_y) if turn.transpose else replace(turn, flip_x=not turn.flip_x)

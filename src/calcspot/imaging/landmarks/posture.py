@@ -1,6 +1,7 @@
 """Which way a whole breast lies in its image, and whether its view is an oblique one."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 
 import cv2
 import numpy as np
@@ -35,6 +36,19 @@ WEIGHTS = {
     "wall_grey_6": -0.98,
     "wall_grey_7": -1.75,
 }
+
+
+def turned(breast: Breast, turn: Turn) -> Breast:
+    """The working image as the stored one would lie after this turn. Its frame no longer holds."""
+    turn = from_working(breast, turn)
+    return replace(breast, pixels=turn.apply(breast.pixels), mask=turn.apply(breast.mask))
+
+
+def from_working(breast: Breast, turn: Turn) -> Turn:
+    """A turn of the stored image, as one of the working image, which may have been turned already."""
+    transpose = turn.transpose != breast.frame.transposed
+    flipped_x, flipped_y = (step < 0 for step in breast.frame.step[:: -1 if transpose else 1])
+    return Turn(transpose, turn.flip_x != flipped_x, turn.flip_y != flipped_y)
 
 
 def find_wall(breast: Breast) -> Turn:
