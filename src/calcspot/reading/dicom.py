@@ -118,7 +118,7 @@ def _subset(dataset: Dataset, keywords: tuple[str, ...]) -> Dataset:
 def _drop_cut_element(dataset: Dataset) -> None:
     """pydicom keeps what there is of the value in which a file ends. Half an id may be another patient's."""
     for part in (dataset, dataset.file_meta):
-        last = part.get_item(max(part.keys()), keep_deferred=True) if part else None
+        last = part.get_item(max(part.keys(), key=int), keep_deferred=True) if part else None
         if isinstance(last, RawDataElement) and len(last.value or b"") < last.length < _UNDEFINED_LENGTH:
             del part[last.tag]
 

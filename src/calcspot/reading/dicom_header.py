@@ -7,7 +7,6 @@ from contextlib import suppress
 from dataclasses import replace
 from datetime import date
 
-import numpy as np
 from pydicom import Dataset, uid
 
 from calcspot.mammogram import MAX_SPACING_MM, MIN_SPACING_MM, Header
@@ -69,7 +68,9 @@ def stated_spacing(dataset: Dataset) -> Spacing | None:
 
 def _spacing_candidates(dataset: Dataset) -> Iterator[tuple[list[float], str]]:
     pixel_mm, imager_mm = numbers(dataset, "PixelSpacing"), numbers(dataset, "ImagerPixelSpacing")
-    differs = pixel_mm and imager_mm and not np.allclose(np.resize(pixel_mm, 2), np.resize(imager_mm, 2), rtol=1e-3)
+    differs = (
+        pixel_mm and imager_mm and any(abs(pixel_mm[end] - imager_mm[end]) > imager_mm[end] / 1000 for end in (0, -1))
+    )
     if differs or text(dataset, "PixelSpacingCalibrationType"):
         yield pixel_mm, "Pixel Spacing, calibrated"
     factor = magnification(dataset)

@@ -1,10 +1,10 @@
 """DICOM attributes as plain values. One that is malformed counts as absent."""
 
+import math
 from collections.abc import MutableSequence
 from functools import cache, lru_cache
 from typing import Any
 
-import numpy as np
 from pydicom import Dataset, uid
 from pydicom.errors import BytesLengthException
 from pydicom.tag import Tag
@@ -15,7 +15,7 @@ _tag_of = cache(Tag)  # pydicom is slow to look up a keyword, and slower to find
 
 def values(dataset: Dataset, keyword: str) -> list[Any]:
     """An attribute's values or items; none if it is absent, empty or malformed."""
-    if (tag := _tag_of(keyword)) not in dataset:
+    if (tag := _tag_of(keyword)) not in dataset.keys():  # noqa: SIM118 - several times as quick
         return []
     try:
         value = dataset[tag].value
@@ -28,7 +28,7 @@ def values(dataset: Dataset, keyword: str) -> list[Any]:
 
 def text(dataset: Dataset, keyword: str) -> str:
     """An attribute as text; empty if it is absent."""
-    return "\\".join(str(value).strip() for value in values(dataset, keyword))
+    return "\\".join([str(value).strip() for value in values(dataset, keyword)])
 
 
 def numbers(dataset: Dataset, keyword: str) -> list[float]:
@@ -37,7 +37,7 @@ def numbers(dataset: Dataset, keyword: str) -> list[float]:
         found = [float(value) for value in values(dataset, keyword)]
     except (TypeError, ValueError):
         return []
-    return found if np.isfinite(found).all() else []
+    return found if all(map(math.isfinite, found)) else []
 
 
 def number(dataset: Dataset, keyword: str, default: float = 0) -> float:

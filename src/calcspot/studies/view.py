@@ -7,6 +7,7 @@ marks are kept, and no place is given.
 import re
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import lru_cache
 from typing import NamedTuple
 
 from calcspot.mammogram import Header, ImageKind
@@ -57,6 +58,7 @@ class ViewName(NamedTuple):
     modifiers: frozenset[str] = frozenset()
 
 
+@lru_cache(256)
 def parse_view(label: str) -> ViewName:
     """Read a label such as "LCC", "L-MLO", "RMLOID" or "R MAMMOGRAPHY,CC". One that names two sides names none."""
     words = " ".join(re.findall("[A-Z0-9]+", label.upper()))
