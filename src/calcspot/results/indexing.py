@@ -45,7 +45,7 @@ def indexed_studies(
     unread = UnreadFiles([record.summary() for record in index.unread()], index.identified())
     for key in (key for key in index.study_ids() if only is None or key in only):
         records = {record.name: record for record in index.study(key)}
-        study = unread.noted_in(Study.of(record.summary(clusters=clusters) for record in records.values()))
+        study = unread.add_to(Study.of(record.summary(clusters=clusters) for record in records.values()))
         if study.counts.clusters and (stored := load_comparisons(index, key, records.values())):
             prior = Study.of(record.summary(clusters=clusters) for record in stored.prior_records.values())
             yield IndexedStudy(

@@ -187,7 +187,7 @@ def studies_of(results: Sequence[Result]) -> list[Study]:
         [result for result in results if is_unread(result)],
         ((result.image, study_id(result.image, result.header)) for result in identified),
     )
-    return [unread.noted_in(Study.of(group)) for group in grouped.values()]
+    return [unread.add_to(Study.of(group)) for group in grouped.values()]
 
 
 def is_unread(result: Result) -> bool:
@@ -227,7 +227,7 @@ class UnreadFiles:
             folder, neighbourhood = _places(name)
             self._by_place[folder if studies_in[folder] else neighbourhood].append(name)
 
-    def noted_in(self, study: Study) -> Study:
+    def add_to(self, study: Study) -> Study:
         """The study, with its `unread_beside`."""
         if not (self._by_patient or self._by_place) or not is_identified(study.header):
             return study

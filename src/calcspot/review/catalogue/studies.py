@@ -59,4 +59,4 @@ class CaseStudies:
             else image.unanalysed()
             for image, result in zip(case.images, results, strict=False)  # the case may be growing
         ]
-        return self._catalogue.unread.noted_in(Study.of(listed))
+        return self._catalogue.unread.add_to(Study.of(listed))
