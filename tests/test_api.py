@@ -1,7 +1,7 @@
-"""The public names, and the module paths that the manual of release 0.1.0 teaches."""
+"""The public names, and the module paths that the manuals of earlier releases teach."""
 
+import importlib
 import inspect
-import pkgutil
 import subprocess
 import sys
 
@@ -37,10 +37,8 @@ def python(script):
 
 
 @pytest.mark.parametrize("module", RELEASED_NAMES)
-def test_released_names_still_live_where_the_manual_said(module):
-    for name in RELEASED_NAMES[module].split():
-        found = pkgutil.resolve_name(f"{module}:{name}")
-        assert not callable(found) or found.__module__.startswith(module)
+def test_a_program_can_import_the_names_that_the_manual_taught(module):
+    assert all(hasattr(importlib.import_module(module), name) for name in RELEASED_NAMES[module].split())
 
 
 def test_every_public_name_is_listed_loads_and_is_documented():

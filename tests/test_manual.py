@@ -48,14 +48,20 @@ def test_python_examples_run(page, with_demo, tmp_path):
     run(["-c", "\n".join(blocks(page, "python"))], tmp_path)
 
 
-@pytest.mark.parametrize("name", [name for name in calcspot.__all__ if ">>>" in getattr(calcspot, name).__doc__])
-def test_docstring_examples_give_what_they_show(name, with_demo, tmp_path, monkeypatch):
+DOCSTRINGS = [
+    docstring
+    for name in calcspot.__all__
+    for docstring in doctest.DocTestFinder().find(getattr(calcspot, name), name, False, {"calcspot": calcspot})
+    if docstring.examples
+]
+
+
+@pytest.mark.parametrize("docstring", DOCSTRINGS, ids=lambda docstring: docstring.name)
+def test_docstring_examples_give_what_they_show(docstring, with_demo, tmp_path, monkeypatch):
     shutil.copytree(with_demo / "demo", tmp_path / "demo")
     monkeypatch.chdir(tmp_path)
-    example = doctest.DocTestParser().get_doctest(
-        getattr(calcspot, name).__doc__, {"calcspot": calcspot}, name, None, 0
-    )
-    assert doctest.DocTestRunner(optionflags=doctest.NORMALIZE_WHITESPACE).run(example).failed == 0
+    failed, attempted = doctest.DocTestRunner(optionflags=doctest.NORMALIZE_WHITESPACE).run(docstring)
+    assert attempted and not failed
 
 
 @pytest.mark.parametrize("page", WALKTHROUGHS, ids=lambda page: page.name)

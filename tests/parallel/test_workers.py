@@ -2,8 +2,10 @@ import itertools
 import os
 import subprocess
 import sys
+import tempfile
 import time
 from functools import partial
+from pathlib import Path
 
 import psutil
 import pytest
@@ -96,3 +98,13 @@ def test_a_busy_worker_ends_when_its_parent_is_killed():
         worker = psutil.Process(int(parent.stdout.readline()))
         parent.kill()
     wait_until(lambda: not worker.is_running() or worker.status() == psutil.STATUS_ZOMBIE)
+
+
+def test_a_worker_that_dies_leaves_no_temporary_file(tmp_path):
+    def die(note):
+        note.write_text(tempfile.mkdtemp())
+        os.abort()
+
+    with open_pool(1) as pool, pytest.raises(WorkerError):
+        pool.call(die, tmp_path / "note")
+    assert not Path((tmp_path / "note").read_text()).parent.exists()

@@ -130,7 +130,8 @@ def test_a_folder_of_release_0_2_opens_whole_and_its_tables_tell_the_models_apar
     with ResultStore(bench.out) as store:
         assert len(store.summaries()) == len(rows) == 4
     model = load_model()
-    bench.run(model=Model(model.description.model_copy(update={"threshold": 0.5}), model.arrays), formats=["json"])
+    other = Model(model.description.model_copy(update={"threshold": 0.5}), model.arrays)
+    assert len(bench.run(model=other, formats=["json"]).studies.models) == 2
     assert outputs(bench) == before | {"a.dcm.json", "deep/b.json"}
     now = {row["image"]: row for row in bench.table()}
     assert all(row.items() <= now[row["image"]].items() for row in rows)

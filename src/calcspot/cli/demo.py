@@ -40,10 +40,10 @@ def demo(
         print_summary(outcome.run, results)
         raise typer.Exit(1)
 
-    comparisons = outcome.comparisons
-    rows = [[each.image, str(each.known), str(each.found), str(each.false)] for each in comparisons]
+    tallies = outcome.tallies
+    rows = [[each.image, str(each.known), str(each.found), str(each.false)] for each in tallies]
     print_table(["Image", "Known clusters", "Found", "False clusters"], rows)
-    found, known = sum(each.found for each in comparisons), sum(each.known for each in comparisons)
+    found, known = sum(each.found for each in tallies), sum(each.known for each in tallies)
     say(f"The {model.description.method} method found {found} of {known} known clusters.")
     lesions = [(patient, lesion) for patient, own in outcome.lesions.items() for lesion in own]
     say(f"Its marks make {counted(len(lesions), 'lesion')}, of which lesions.csv has the details.")

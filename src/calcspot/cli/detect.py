@@ -121,6 +121,8 @@ def print_summary(run: "Run", out: Path) -> None:
         f", {statuses[status]:,} {status}" for status in ("partly analysed", "not analysed") if statuses[status]
     )
     say(f"Studies in the tables: {statuses.total():,}{gaps}.{lesions}")
+    if len(studies.models) > 1:
+        say(f"They hold results of {len(studies.models)} models, whose scores do not compare: see model_sha256.")
     if run.reused:
         say(f"Done before, and kept: {run.reused:,}.")
     if run.removed:

@@ -52,11 +52,12 @@ class VendorSummary:
 
 @dataclass
 class StudyTotals:
-    """The studies in a results folder, those of earlier runs too."""
+    """The studies in a results folder, those of earlier runs too. `models` holds the start of each model's hash."""
 
     statuses: Counter[str] = field(default_factory=Counter)
     lesions: int = 0
     with_lesions: int = 0
+    models: set[str] = field(default_factory=set)
 
     @classmethod
     def read(cls, table: Path) -> Self:
@@ -67,6 +68,7 @@ class StudyTotals:
                 totals.statuses[row["status"]] += 1
                 totals.lesions += int(row["lesions"] or 0)
                 totals.with_lesions += row["lesions"] not in ("", "0")
+                totals.models.update(filter(None, row["model_sha256"].split("; ")))
         return totals
 
 

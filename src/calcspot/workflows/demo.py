@@ -23,7 +23,7 @@ RESULTS = "results"
 
 
 @dataclass(frozen=True)
-class Comparison:
+class ImageTally:
     """One image's marked clusters against its known ones, by the location rule."""
 
     image: str
@@ -34,10 +34,10 @@ class Comparison:
 
 @dataclass(frozen=True)
 class Demo:
-    """`lesions` holds those of each patient. Both it and `comparisons` leave out images that were not analysed."""
+    """`lesions` holds those of each patient. Both it and `tallies` leave out images that were not analysed."""
 
     run: Run
-    comparisons: list[Comparison]
+    tallies: list[ImageTally]
     lesions: dict[str, tuple[Lesion, ...]]
 
 
@@ -48,15 +48,15 @@ def run_demo(
     images = write_phantom_dataset(folder, cases, small=small, seed=seed, progress=progress)
     run = detect_archive([folder], folder / RESULTS, model, formats=("json", "png", "html"), progress=progress)
     results = [ResultSummary.of(read_result(result_path(folder / RESULTS, image.name))) for image in images]
-    comparisons = []
+    tallies = []
     for image, result in zip(images, results, strict=True):
         if result.findings is not None:
             known = in_mm([cluster.box for cluster in image.clusters], 4, SPACING_MM)
             hits = location_hits(known, in_mm([cluster.box for cluster in result.findings.clusters], 4, SPACING_MM))
-            comparisons.append(
-                Comparison(image.name, len(known), int(hits.any(axis=0).sum()), int((~hits.any(axis=1)).sum()))
+            tallies.append(
+                ImageTally(image.name, len(known), int(hits.any(axis=0).sum()), int((~hits.any(axis=1)).sum()))
             )
-    return Demo(run, comparisons, {study.header.patient_id or "": study.lesions for study in studies_of(results)})
+    return Demo(run, tallies, {study.header.patient_id or "": study.lesions for study in studies_of(results)})
 
 
 def write_phantom_dataset(

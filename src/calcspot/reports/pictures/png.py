@@ -1,10 +1,9 @@
-"""PNG files. libdeflate takes 40% of the time of the zlib in OpenCV or Pillow, and gives smaller files."""
+"""PNG files. ISA-L compresses them several times as fast as the zlib in OpenCV or Pillow."""
 
 import struct
-import zlib
 
 import numpy as np
-from imagecodecs import deflate_encode
+from isal import isal_zlib
 
 _SIGNATURE = b"\x89PNG\r\n\x1a\n"
 _GREY, _RGB = 0, 2
@@ -19,9 +18,10 @@ def encode_png(picture: np.ndarray) -> bytes:
     filtered[:, 0], filtered[0, 1:] = _UP_FILTER, rows[0]
     np.subtract(rows[1:], rows[:-1], out=filtered[1:, 1:])
     header = struct.pack(">IIBBBBB", width, height, 8 * picture.itemsize, _RGB if picture.ndim == 3 else _GREY, 0, 0, 0)
-    compressed = bytes(deflate_encode(filtered.tobytes(), level=1))
+    compressed = isal_zlib.compress(filtered.data, 1)
     return b"".join((_SIGNATURE, _chunk(b"IHDR", header), _chunk(b"IDAT", compressed), _chunk(b"IEND", b"")))
 
 
 def _chunk(kind: bytes, content: bytes) -> bytes:
-    return struct.pack(">I4s", len(content), kind) + content + struct.pack(">I", zlib.crc32(content, zlib.crc32(kind)))
+    checksum = isal_zlib.crc32(content, isal_zlib.crc32(kind))
+    return struct.pack(">I4s", len(content), kind) + content + struct.pack(">I", checksum)
