@@ -43,6 +43,13 @@ def test_a_threshold_must_be_a_number(threshold):
         FINDINGS.at_threshold(threshold)
 
 
+def test_a_percentage_is_refused_as_a_threshold_unless_the_scale_is_another():
+    for findings in (FINDINGS, Findings(threshold=0.3), FINDINGS.at_threshold(1.5)):
+        with pytest.raises(calcspot.InputError, match="from 0 to 1"):
+            findings.at_threshold(50)
+    assert len(Findings(all_clusters=(Cluster((0, 0, 1, 1), 80, False),)).at_threshold(50).clusters) == 1
+
+
 def test_the_mask_labels_outlines_disks_and_points():
     mask = FINDINGS.at_threshold(0).mask()
     assert (mask.shape, mask.dtype) == ((32, 40), np.uint16)

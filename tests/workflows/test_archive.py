@@ -3,17 +3,23 @@ import os
 import shutil
 import time
 from dataclasses import replace
+from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
 from helpers.archive_bench import Bench, in_process_bench
-from helpers.dicom_files import made_from, make_raw_dataset, save, write_dicom
+from helpers.dicom_files import made_from, make_raw_dataset, plain_breast, save, write_dicom
+from PIL import Image
 
 from calcspot import InputError, load_model
+from calcspot.reports.pictures import sheet
 from calcspot.storage.index import open_index
 from calcspot.storage.model_file import Model
 from calcspot.storage.results import read_result
 from calcspot.workflows import archive
+
+RELEASED_MODEL = Path(__file__).parents[1] / "released/0.2.0/models/network.calcspot"
 
 
 @pytest.fixture
@@ -254,3 +260,20 @@ def test_a_kind_of_image_is_given_to_files_that_state_none_and_a_dataset_comes_f
     assert read_result(bench.out / "bare.png.json").header.image_kind == "film"
     with pytest.raises(InputError, match="digital, synthetic, film"):
         bench.run(image_kind="analogue")
+
+
+def test_a_picture_shows_malignancy_only_for_a_kind_of_image_on_which_it_was_measured(bench, monkeypatch):
+    shown = []
+    monkeypatch.setattr(sheet, "sheet", lambda *given: shown.append(given[3]) or np.zeros((2, 2), np.uint8))
+    bench.add_png("bare.png")
+    for kind in ("film", "digital", None):
+        bench.run(bench.images / "bare.png", model=RELEASED_MODEL, spacing_mm=0.1, image_kind=kind)
+    assert [bool(meaning) for meaning in shown] == [True, False, False]
+
+
+def test_a_datasets_crop_is_not_judged_as_a_whole_breast(bench):
+    Image.fromarray(plain_breast(500, 400)).save(bench.images / "small.png")
+    for crop, status in (("no", "refused"), ("yes", "analysed")):
+        (bench.images / "images.csv").write_text(f"image,patient,spacing_mm,crop\nsmall.png,p,0.05,{crop}")
+        bench.run(formats=["json"])
+        assert bench.statuses() == {"small.png": status}
