@@ -117,6 +117,13 @@ def test_an_interrupted_run_leaves_nothing_stale_and_a_users_own_files_stay(benc
     assert {name for name in outputs(bench) if name.endswith(".html")} == {f"cases/{kept}.html", "cases/notes.html"}
 
 
+def test_the_list_of_cases_does_not_outlive_a_study_whose_page_was_deleted_by_hand(bench):
+    bench.run(formats=["html"])
+    shutil.rmtree(bench.out / "cases")
+    bench.run(formats=["json"], threshold=MARK_NONE)
+    assert not (bench.out / "index.html").exists()
+
+
 def test_outputs_that_a_deleted_index_knew_do_not_outlive_their_results(bench):
     bench.run(formats=["png", "html", "sr"])
     shutil.rmtree(bench.out / ".calcspot")

@@ -67,11 +67,13 @@ def test_a_zip_gives_the_files_that_its_folder_gives_and_resumes(bench, tmp_path
 
 def test_zips_in_a_folder_and_in_a_zip_are_searched_and_a_broken_one_is_refused(bench):
     image = (bench.images / "a.dcm").read_bytes()
-    pack = zipped({"in.zip": zipped({"x": image}), "bad.zip": b"PK", "__MACOSX/._in.zip": b"\0\5\x16\7"})
+    pack = zipped(
+        {"in.zip": zipped({"x": image}), "bad.zip": b"PK", "more.7z": b"7z", "__MACOSX/._in.zip": b"\0\5\x16\7"}
+    )
     write(bench.images / "p.zip", pack)
     bench.run(formats=["json"])
     packed = {name: status for name, status in bench.statuses().items() if "zip" in name}
-    assert packed == {"p.zip/in.zip/x": "analysed", "p.zip/bad.zip": "refused"}
+    assert packed == {"p.zip/in.zip/x": "analysed", "p.zip/bad.zip": "refused", "p.zip/more.7z": "refused"}
 
     write(bench.images / "p.zip", pack[:-30])  # as in the middle of a copy: its entries are not known to be gone
     assert bench.run(formats=["json"]).removed == 0

@@ -129,10 +129,10 @@ class ResultsFolder:
             return listed_all and location not in listed
 
         for name, location in [entry for entry in self._index.locations() if entry[0] not in given]:
-            stem, record = self._stem(name), self._index.record(name)
+            stem = self._stem(name)
             if not is_gone(location) and stamp_of(f"{stem}.json"):
                 continue
-            if record and record.summary_json:
+            if (record := self._index.record(name)) and record.summary_json:
                 self.removed += 1
                 self._delete_files(stem, record)
                 with suppress(OSError):  # unless other files are in it

@@ -39,6 +39,7 @@ def remove_stale_reports(folder: Path, index: Index) -> dict[str, set[str]]:
     """
     if index.is_done(_CHECKED):
         return {}
+    recorded = _recorded_files(index)
     index.remove_orphans()
     removed = {}
     for indexed in indexed_studies(index, clusters=False, only=index.reported_studies()):
@@ -46,16 +47,20 @@ def remove_stale_reports(folder: Path, index: Index) -> dict[str, set[str]]:
         if reports.study_state != study_state(indexed):
             removed[indexed.study.id] = set(map(format_of, reports.files))
             index.set_reports(indexed.study.id, StudyReports())
-    current = {file for study in index.reported_studies() for file in index.reports(study).files}
     present = (*folder.glob("cases/*.html"), *folder.glob(f"{DICOM_FOLDER}/*/*.dcm"))
-    names = (path.relative_to(folder).as_posix() for path in present)
-    delete_reports(folder, [name for name in names if name not in current and _OUR_REPORT.fullmatch(name)])
+    delete_reports(
+        folder, recorded.union(path.relative_to(folder).as_posix() for path in present) - _recorded_files(index)
+    )
     index.set_done(_CHECKED)
     return removed
 
 
+def _recorded_files(index: Index) -> set[str]:
+    return {file for study in index.reported_studies() for file in index.reports(study).files}
+
+
 def delete_reports(folder: Path, files: Iterable[str]) -> None:
-    """With a page goes the list of cases, which repeats what the page said."""
+    """Only files named as ours go. With a page goes the list of cases, which repeats what the page said."""
     for file in filter(_OUR_REPORT.fullmatch, files):
         if format_of(file) == "html":
             (folder / LIST_OF_CASES).unlink(missing_ok=True)

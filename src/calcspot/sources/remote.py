@@ -24,7 +24,7 @@ def list_remote(location: str, urls: Sequence[str]) -> list[Listed]:
     folder = f"{root.rstrip('/')}/" if root else ""
     return [
         Listed(path.removeprefix(folder), _stamp(found if found.get("size") is not None else system.info(path)))
-        for path, found in system.find(root, detail=True).items()
+        for path, found in system.find(root, detail=True, on_error="raise").items()
         if path.startswith(folder) and not path.endswith("/")
     ]
 

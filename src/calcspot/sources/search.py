@@ -7,7 +7,7 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-from calcspot.errors import InputError
+from calcspot.errors import InputError, RefusalCode
 from calcspot.sources.dicomdir import is_dicomdir, referenced_files, speller
 from calcspot.sources.files import Input, note_path
 from calcspot.sources.locations import IN_ZIP, Listed, errors_naming, is_url, is_zip, split_entry
@@ -16,6 +16,9 @@ from calcspot.sources.zips import list_zip
 from calcspot.storage.atomic import write_atomically
 from calcspot.storage.index import INDEX_FOLDER
 from calcspot.storage.results import DICOM_FOLDER, is_result_picture, picture_stems
+
+# They may hold mammograms, so they must not be skipped in silence.
+_OTHER_ARCHIVES = (".7z", ".rar", ".iso", ".tar", ".tgz", ".tar.gz", ".tar.bz2", ".tar.xz", ".dcm.gz")
 
 
 def search(place: Input, exclude: Path | None = None) -> tuple[str, list[Input]]:
@@ -41,13 +44,16 @@ def search(place: Input, exclude: Path | None = None) -> tuple[str, list[Input]]
     if is_zip(name):
         files = _zip_entries(place, "")
         return folder if files and files[0].location == place.location else place.location, files
-    return folder, [place]
+    return folder, list(_with_zips_opened([place]))
 
 
 def _with_zips_opened(files: Iterable[Input]) -> Iterator[Input]:
     for file in files:
         if is_zip(file.location) and not file.refusal:
             yield from _zip_entries(file, f"{file.name}/")
+        elif file.name.lower().endswith(_OTHER_ARCHIVES) and not file.name.rpartition("/")[2].startswith("._"):
+            error = InputError(f"{file.location}: only zips are searched; unpack it", RefusalCode.UNSUPPORTED_FORMAT)
+            yield replace(file, found=False, refusal=error)
         else:
             yield file
 

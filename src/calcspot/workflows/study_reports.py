@@ -111,9 +111,8 @@ class StudyReporter:
 
     def _update_list_of_cases(self, index: Index) -> None:
         def stamp() -> str:
-            return ascii(
-                (__version__, self.names, stamp_of(str(self.out / "cases")), stamp_of(str(self.out / LIST_OF_CASES)))
-            )
+            files = (stamp_of(str(self.out / name)) for name in ("cases", LIST_OF_CASES))
+            return ascii((__version__, self.names, *files))
 
         if not index.is_done(stamp()):
             from calcspot.reports.html import write_index
