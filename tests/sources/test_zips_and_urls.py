@@ -149,6 +149,11 @@ def test_a_zipped_dataset_is_a_dataset(bench, tmp_path):
     assert not folder.exists()
 
 
+def test_a_chained_url_reads_a_tar(bench, tmp_path):
+    pack = shutil.make_archive(tmp_path / "export", "tar", tmp_path, "images")
+    assert results_of(bench, bench.images, "plain") == results_of(bench, f"tar://images::{pack}", "tar")
+
+
 def test_a_dicomdir_gives_its_files_in_either_case_and_a_missing_one_is_refused(bench, tmp_path):
     from pydicom.fileset import FileSet
 

@@ -10,6 +10,7 @@ from typing import Self
 
 from calcspot.errors import InputError, without_place
 from calcspot.progress import Mapper, Progress, silent
+from calcspot.results.comparisons import StoredComparisons, load_comparisons
 from calcspot.results.settings import Settings, Staleness, is_unchanged, staleness
 from calcspot.sources.inputs import Input
 from calcspot.storage.index import PRESENT_RECORDS_SINCE, CacheRecord, Index, has_index, open_index_to_read
@@ -101,6 +102,12 @@ class ResultStore:
             return None if staleness(summary, source, self.settings, lambda: True) else summary
 
         return [if_fresh(source) for source in sources]
+
+    def indexed_comparisons(self, study_id: str) -> StoredComparisons | None:
+        """What `detect` found of a study's change since its prior, if the index has it. Format 2 has none."""
+        with self._lock, suppress(sqlite3.Error):
+            return load_comparisons(self._index, study_id, self._index.study(study_id)) if self._index else None
+        return None
 
     def write(self, result: Result) -> None:
         """Keep a result, in a folder that `detect` does not write to."""

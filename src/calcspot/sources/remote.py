@@ -1,6 +1,7 @@
 """Files behind fsspec URLs. `urls` are those that the user gave: they may hold credentials, which locations lack."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from time import time_ns
 from typing import TYPE_CHECKING, Any, BinaryIO
 
@@ -34,10 +35,18 @@ def remote_version(location: str, urls: Sequence[str]) -> str:
     return _stamp(system.info(path), if_unknown="")
 
 
-def open_remote(location: str, urls: Sequence[str], *, seekable: bool = False) -> BinaryIO:
-    """Not every web server gives a part of a file, so there a whole file is read as one stream."""
+@contextmanager
+def stream_remote(location: str, urls: Sequence[str]) -> Iterator[BinaryIO]:
+    """A file, to read from start to end. Not every web server can give a part of one, so it is not asked to."""
     system, path = _file_system(location, urls)
-    return system.open(path, "rb", block_size=0 if location.startswith("http") and not seekable else _READ_AHEAD_BYTES)
+    with system.open(path, "rb", block_size=0 if location.startswith("http") else _READ_AHEAD_BYTES) as file:
+        yield file
+
+
+def open_remote(location: str, urls: Sequence[str]) -> BinaryIO:
+    """A file, to read in parts. That raises ValueError if its server gives none."""
+    system, path = _file_system(location, urls)
+    return system.open(path, "rb", block_size=_READ_AHEAD_BYTES)
 
 
 def _file_system(location: str, urls: Sequence[str]) -> tuple["AbstractFileSystem", str]:

@@ -15,7 +15,7 @@ from zipfile import ZIP_DEFLATED, ZIP_STORED, BadZipFile, ZipFile, ZipInfo
 
 from calcspot.errors import InputError, RefusalCode
 from calcspot.sources.locations import IN_ZIP, Listed, is_local, is_url, is_zip, outermost, split_entry
-from calcspot.sources.remote import open_remote, remote_version
+from calcspot.sources.remote import open_remote, remote_version, stream_remote
 from calcspot.storage.results import result_name
 from calcspot.storage.stamps import stamp_of
 
@@ -57,7 +57,7 @@ def list_zip(location: str, urls: tuple[str, ...]) -> list[Listed]:
 def open_file(location: str, urls: tuple[str, ...]) -> Iterator[tuple[IO[bytes], int | None]]:
     """An entry of a zip, or a file on a server, with its size if that is known."""
     if not (entry := split_entry(location)):
-        with open_remote(location, urls) as file:
+        with stream_remote(location, urls) as file:
             yield file, getattr(file, "size", None)
         return
     archive = _opened(entry[0], urls)
@@ -122,7 +122,7 @@ def _seekable(location: str, urls: tuple[str, ...]) -> IO[bytes]:
         return Path(location).open("rb")
     if not split_entry(location):
         with suppress(ValueError):
-            remote = open_remote(location, urls, seekable=True)
+            remote = open_remote(location, urls)
             remote.seek(-1, SEEK_END)
             remote.read(1)
             return remote
