@@ -10,6 +10,7 @@ train, and phantoms. The measurement uses the others.
 import csv
 import sys
 from collections import Counter, defaultdict
+from contextlib import suppress
 from dataclasses import replace
 from itertools import product
 from pathlib import Path
@@ -91,6 +92,12 @@ def measure(data):
         counts[f"{header.view} labelled {wrong.view}"]["placed" if axes_of(breast, image, wrong) else "withheld"] += 1
         if axes is None or dataset == "mias":
             continue
+        margin = round(10 / image.spacing_mm[1])
+        for rows in (np.s_[: round(axes.nipple[1]) - margin], np.s_[round(axes.nipple[1]) + margin :]):
+            field = calcspot.Mammogram(image.pixels[rows], image.spacing_mm, tissue_bright=True)
+            with suppress(calcspot.InputError):
+                found = axes_of(prepare(field, SPACING_MM), field, header)
+                counts["Cut 10 mm short of the nipple"]["placed" if found else "withheld"] += 1
         place_mm = 40, 20
         point = axes.nipple + np.dot(place_mm, [axes.backwards, axes.outwards]) / image.spacing_mm
         for turn in [Turn(*ways) for ways in product((False, True), repeat=3)][1:]:

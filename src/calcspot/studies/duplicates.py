@@ -19,6 +19,7 @@ _MENDABLE = (
     RefusalCode.UNSUPPORTED_FORMAT,
     RefusalCode.NO_SPACING,
     RefusalCode.IMPLAUSIBLE_SPACING,
+    RefusalCode.IMPOSSIBLE_SIZE,
 )
 
 
