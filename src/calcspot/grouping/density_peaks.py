@@ -1,7 +1,8 @@
 """Weighted points into groups, one for each clear peak of their density.
 
-It is persistence-based clustering (Chazal et al., 2013, doi:10.1145/2535927): two peaks stay apart if the density
-between them falls well below the lower one. All limits are relative, so faint and dense groups are found alike.
+The density is f(x) = sum of w exp(-|x - p|² / 2 sigma²) over points p with weights w. Its peaks are merged by
+persistence, as in algorithm 1 of Chazal, Guibas, Oudot and Skraba (2013; doi:10.1145/2535927): two stay apart if the
+valley between them is deep. Here its depth is a ratio, not a difference, so faint and dense groups are found alike.
 """
 
 from dataclasses import dataclass
@@ -46,6 +47,14 @@ def group_by_density(points_mm: np.ndarray, weights: np.ndarray, rule: GroupingR
 
     Returns:
         The indices of each group's points.
+
+    Example:
+        Two tight threes on a line. A step of 5 mm would link them, but the density falls too low between them.
+
+        >>> points_mm = np.array([(x, 0) for x in (0, 0.1, 0.2, 5.1, 5.2, 5.3)])
+        >>> rule = GroupingRule(sigma_mm=1)
+        >>> [members.tolist() for members in group_by_density(points_mm, np.array([2, 2, 2, 1, 1, 1]), rule)]
+        [[0, 1, 2], [3, 4, 5]]
     """
     if len(points_mm) < MIN_MEMBERS:
         return []

@@ -1,4 +1,4 @@
-"""Calcifications into clusters."""
+"""Points into groups, by steps between crowded neighbours."""
 
 import numpy as np
 
@@ -35,6 +35,11 @@ def group(
     A point's density is the weight within `radius_mm` of it. A group starts at the densest free point that has
     `min_count` free points round it, and spreads through members that are as crowded and have at least
     `min_share` of the start's density. A share above zero keeps a diffuse field from swallowing a tight group.
+    With a share of zero this is close to DBSCAN (Ester, Kriegel, Sander and Xu, KDD 1996, definitions 1 to 5).
+
+    Example:
+        >>> [members.tolist() for members in group(np.array([(0, 0), (4, 0), (8, 0), (12, 0), (30, 0)]))]
+        [[0, 1, 2, 3]]
     """
     weights = np.ones(len(points_mm)) if weights is None else weights
     near = neighbours(points_mm, radius_mm)

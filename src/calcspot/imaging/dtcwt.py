@@ -1,7 +1,14 @@
-"""The 2-D dual-tree complex wavelet transform (Kingsbury, 2001), forward and inverse.
+"""The 2-D dual-tree complex wavelet transform, forward and inverse.
 
 It uses Kingsbury's near-symmetric (5, 7)-tap filters at level 1 and his 10-tap Q-shift filters above. Filtering
 along an axis is a banded matrix with the mirrored border folded in, applied a dense block at a time by BLAS.
+
+Four real trees a, b, c and d are interleaved in cells [[a, b], [c, d]] of each high-pass image. Their sums and
+differences, ((a - d) + i(b + c)) / √2 and ((a + d) + i(b - c)) / √2, are the two bands of mirrored directions.
+
+References:
+    Kingsbury (2001), Complex wavelets for shift invariant analysis and filtering of signals. doi:10.1006/acha.2000.0343
+    Selesnick, Baraniuk and Kingsbury (2005), The dual-tree complex wavelet transform. doi:10.1109/MSP.2005.1550194
 """
 
 from dataclasses import dataclass
@@ -52,6 +59,16 @@ def forward(images: ArrayLike, levels: int = 3) -> Pyramid:
     """Transform an image of any size, or a batch of shape (..., height, width).
 
     float32 images are transformed in single precision, and all others in double.
+
+    Example:
+        A rising diagonal line answers in the band of 45 degrees, and the transform loses nothing.
+
+        >>> line = np.eye(32)[::-1]
+        >>> pyramid = forward(line, levels=2)
+        >>> ANGLES_DEGREES[np.abs(pyramid.bands[1]).sum(axis=(1, 2)).argmax()]
+        45
+        >>> np.allclose(inverse(pyramid), line)
+        True
     """
     lowpass = np.asarray(images)
     if lowpass.ndim < 2 or 0 in lowpass.shape[-2:] or lowpass.dtype.kind not in "biuf":

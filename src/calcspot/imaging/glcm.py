@@ -1,4 +1,19 @@
-"""Texture features of grey-level co-occurrence matrices (Haralick, Shanmugam and Dinstein, 1973)."""
+"""Texture features of grey-level co-occurrence matrices.
+
+p(i, j) is the share of neighbouring pixels with greys i and j, and m the mean grey. Sums run over i and j.
+
+    contrast (f2)                   sum (i - j)² p          energy (f1)             sum p²
+    inverse difference moment (f5)  sum p / (1 + (i - j)²)  entropy (f9)            -sum p log2 p
+    sum of squares variance (f4)    sum (i - m)² p          correlation (f3)        sum (i - m)(j - m) p / f4
+    homogeneity                     sum p / (1 + |i - j|)   intensity               sum i j p
+    shade                           sum (i + j - 2m)³ p     prominence              sum (i + j - 2m)⁴ p
+
+The others are the mean (f6) and entropy (f8) of i + j, and the mean, variance (f10) and entropy (f11) of |i - j|.
+
+References:
+    Haralick, Shanmugam and Dinstein (1973), appendix I, for f1 to f11. doi:10.1109/TSMC.1973.4309314
+    Conners, Trivedi and Harlow (1984), for shade and prominence. doi:10.1016/0734-189X(84)90197-X
+"""
 
 import numpy as np
 from numba import njit
@@ -35,6 +50,13 @@ def glcm_features(patches: np.ndarray, levels: int) -> np.ndarray:
 
     Returns:
         An array of shape (..., 15, 4), in the order of `FEATURES` and `ANGLES_DEGREES`.
+
+    Example:
+        Haralick's own. Of its 12 level pairs, three differ by 1 and one by 2, so the contrast at 0 degrees is 7 / 12.
+
+        >>> patch = np.array([[0, 0, 1, 1], [0, 0, 1, 1], [0, 2, 2, 2], [2, 2, 3, 3]])
+        >>> glcm_features(patch, levels=4)[FEATURES.index("contrast")].round(3).tolist()
+        [0.583, 0.444, 1.0, 1.778]
     """
     if patches.ndim < 2 or min(patches.shape[-2:]) < 2 or patches.dtype.kind not in "iu":
         raise ValueError(f"the patches are {patches.dtype} of shape {patches.shape}; give integers, at least 2 x 2")
