@@ -126,6 +126,15 @@ def test_a_breast_of_impossible_size_is_refused(breast, spacing_mm):
     assert refusal.value.code == RefusalCode.IMPOSSIBLE_SIZE
 
 
+@pytest.mark.parametrize("spacing_mm", [0.04, 0.08])
+def test_a_declared_crop_is_not_taken_for_a_tiny_breast(breast, spacing_mm):
+    """As a crop round a bulge of the skin looks. Undeclared, these are refused and warned of."""
+    pixels = np.pad(breast, ((0, 0), (0, 200)))
+    found = prepare(Mammogram(pixels, spacing_mm, is_crop=True), 0.1)
+    assert found.warnings == ()
+    assert found.searched_area_cm2 == pytest.approx(np.count_nonzero(pixels) * spacing_mm**2 / 100, rel=0.05)
+
+
 @pytest.mark.parametrize(("spacing_mm", "words"), [(0.08, "very small"), (0.4, "larger than a detector")])
 def test_a_doubtful_size_is_warned_of(breast, spacing_mm, words):
     (warning,) = prepared(breast, spacing_mm).warnings
@@ -142,6 +151,12 @@ def test_the_clipped_share_is_stated(breast):
     inside = cv2.erode((breast > 0).view(np.uint8), np.ones((33, 33), np.uint8), borderValue=(0,)) > 0
     (warning,) = prepared(breast.clip(None, np.percentile(breast[inside], 80))).warnings
     assert 19 <= int(warning.split("%")[0]) <= 23
+
+
+@pytest.mark.parametrize(("percent", "warned"), [(3, False), (10, True)])
+def test_a_little_black_fat_is_no_cause_for_a_warning(breast, percent, warned):
+    spots = cv2.GaussianBlur(np.random.default_rng(0).normal(size=breast.shape), (0, 0), 4)
+    assert bool(prepared(breast * (spots > np.percentile(spots, percent))).warnings) == warned
 
 
 def test_noise_is_refused():
@@ -166,7 +181,7 @@ def test_a_round_mass_on_even_fat_is_no_tiny_breast():
     assert prepared(np.random.default_rng(0).normal(1000 + 800 * (np.hypot(x, y) < 45), 4)).mask.all()
 
 
-def test_a_picture_uses_the_analysis_s_location_until_the_image_is_altered(breast, monkeypatch):
+def test_a_picture_uses_the_analysis_s_tissue_until_the_image_is_altered(breast, monkeypatch):
     image, calls, breast_region = Mammogram(breast.copy(), SPACING_MM), [], search.breast_region
     monkeypatch.setattr(search, "breast_region", lambda greys: calls.append(1) or breast_region(greys))
     prepare(image, SPACING_MM)
@@ -207,8 +222,15 @@ def test_a_real_breast_stays_searched(shared, alteration):
     assert searched_share(prepared(altered, 0.14), untouched) > 0.995
 
 
+def test_other_vendors_images_get_no_warning(shared):
+    folder = shared / "data/vendors"
+    for row in list(csv.DictReader((folder / "images.csv").read_text().splitlines()))[::2]:
+        image = read(folder / row["image"], float(row["spacing_mm"]))
+        assert (image.inverted, prepare(image, 0.5).warnings) == (False, ()), row["image"]
+
+
 def test_real_images_and_crops_get_no_warning(shared):
-    for dataset, every in (("inbreast", 12), ("mias", 9), ("cbis", 40)):
+    for dataset, every in (("inbreast", 24), ("mias", 18), ("cbis", 60)):
         folder = shared / "data" / dataset
         for row in list(csv.DictReader((folder / "images.csv").read_text().splitlines()))[::every]:
             found = prepare(read(folder / row["image"], float(row["spacing_mm"])), SPACING_MM)

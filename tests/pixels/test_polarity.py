@@ -68,6 +68,12 @@ def test_what_surrounds_a_breast_does_not_decide_its_polarity(shallow, form):
     assert Mammogram(pixels.max() - pixels, SPACING_MM).warnings == (NEGATIVE,)
 
 
+@pytest.mark.parametrize("form", ["as stored", "white margin", "round collimator", "implant"])
+def test_air_alone_tells_a_negative_that_has_no_texture(form):
+    pixels = UPRIGHT_FORMS[form]((plain_breast(1000, 800) >> 4).astype(np.uint8))
+    assert [Mammogram(each, SPACING_MM).inverted for each in (pixels, 255 - pixels)] == [False, True]
+
+
 def test_a_white_margin_is_padding_and_nothing_else_is(shallow):
     assert Mammogram(shallow, SPACING_MM).padding is None
     padding = Mammogram(np.pad(shallow, 37, constant_values=255), SPACING_MM).padding

@@ -10,10 +10,11 @@ from calcspot.imaging.filters import masked_mean
 from calcspot.imaging.frame import Frame
 from calcspot.imaging.resampling import Resampled, find_anchor, resample_anchored, resample_box
 from calcspot.imaging.tissue.burned_in import burned_in_annotation_mask
-from calcspot.imaging.tissue.morphology import dilated, eroded
 from calcspot.imaging.tissue.plausibility import clipping_warnings, coverage_warnings, edge_warnings, size_warnings
-from calcspot.imaging.tissue.search import latest_location, locate, no_breast, unpadded_pixels
+from calcspot.imaging.tissue.search import find_tissue, latest_tissue, no_breast, unpadded_pixels
 from calcspot.mammogram import ImageKind, Mammogram
+from calcspot.pixels.morphology import dilated, eroded
+from calcspot.pixels.percentiles import percentiles
 
 MIN_SIDE_MM, MAX_SIDE_MM = 2, 600
 _SKIN_ZONE_RADIUS = 4  # in thumbnail pixels. Black fat further in is not air.
@@ -54,7 +55,7 @@ def prepare(image: Mammogram, spacing_mm: float, *, anchored: bool = False) -> B
     """Find the tissue, crop to it, turn it to face right and resample it.
 
     Args:
-        image: A mammogram, or a crop of one.
+        image: A mammogram, or a crop of one. If it `is_crop`, it is never taken for a tiny whole breast.
         spacing_mm: The size of the working pixels.
         anchored: Tie the working grid to the image's content, so that trimming the image only shifts the working
             pixels by a whole number. Their size is then within 1% of `spacing_mm`. Otherwise the grid is stretched
@@ -65,17 +66,17 @@ def prepare(image: Mammogram, spacing_mm: float, *, anchored: bool = False) -> B
     """
     _check_sides(image)
     pixels = unpadded_pixels(image)
-    location = locate(image, pixels)
-    mirrored, region, tissue = location.mirrored, location.region, location.region.tissue
+    found = find_tissue(image, pixels)
+    mirrored, region, tissue = found.mirrored, found.region, found.region.tissue
     if mirrored:
         pixels = pixels[:, ::-1]
     warnings = (
-        *size_warnings(location.thumbnail, region),
+        *size_warnings(found.thumbnail, region, is_crop=image.is_crop),
         *coverage_warnings(region),
         *clipping_warnings(pixels, region),
     )
-    warnings = warnings or tuple(edge_warnings(location.thumbnail, tissue))
-    low, high = np.percentile(location.thumbnail[tissue.view(bool)], (1, 99)).tolist()
+    warnings = warnings or tuple(edge_warnings(found.thumbnail, tissue))
+    low, high = percentiles(found.thumbnail[tissue.view(bool)], 1, 99)
     if faces_left(tissue):
         pixels, tissue, mirrored = pixels[:, ::-1], cv2.flip(tissue, 1), not mirrored
 
@@ -107,10 +108,10 @@ def prepare(image: Mammogram, spacing_mm: float, *, anchored: bool = False) -> B
 def stored_breast_mask(image: Mammogram) -> np.ndarray:
     """True on the breast, in the stored image's shape: what a picture may show without showing a label or padding."""
     _check_sides(image)
-    location = latest_location(image)
-    shown = dilated(location.region.shown, 1)
+    found = latest_tissue(image)
+    shown = dilated(found.region.shown, 1)
     # Interpolation between 0 and 1 rounds at a half, which gives a smooth outline.
-    mask = cv2.resize(shown[:, ::-1] if location.mirrored else shown, (image.width, image.height)).view(bool)
+    mask = cv2.resize(shown[:, ::-1] if found.mirrored else shown, (image.width, image.height)).view(bool)
     return mask if image.padding is None else np.greater(mask, image.padding, out=mask)
 
 

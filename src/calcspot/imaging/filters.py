@@ -1,9 +1,9 @@
 """Small filters that several methods share."""
 
-from functools import cache
-
 import cv2
 import numpy as np
+
+from calcspot.pixels.morphology import disk as disk
 
 _ROWS_AT_ONCE = 16
 # Where a Gaussian covers less of the mask than this, the mean eases into a much wider one, and so has no step.
@@ -12,15 +12,6 @@ _WIDE_BLOCKS = 5  # the wider mean is two box filters of this many squared block
 _SPECK_LIMIT = 3  # times the mean absolute detail: a pixel counts for no more in the noise
 _DEVIATION_PER_MEAN = 1.3  # of normal noise whose absolute values are limited so
 _NOISE_FLOOR = 0.3  # of the whole mask's noise. A saturated area has none, and would magnify its few steps.
-
-
-@cache
-def disk(radius: int) -> np.ndarray:
-    """A round structuring element: the pixels within `radius` of its centre. It is shared, and so read-only."""
-    y, x = np.ogrid[-radius : radius + 1, -radius : radius + 1]
-    element = (x * x + y * y <= radius * radius).astype(np.uint8)
-    element.flags.writeable = False
-    return element
 
 
 def resize(image: np.ndarray, width: int, height: int) -> np.ndarray:
@@ -73,7 +64,10 @@ def local_deviation(detail: np.ndarray, mask: np.ndarray, sigma: float) -> np.nd
 
 
 class _MaskedGaussian:
-    """Normalised convolution on a grid of blocks half as wide as the Gaussian, which needs no finer one."""
+    """Normalised convolution on a grid of blocks half as wide as the Gaussian, which needs no finer one.
+
+    The mean is G * (mask · image) / G * mask (Knutsson and Westin, 1993; doi:10.1109/CVPR.1993.341081).
+    """
 
     def __init__(self, mask: np.ndarray, sigma: float) -> None:
         self._mask = mask.astype(bool, copy=False).view(np.uint8)

@@ -1,1 +1,1 @@
-"""What grey values alone tell, whatever their source: polarity, white margins, masks and scrambled rows."""
+"""What grey values alone tell, whatever their source: air, polarity, white margins, masks and scrambled rows."""

@@ -2,7 +2,7 @@
 
 Ligaments, vessels and calcifications are thin and bright, and the fat between them is broad and dark. A network of
 three small convolutions has learnt that. It scores the image less its negative, so a negative gets exactly the opposite
-score. `benchmarks/polarity.py` trains and measures it.
+score. `benchmarks/train_polarity.py` trains it, and `benchmarks/polarity.py` measures it.
 """
 
 from functools import cache

@@ -1,1 +1,4 @@
-"""Where the tissue is in a stored image, and whether it can be a breast."""
+"""The tissue to be searched, which is found and checked on a thumbnail."""
+
+THUMBNAIL_MM = 0.8
+PIXELS_PER_CM2 = 100 / THUMBNAIL_MM**2

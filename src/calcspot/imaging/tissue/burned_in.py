@@ -3,7 +3,8 @@
 import cv2
 import numpy as np
 
-from calcspot.imaging.filters import disk
+from calcspot.pixels.morphology import dilated
+from calcspot.pixels.percentiles import median, percentiles
 
 MIN_LETTER_MM, MAX_LETTERS = 1.2, 2000
 WIRE_LENGTH_MM, WIRE_WIDTH_MM = 10, 1.2
@@ -41,16 +42,14 @@ def burned_in_annotation_mask(pixels: np.ndarray, spacing_mm: float) -> np.ndarr
         reach = _LABEL_REACH * min(x1 - x0, y1 - y0)  # the rest of the label: small letters, dots and other lines
         area = np.s_[max(y0 - reach, 0) : y1 + reach, max(x0 - reach, 0) : x1 + reach]
         found[area] |= bright[area]
-    return (cv2.dilate(found, disk(round(MARGIN_MM / spacing_mm))) if found.any() else found).view(bool)
+    return (dilated(found, round(MARGIN_MM / spacing_mm)) if found.any() else found).view(bool)
 
 
 def _is_stroke(pixels: np.ndarray, bright: np.ndarray, white: float) -> bool:
     """Whether a bright shape is nearly white and stands out at once from what is round it."""
-    beside = cv2.dilate(bright, disk(3)) > cv2.dilate(bright, disk(1))
-    step = white - np.median(pixels[beside]) if beside.any() else 0
-    return bool(
-        step > _MIN_STROKE_STEP and np.percentile(pixels[bright > 0], 75) > white - _MAX_STROKE_SHORTFALL * step
-    )
+    beside = dilated(bright, 3) > dilated(bright, 1)
+    step = white - median(pixels[beside]) if beside.any() else 0
+    return step > _MIN_STROKE_STEP and percentiles(pixels[bright > 0], 75)[0] > white - _MAX_STROKE_SHORTFALL * step
 
 
 def _words(boxes: np.ndarray) -> np.ndarray:

@@ -3,8 +3,8 @@
 import cv2
 import numpy as np
 
-from calcspot.imaging.tissue.morphology import components, dilated
-from calcspot.imaging.tissue.thumbnail import PIXELS_PER_CM2
+from calcspot.imaging.tissue import PIXELS_PER_CM2
+from calcspot.pixels.morphology import SQUARE, components, convex_hull, dilated, local_range
 
 _FLAT_RANGE = 3e-5  # of a 3 x 3 neighbourhood. Noise alone gives real tissue far more.
 _MIN_GREY_OVER_SKIN = 0.05  # the air of an 8-bit film can be flat too
@@ -22,13 +22,11 @@ _MIN_STRIP_LINES, _MAX_STRIP_SHARE = 4, 0.25  # how deep into the image a strip 
 
 def flat_objects(greys: np.ndarray, skin_level: float) -> np.ndarray:
     """1 on each area of one exact grey, and on what is written on it. `greys` is not clipped at 1."""
-    neighbours = np.ones((3, 3), np.uint8)
-    local_range = cv2.morphologyEx(greys, cv2.MORPH_GRADIENT, neighbours)
-    flat = ((local_range < _FLAT_RANGE) & (greys > skin_level + _MIN_GREY_OVER_SKIN)).view(np.uint8)
+    flat = ((local_range(greys, 3) < _FLAT_RANGE) & (greys > skin_level + _MIN_GREY_OVER_SKIN)).view(np.uint8)
     found = np.zeros_like(flat)
     if cv2.countNonZero(flat) < _MIN_AREA / 4:
         return found
-    for area in components(cv2.morphologyEx(cv2.dilate(flat, neighbours), cv2.MORPH_CLOSE, _LETTERING), _MIN_AREA):
+    for area in components(cv2.morphologyEx(cv2.dilate(flat, SQUARE), cv2.MORPH_CLOSE, _LETTERING), _MIN_AREA):
         level = np.median(greys[(area & flat).view(bool)]) if (area & flat).any() else 0
         beside = greys[dilated(area, 2) > dilated(area, 1)]
         if level < 1 or (len(beside) and level - np.median(beside) > _MIN_WHITE_STEP):
@@ -38,7 +36,7 @@ def flat_objects(greys: np.ndarray, skin_level: float) -> np.ndarray:
 
 def _with_its_writing(area: np.ndarray) -> np.ndarray:
     """The convex hull of a box, whose letters may cut its edge. A margin's hull would be the whole picture."""
-    hull = cv2.fillConvexPoly(np.zeros_like(area), cv2.convexHull(cv2.findNonZero(area)), (1,))
+    hull = convex_hull(area)
     return hull if np.count_nonzero(hull > area) < _MAX_WRITING_AREA else area
 
 

@@ -8,13 +8,13 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
+from calcspot.imaging.tissue import PIXELS_PER_CM2, THUMBNAIL_MM
 from calcspot.imaging.tissue.graphics import blank_bands, edge_strips, flat_objects
-from calcspot.imaging.tissue.morphology import closed, components, dilated, eroded, filled, largest, opened
-from calcspot.imaging.tissue.thumbnail import PIXELS_PER_CM2, THUMBNAIL_MM
+from calcspot.pixels.air import LETTER_RADIUS, Air, find_air
+from calcspot.pixels.morphology import closed, components, dilated, eroded, filled, largest, opened
+from calcspot.pixels.percentiles import median, percentiles
 
-# Air is dark and even, and is measured beside the breast: a film's own air is brighter than its padding.
-_MAX_AIR_GREY = 0.7  # of the tissue's
-_MAX_AIR_RELIEF = 0.03  # of the step from it up to the tissue
+# The grey of the air is measured beside the breast: a film's own air is brighter than its padding.
 _MIN_AIR_SHARE = 0.01  # of the image; with less it is all tissue
 _BESIDE_MM, _MIN_BESIDE_PIXELS = 45, 50
 # Next to something far brighter, such as an implant, fat is dark and even too. True air is darker by this step.
@@ -23,7 +23,6 @@ _FAT_OVER_AIR, _MIN_DARKER_SHARE, _PADDING_SHARE = 0.05, 0.025, 0.8
 _SKIN_SHARE = 0.04  # of the way from the air's grey to the tissue's
 _BLANKED_SHARE = 0.8  # of the air has one value, if the vendor has blanked it
 _LIGAMENT_GAP_RADIUS, _FAT_GAP_RADIUS, _BLACK_FAT_SHARE = 5, 2, 0.1
-_LETTER_RADIUS = 3  # a disk that fits in no stroke
 _NECK_RADIUS = 6  # a disk that does not pass where a label or a film's edge touches the skin
 _NIPPLE_RADIUS = 4  # how far a nipple stands out from what that disk covers
 
@@ -67,24 +66,21 @@ class Region:
 def breast_region(greys: np.ndarray) -> Region:
     """Every body of tissue in a thumbnail, whose `greys` may go past 1."""
     thumbnail = np.minimum(greys, 1)
-    bright = cv2.threshold((thumbnail * 255).astype(np.uint8), 0, 1, cv2.THRESH_OTSU)[1]
-    core = largest(opened(bright, _LETTER_RADIUS))
-    if not core.any():
-        core = bright
-    air, tissue_level = _air_and_tissue(thumbnail, bright, core)
-    if not len(air):
+    air = find_air(thumbnail)
+    if air.mask.mean() < _MIN_AIR_SHARE:
         objects = flat_objects(greys, 0)
         tissue = 1 - dilated(objects, 2)
         return Region(tissue, tissue, covered=bool(objects.any()))
 
     # Otsu's threshold cuts off the fatty rim, so the skin is sought just above the level of the air.
-    darker, air_level = np.percentile(air, (25, 75)).tolist()
+    air_greys, tissue_level = _air_and_tissue_greys(thumbnail, air)
+    darker, air_level = percentiles(air_greys, 25, 75)
     skin_level = air_level + _SKIN_SHARE * (tissue_level - air_level)
     visible = (thumbnail > skin_level).view(np.uint8)
-    without_lettering = dilated(eroded(visible, _LETTER_RADIUS), _LETTER_RADIUS)
+    without_lettering = dilated(eroded(visible, LETTER_RADIUS), LETTER_RADIUS)
     solid = without_lettering.copy()
     # With blanked air, a steep grey curve can leave fat nearly as black. Its ligaments still show where it is.
-    if np.mean(air == darker) > _BLANKED_SHARE:
+    if np.mean(air_greys == darker) > _BLANKED_SHARE:
         over_air = thumbnail > air_level + _BLACK_FAT_SHARE * (skin_level - air_level)
         solid |= closed(closed(visible, _LIGAMENT_GAP_RADIUS) & over_air, _FAT_GAP_RADIUS)
 
@@ -98,7 +94,7 @@ def breast_region(greys: np.ndarray) -> Region:
     solid &= allowed
     visible &= allowed
 
-    unlabelled = solid > _labels(thumbnail, bright, core, solid, tissue_level)
+    unlabelled = solid > _labels(thumbnail, air, solid, tissue_level)
     body = largest(opened(unlabelled.view(np.uint8), _NECK_RADIUS))
     if not body.any():
         body = largest(unlabelled.view(np.uint8))
@@ -108,41 +104,33 @@ def breast_region(greys: np.ndarray) -> Region:
     tissue &= allowed
     parts = sum(1 for _ in components(tissue, _MIN_PART_PIXELS))
     covered = _lies_on(tissue, graphics) or (parts == 1 and bool((dilated(bands, 1) & tissue).any()))
-    unexplained = eroded((thumbnail > _TISSUE_GREY).view(np.uint8) & 1 - (tissue | graphics), _LETTER_RADIUS)
+    unexplained = eroded((thumbnail > _TISSUE_GREY).view(np.uint8) & 1 - (tissue | graphics), LETTER_RADIUS)
     shown = _shown(tissue, without_lettering, graphics)
     return Region(tissue, shown, skin_level, parts, covered, cv2.countNonZero(unexplained) / PIXELS_PER_CM2)
 
 
-def _air_and_tissue(thumbnail: np.ndarray, bright: np.ndarray, core: np.ndarray) -> tuple[np.ndarray, float]:
-    """The greys of the air beside the breast, which are none if there is no air, and the tissue's typical grey."""
-    tissue_level = float(np.median(thumbnail[core.view(bool)]))
-    relief = cv2.morphologyEx(cv2.blur(thumbnail, (3, 3)), cv2.MORPH_GRADIENT, np.ones((5, 5), np.uint8))
-    even = relief < _MAX_AIR_RELIEF * (tissue_level - thumbnail)
-    air = (bright == 0) & even & (thumbnail < _MAX_AIR_GREY * tissue_level)
-    if np.count_nonzero(air) < _MIN_AIR_SHARE * air.size:
-        return np.empty(0), tissue_level
+def _air_and_tissue_greys(thumbnail: np.ndarray, air: Air) -> tuple[np.ndarray, float]:
+    """The greys of the air beside the breast, and the tissue's typical grey."""
+    is_air = air.mask.view(bool)
     unpadded = (thumbnail.max(axis=0) > 0) & (thumbnail.max(axis=1, keepdims=True) > 0)
-    distance_mm = cv2.distanceTransform(1 - core, cv2.DIST_L2, 3) * THUMBNAIL_MM
-    beside = air & unpadded & (distance_mm < _BESIDE_MM)
-    air_greys = thumbnail[beside if np.count_nonzero(beside) > _MIN_BESIDE_PIXELS else air]
+    beside = is_air & unpadded & (_distance_mm(air.core) < _BESIDE_MM)
+    air_greys = thumbnail[beside if np.count_nonzero(beside) > _MIN_BESIDE_PIXELS else is_air]
 
-    level = float(np.percentile(air_greys, 75))
-    darker = thumbnail < min(level / 2, level - _FAT_OVER_AIR * tissue_level)
+    (level,) = percentiles(air_greys, 75)
+    darker = thumbnail < min(level / 2, level - _FAT_OVER_AIR * air.tissue_level)
     # Padding fills whole rows or columns, and true air goes round the breast.
     columns = darker.mean(axis=0) < _PADDING_SHARE
     if darker.any() and columns.any():
         mixed = columns & (darker[:, columns].mean(axis=1, keepdims=True) < _PADDING_SHARE)
-        darker &= air & mixed
+        darker &= is_air & mixed
         if np.count_nonzero(darker) > _MIN_DARKER_SHARE * np.count_nonzero(mixed):
-            return thumbnail[darker & (thumbnail <= np.median(thumbnail[darker]))], level
-    return air_greys, tissue_level
+            return thumbnail[darker & (thumbnail <= median(thumbnail[darker]))], level
+    return air_greys, air.tissue_level
 
 
-def _labels(
-    thumbnail: np.ndarray, bright: np.ndarray, core: np.ndarray, solid: np.ndarray, tissue_level: float
-) -> np.ndarray:
+def _labels(thumbnail: np.ndarray, air: Air, solid: np.ndarray, tissue_level: float) -> np.ndarray:
     """1 on bright islands that stand largely in air, and on their halos."""
-    labels = np.zeros_like(bright)
+    bright, core, labels = air.bright, air.core, np.zeros_like(solid)
     for island in components(bright, _MIN_LABEL_PIXELS + 1, connectivity=8):
         if (island & core).any():
             continue
@@ -159,7 +147,7 @@ def _further_tissue(thumbnail: np.ndarray, breast: np.ndarray, solid: np.ndarray
     if cv2.countNonZero(rest) < _MIN_PART_PIXELS or not breast.any():
         return []
     parts = []
-    for body in components(opened(rest, _LETTER_RADIUS), _MIN_PART_PIXELS):
+    for body in components(opened(rest, LETTER_RADIUS), _MIN_PART_PIXELS):
         goes_on = _goes_on_from(thumbnail, body, breast)
         if not goes_on and cv2.countNonZero(body) < _LARGE_PART_PIXELS:
             continue
@@ -175,14 +163,14 @@ def _further_tissue(thumbnail: np.ndarray, breast: np.ndarray, solid: np.ndarray
 def _texture_and_strokes(detail: np.ndarray, body: np.ndarray) -> tuple[float, float]:
     """The usual size of the detail in a body, and the share of it that is as stark as writing."""
     inside = detail[eroded(body, 2).view(bool)]
-    return (float(np.percentile(inside, 75)), float(np.mean(inside > _STROKE_CONTRAST))) if len(inside) else (0, 0)
+    return (percentiles(inside, 75)[0], float(np.mean(inside > _STROKE_CONTRAST))) if len(inside) else (0, 0)
 
 
 def _goes_on_from(thumbnail: np.ndarray, body: np.ndarray, breast: np.ndarray) -> bool:
     """Whether a body faces the breast along its whole width, as a fold of the belly does not, and is no brighter."""
 
     def facing(one: np.ndarray, other: np.ndarray) -> np.ndarray:
-        distance_mm = cv2.distanceTransform(1 - other, cv2.DIST_L2, 3) * THUMBNAIL_MM
+        distance_mm = _distance_mm(other)
         gap_mm = min(distance_mm[one.view(bool)].min(), _MAX_GAP_MM)
         return one & (distance_mm < gap_mm + _FACING_MM)
 
@@ -192,8 +180,12 @@ def _goes_on_from(thumbnail: np.ndarray, body: np.ndarray, breast: np.ndarray) -
     far_side = facing(breast, body)
     if not far_side.any():
         return False
-    body_grey, breast_grey = (np.median(thumbnail[side.view(bool)]) for side in (near_side, far_side))
-    return bool(body_grey < _MAX_GREY_RATIO * breast_grey)
+    body_grey, breast_grey = (median(thumbnail[side.view(bool)]) for side in (near_side, far_side))
+    return body_grey < _MAX_GREY_RATIO * breast_grey
+
+
+def _distance_mm(mask: np.ndarray) -> np.ndarray:
+    return cv2.distanceTransform(1 - mask, cv2.DIST_L2, 3) * THUMBNAIL_MM
 
 
 def _lies_on(tissue: np.ndarray, graphics: np.ndarray) -> bool:

@@ -4,10 +4,10 @@ import cv2
 import numpy as np
 
 from calcspot.errors import InputError, RefusalCode
-from calcspot.imaging.filters import disk
+from calcspot.imaging.tissue import PIXELS_PER_CM2, THUMBNAIL_MM
 from calcspot.imaging.tissue.mask import Region
-from calcspot.imaging.tissue.morphology import largest
-from calcspot.imaging.tissue.thumbnail import PIXELS_PER_CM2, THUMBNAIL_MM
+from calcspot.pixels.morphology import disk, largest, local_range
+from calcspot.pixels.percentiles import percentiles
 
 MAX_CROP_MM = 130  # the long side of the smallest detector is nearly twice this
 
@@ -35,9 +35,9 @@ _MAX_UNEXPLAINED_SHARE = 0.25  # of the searched area; labels and folds of the b
 
 _SKIN_RADIUS = 4  # in thumbnail pixels
 _CLIP_SLACK = 0.01  # of the range of greys, for the ringing of lossy compression
-_MAX_BLACK_CM2 = 1
 # Shares of the tissue, each with its area in cm2. Crops are often stretched until one coarse calcification is white.
 _WHITE_LIMITS = ((0.008, 0.6), (0.04, 0.15))
+_BLACK_LIMITS = ((0.05, 1),)  # many exports clip a little fat, in which a calcification still stands out
 
 _CHECK_SPACING = "check the spacing, and that the image has not been resized"
 
@@ -83,13 +83,13 @@ def is_whole_breast(thumbnail: np.ndarray, tissue: np.ndarray) -> bool:
     return any(bulge(tissue & (thumbnail >= level)) >= _LIKELY_BULGE for level in levels)
 
 
-def size_warnings(thumbnail: np.ndarray, region: Region) -> list[str]:
-    """Refuse a breast of impossible size, and warn of a doubtful size or shape."""
+def size_warnings(thumbnail: np.ndarray, region: Region, *, is_crop: bool) -> list[str]:
+    """Refuse a breast of impossible size, and warn of a doubtful size or shape. A crop may be small, and any shape."""
     area_cm2 = cv2.countNonZero(region.tissue) / PIXELS_PER_CM2
     sides_mm = np.multiply(cv2.boundingRect(region.tissue)[2:], THUMBNAIL_MM)
     size = f"at this spacing the breast is {sides_mm[0]:.0f} x {sides_mm[1]:.0f} mm"
     if area_cm2 < _DOUBTFULLY_SMALL_CM2:
-        if not is_whole_breast(thumbnail, region.tissue):
+        if is_crop or not is_whole_breast(thumbnail, region.tissue):
             return []
         certain = bulge(region.tissue) >= _CERTAIN_BULGE and 1 - region.tissue.mean() > _CERTAIN_AIR_SHARE
         is_reduced = max(region.tissue.shape) * THUMBNAIL_MM < MAX_CROP_MM
@@ -100,7 +100,8 @@ def size_warnings(thumbnail: np.ndarray, region: Region) -> list[str]:
         raise InputError(f"{size}, which is impossibly large; {_CHECK_SPACING}", RefusalCode.IMPOSSIBLE_SIZE)
     if area_cm2 > _DOUBTFULLY_LARGE_CM2 * region.parts or sides_mm[1] > _DOUBTFULLY_LONG_MM:
         return [f"{size}, which is larger than a detector; {_CHECK_SPACING}"]
-    if area_cm2 > _MAX_AIRLESS_CM2 and region.parts == 1 and not region.covered and bulge(region.tissue) < _LEAST_BULGE:
+    shows_outline = not is_crop and region.parts == 1 and not region.covered
+    if shows_outline and area_cm2 > _MAX_AIRLESS_CM2 and bulge(region.tissue) < _LEAST_BULGE:
         return ["the image does not show the outline of one breast; check that it is a mammogram, with tissue bright"]
     return []
 
@@ -110,9 +111,9 @@ def edge_warnings(thumbnail: np.ndarray, tissue: np.ndarray) -> list[str]:
     inside = _interior(tissue)
     if np.count_nonzero(inside) < _MIN_EDGE_AREA_CM2 * PIXELS_PER_CM2:
         return []
-    steps = cv2.morphologyEx(thumbnail, cv2.MORPH_GRADIENT, np.ones((3, 3), np.uint8))[inside]
-    steps /= np.percentile(thumbnail[::2, ::2], 99) - thumbnail.min() or np.ptp(thumbnail)
-    usual, high, highest = np.percentile(steps[::2], _EDGE_PERCENTILES)
+    steps = local_range(thumbnail, 3)[inside]
+    steps /= percentiles(thumbnail[::2, ::2], 99)[0] - thumbnail.min() or np.ptp(thumbnail)
+    usual, high, highest = percentiles(steps[::2], *_EDGE_PERCENTILES)
     if high > _FULL_EDGE or highest > max(_MAX_EDGE_RATIO * usual, _FULL_EDGE / 4):
         return ["the image has sharper edges than breast tissue does; check that it is a mammogram"]
     return []
@@ -148,16 +149,19 @@ def clipping_warnings(pixels: np.ndarray, region: Region) -> list[str]:
         ((np.arange(count) + 0.5) * stored / count).astype(int)
         for count, stored in zip(inside.shape, pixels.shape, strict=True)
     )
-    sample = pixels[rows][:, columns]
+    sample = pixels[rows].take(columns, axis=1)
     greys = sample[inside].astype(np.float32)
     if not len(greys):
         return []
     slack = _CLIP_SLACK * np.ptp(greys)
     white = float(np.mean(greys > greys.max() - slack))
     black = float(np.mean(greys <= sample.min())) if np.isfinite(region.skin_level) else 0
-    white_cm2 = white * len(greys) / PIXELS_PER_CM2
-    too_white = any(white >= share and white_cm2 >= area_cm2 for share, area_cm2 in _WHITE_LIMITS)
-    if not too_white and black * len(greys) / PIXELS_PER_CM2 < _MAX_BLACK_CM2:
+    area_cm2 = len(greys) / PIXELS_PER_CM2
+    if not any(
+        share >= least_share and share * area_cm2 >= least_cm2
+        for share, limits in ((white, _WHITE_LIMITS), (black, _BLACK_LIMITS))
+        for least_share, least_cm2 in limits
+    ):
         return []
     return [
         f"{max(white + black, 0.01):.0%} of the tissue is clipped to white or black, "

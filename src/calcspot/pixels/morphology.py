@@ -1,11 +1,21 @@
-"""Binary morphology on small masks, which are uint8 arrays of 0 and 1. Radii are in pixels."""
+"""Morphology on small images. Masks are uint8 arrays of 0 and 1. Radii are in pixels."""
 
 from collections.abc import Iterator
+from functools import cache
 
 import cv2
 import numpy as np
 
-from calcspot.imaging.filters import disk
+SQUARE = np.ones((3, 3), np.uint8)
+
+
+@cache
+def disk(radius: int) -> np.ndarray:
+    """A round structuring element: the pixels within `radius` of its centre. It is shared, and so read-only."""
+    y, x = np.ogrid[-radius : radius + 1, -radius : radius + 1]
+    element = (x * x + y * y <= radius * radius).astype(np.uint8)
+    element.flags.writeable = False
+    return element
 
 
 def dilated(mask: np.ndarray, radius: int) -> np.ndarray:
@@ -30,6 +40,17 @@ def filled(mask: np.ndarray) -> np.ndarray:
     """The mask without its holes."""
     contours = cv2.findContours(mask, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]
     return cv2.drawContours(mask.copy(), contours, -1, (1,), cv2.FILLED)
+
+
+def convex_hull(mask: np.ndarray) -> np.ndarray:
+    """The filled hull of a mask that is not empty."""
+    outlines = cv2.findContours(mask, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]
+    return cv2.fillConvexPoly(np.zeros_like(mask), cv2.convexHull(np.concatenate(outlines)), (1,))
+
+
+def local_range(greys: np.ndarray, side: int) -> np.ndarray:
+    """The brightest less the darkest grey in a square round each pixel."""
+    return cv2.morphologyEx(greys, cv2.MORPH_GRADIENT, np.ones((side, side), np.uint8))
 
 
 def components(mask: np.ndarray, min_area: float = 1, connectivity: int = 4) -> Iterator[np.ndarray]:
