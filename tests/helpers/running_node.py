@@ -8,6 +8,7 @@ import sys
 import time
 from contextlib import contextmanager
 
+from helpers.dicom_validators import run
 from pydicom import uid
 from pynetdicom import AE, AllStoragePresentationContexts, build_context, evt
 
@@ -106,6 +107,15 @@ class Node:
         kinds = {(dataset.SOPClassUID, dataset.file_meta.TransferSyntaxUID) for dataset in datasets}
         with self.association([build_context(*kind) for kind in kinds], **options) as association:
             return [association.send_c_store(dataset).get("Status") for dataset in datasets]
+
+
+def certificate(folder, name):
+    """The keys of a TLS table, for a new self-signed certificate."""
+    files = {"certificate": str(folder / f"{name}.crt"), "key": str(folder / f"{name}.key")}
+    kind = ["req", "-x509", "-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256", "-nodes", "-days", 2]
+    names = ["-subj", f"/CN={name}", "-addext", f"subjectAltName=IP:{LOOPBACK}"]
+    assert run("openssl", *kind, *names, "-out", files["certificate"], "-keyout", files["key"])[0] == 0
+    return files
 
 
 class Destination:

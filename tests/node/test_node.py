@@ -30,12 +30,16 @@ imagecodecs.jpeg2k_decode = lambda *_, **__: time.sleep(30)
 def node(tmp_path_factory, destination):
     folder = tmp_path_factory.mktemp("node")
     (folder / "sitecustomize.py").write_text(FRAIL_DECODERS)
-    senders = [{"ae_title": "PACS", "address": LOOPBACK}, {"ae_title": "ELSEWHERE", "address": "127.0.0.8/31"}]
+    senders = [
+        {"ae_title": "PACS", "address": LOOPBACK},
+        {"ae_title": "ELSEWHERE", "address": "127.0.0.8/31"},
+        {"ae_title": "NAMED", "address": "localhost"},
+    ]
     with Node(
         folder,
         {"PYTHONPATH": str(folder)},
         senders=senders,
-        destination=destination.table | {"first_retry_seconds": 0.2},
+        destination=destination.table | {"host": "localhost", "first_retry_seconds": 0.2},
         analysis={"formats": ["sr", "gsps"], "quiet_seconds": 1},
     ) as node:
         yield node
@@ -66,6 +70,8 @@ def study():
     [
         ("PACS", "CALCSPOT", LOOPBACK, True),
         ("ELSEWHERE", "CALCSPOT", "127.0.0.9", True),
+        ("NAMED", "CALCSPOT", LOOPBACK, True),
+        ("NAMED", "CALCSPOT", "127.0.0.9", False),
         ("STRANGER", "CALCSPOT", LOOPBACK, False),
         ("PACS", "OTHER", LOOPBACK, False),
         ("ELSEWHERE", "CALCSPOT", LOOPBACK, False),
@@ -94,7 +100,7 @@ def test_a_study_is_on_disk_when_acknowledged_and_gets_one_report(node, destinat
 
     (report,) = destination.reports(study)
     assert (listed(report), summary(report)[1], report.PatientName) == (uids(*views), SUCCEEDED, NAME)
-    assert len(destination.reports(study, uid.GrayscaleSoftcopyPresentationStateStorage)) == 4
+    assert len(destination.reports(study, uid.GrayscaleSoftcopyPresentationStateStorage)) == 1
 
 
 def test_only_a_late_mammogram_gives_a_new_report_and_it_names_the_old(node, destination, study):
@@ -119,7 +125,7 @@ def test_one_of_each_pair_is_analysed_and_other_objects_leave_the_study_whole(no
     shown = make_dataset(**made_from(raw), PatientName=NAME)
     others = [
         view(study, SOPClassUID=uid.BreastTomosynthesisImageStorage),
-        view(study, SeriesDescription="L CC C-View"),
+        view(study, SeriesDescription="L CC Stereo Projection"),
         view(study, SOPClassUID=uid.XRayRadiationDoseSRStorage, PixelData=None),
         view(study, SOPClassUID="1.2.826.0.1.3680043.8.498.1"),
     ]
@@ -132,9 +138,18 @@ def test_one_of_each_pair_is_analysed_and_other_objects_leave_the_study_whole(no
     assert (after["analysed"] - before["analysed"], after["set_aside"] - before["set_aside"]) == (2, 4)
 
 
-def test_a_study_without_mammograms_gets_no_report_and_is_counted(node, destination, study):
+def test_a_study_of_volumes_gets_one_report_that_says_why_until_a_mammogram_replaces_it(node, destination, study):
+    for image in (view(study, NumberOfFrames=2), view(study, NumberOfFrames=3), mammogram := view(study)):
+        node.send(image)
+        node.settle()
+    first, second = destination.reports(study)
+    assert (summary(first)[1], "tomosynthesis" in value(items(first, "111033")[0])) == (FAILED, True)
+    assert (listed(second), listed(second, "PredecessorDocumentsSequence")) == (uids(mammogram), uids(first))
+
+
+def test_a_study_of_another_modality_gets_no_report_and_is_counted(node, destination, study):
     before = node.settle()["studies"]["without_mammograms"]
-    assert node.send(view(study, SOPClassUID=uid.BreastTomosynthesisImageStorage)) == [0]
+    assert node.send(view(study, SOPClassUID=uid.CTImageStorage, Modality="CT")) == [0]
     node.settle()
 
     command = [sys.executable, "-m", "calcspot", "node", node.config, "--status"]

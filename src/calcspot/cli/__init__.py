@@ -1,5 +1,6 @@
 """The command line. Each command imports its work when it runs, so that `--help` is instant."""
 
+import atexit
 import gc
 import os
 import sys
@@ -11,7 +12,7 @@ from typing import Annotated
 import typer
 
 from calcspot import InputError, __version__
-from calcspot.cli import demo, detect, diagnose, evaluate, models, node, review, train
+from calcspot.cli import demo, detect, diagnose, evaluate, fetch, models, node, review, train
 
 _PLOTTING_COMMANDS = ("evaluate", "train")
 _GC_ALLOCATIONS = 50_000  # at Python's 700, collecting while libraries load is a tenth of a short command
@@ -20,6 +21,7 @@ app = typer.Typer(no_args_is_help=True, add_completion=False, rich_markup_mode=N
 for command in (
     demo.demo,
     detect.detect,
+    fetch.fetch,
     diagnose.diagnose,
     train.train,
     evaluate.evaluate,
@@ -65,6 +67,7 @@ def _temporary_font_cache() -> Iterator[None]:
 
 def main() -> None:
     gc.set_threshold(_GC_ALLOCATIONS)
+    atexit.register(gc.freeze)  # or Python would search all the libraries' objects for garbage as it ends
     try:
         app(prog_name="calcspot")
     except InputError as error:

@@ -11,7 +11,12 @@ from calcspot.errors import InputError
 
 
 def node(
-    config: Annotated[Path | None, typer.Argument(metavar="CONFIG.toml", help="The node's configuration.")] = None,
+    config: Annotated[
+        Path | None,
+        typer.Argument(
+            metavar="CONFIG.toml", help="The node's configuration. CALCSPOT_TABLE_KEY variables override it."
+        ),
+    ] = None,
     status: Annotated[
         bool, typer.Option("--status", help="Say how that node is doing. Exits with 1 if it needs attention.")
     ] = False,
@@ -24,10 +29,9 @@ def node(
         name = "example.toml" if example else "calcspot-node.service"
         typer.echo(files("calcspot.node").joinpath(name).read_text(), nl=False)
         return
-    if config is None:
-        raise InputError("give a configuration; to start one, run: calcspot node --example > node.toml")
 
-    from calcspot.node.config import SettingError, read_config
+    from calcspot.node.config import read_config
+    from calcspot.pacs.connection import SettingError
 
     settings = read_config(config)
     if status or as_json:
@@ -42,4 +46,4 @@ def node(
     try:
         serve(settings)
     except SettingError as error:
-        raise InputError(f"{config}: {error}") from None
+        raise InputError(f"{config or 'the environment'}: {error}") from None

@@ -7,10 +7,11 @@ from pathlib import Path
 from calcspot.errors import InputError
 from calcspot.storage.versions import database_version
 
-FORMAT = 2
+FORMAT = 3
 OLDEST_SQLITE = (3, 30)  # the first with FILTER on aggregates, the newest syntax that the node uses
 
-_SCRIPT_FROM_FORMAT = {0: "schema.sql", 1: "from_format_1.sql"}
+# Each script leaves the file in a later format. schema.sql makes format 2, so that the rest is written once.
+_SCRIPT_FROM_FORMAT = {0: "schema.sql", 1: "from_format_1.sql", 2: "from_format_2.sql"}
 
 
 def connect(path: Path, *, read_only: bool = False) -> sqlite3.Connection:
@@ -30,8 +31,9 @@ def connect(path: Path, *, read_only: bool = False) -> sqlite3.Connection:
         version = database_version(database, path, "queue", FORMAT)
         if not read_only:
             database.executescript("PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL")
-            if version in _SCRIPT_FROM_FORMAT:
+            while version in _SCRIPT_FROM_FORMAT:
                 database.executescript(files("calcspot.node").joinpath(_SCRIPT_FROM_FORMAT[version]).read_text())
+                version = database_version(database, path, "queue", FORMAT)
     except sqlite3.Error as error:
         raise InputError(
             f"{path}: cannot open the node's queue ({error}); check 'storage.folder', and that this user may use it"

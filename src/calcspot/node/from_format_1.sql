@@ -17,16 +17,5 @@ ALTER TABLE images ADD COLUMN side_and_view TEXT;
 ALTER TABLE images ADD COLUMN fingerprint TEXT;
 UPDATE images SET uid = name;
 
-CREATE VIEW wanted AS
-SELECT rowid AS position, * FROM images AS image
-WHERE held AND NOT (
-    kind = 'raw' AND status IS NULL
-    AND (SELECT count(*) FROM images WHERE study = image.study AND uid = image.uid) = 1
-    AND EXISTS (
-        SELECT 1 FROM images WHERE study = image.study AND source = image.uid AND side_and_view IS image.side_and_view
-        AND (status = 'analysed' OR status IS NULL AND held)
-    )
-);
-
 PRAGMA user_version = 2;
 COMMIT;

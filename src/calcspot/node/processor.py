@@ -1,24 +1,32 @@
 """The middle of the node: images to results, and quiet studies to reports. Pixels are touched only in workers."""
 
 import logging
-import sqlite3
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
+from pathlib import Path
 from typing import Any, TypeVar
 
 from calcspot.errors import InputError, RefusalCode
+from calcspot.mammogram import Header
 from calcspot.methods import detector_for, load_model, marking_threshold
-from calcspot.node.config import Analysis, Config, SettingError
+from calcspot.node.audit import keep_rows
+from calcspot.node.config import Analysis, Config
+from calcspot.node.log import safe_cause
+from calcspot.node.prior_exams import NONE_FOUND, PriorExams
 from calcspot.node.queue import Queue
 from calcspot.node.records import Job, QuietStudy, StudyOutput, fingerprint
 from calcspot.node.spool import Spool
+from calcspot.pacs.connection import SettingError
 from calcspot.parallel.pool import Pool, WorkerError
-from calcspot.reports.dicom import make_reports
+from calcspot.reading import read_header
+from calcspot.reports.dicom import ReportOptions, make_reports
+from calcspot.reports.dicom.study import reported_results
 from calcspot.sources.inputs import Input
 from calcspot.storage.atomic import write_atomically
 from calcspot.storage.model_file import Model
 from calcspot.storage.results import Result, read_result, result_to_json
+from calcspot.studies.priors import is_prior
 from calcspot.studies.study import Study
 from calcspot.workflows.detect import analyse, unanalysed
 
@@ -26,7 +34,11 @@ Value = TypeVar("Value")
 
 _FIRST_RETRY_S, _MAX_RETRY_S = 5, 600
 _TASK_TIMEOUT_S = 600  # for all but the analysis of an image
+_COMPARISON_TIMEOUT_S = 90
+_PRIOR_POLL_S = 0.2
 
+_NOT_COMPARED = "The earlier exam could not be compared."
+_REJECTED = "the image was withdrawn by a rejection note, so its earlier marks no longer hold"
 _SPACING_REMEDY = "give a pixel's size in mm as analysis.spacing_mm, and send the image again"
 
 log = logging.getLogger(__name__)
@@ -35,9 +47,17 @@ log = logging.getLogger(__name__)
 class StudyProcessor:
     """`step` may run in several threads at once."""
 
-    def __init__(self, config: Config, spool: Spool, queue: Queue, pool: Pool, stopping: Callable[[], bool]) -> None:
+    def __init__(
+        self,
+        config: Config,
+        spool: Spool,
+        queue: Queue,
+        pool: Pool,
+        priors: PriorExams | None,
+        stopping: Callable[[], bool],
+    ) -> None:
         settings = self._settings = config.analysis
-        self._trial = config.destination is None
+        self._trial, self._keeps_tables, self._priors = config.destination is None, config.storage.tables, priors
         self._spool, self._queue, self._pool, self._stopping = spool, queue, pool, stopping
         try:
             self.model = load_model(settings.model, method=settings.method)
@@ -69,9 +89,8 @@ class StudyProcessor:
     def _analyse(self, job: Job, image: str) -> None:
         settings = self._settings
         source = Input(f"{job.study}/{image}.dcm", str(self._spool.image(job.study, image)))
-        options = {name: getattr(settings, name) for name in ("spacing_mm", "threshold", "false_marks")}
         try:
-            result = _with_own_remedy(self._in_worker(partial(analyse, source, **options), settings.timeout_seconds))
+            result = _with_own_remedy(self._in_worker(partial(_analysed, source, settings), settings.timeout_seconds))
         except WorkerError as error:
             if self._stopping():  # no fault of the image: it is analysed after the next start
                 return
@@ -81,28 +100,55 @@ class StudyProcessor:
         self._queue.record_result(job, result.status, result.input_sha256, set_aside=set_aside)
         cause = f": {RefusalCode(result.code).cause}" if result.code else ""
         log.info("study %s: %s %s%s", job.study, "set aside" if set_aside else result.status, image, cause)
+        if self._priors and result.findings and result.findings.clusters:  # only a mark is compared
+            self._priors.ask(job.study, result.header)
 
     def _close(self, name: str) -> None:
-        study = self._queue.quiet_study(name)
-        if study is None:
+        quiet = self._queue.quiet_study(name)
+        if quiet is None:
             return
-        task = partial(_study_output, study, self._spool, self._settings)
-        output = self._in_worker(task) if study.mammograms else StudyOutput()
-        if self._queue.close_study(study, output, trial=self._trial):
+        study, fingerprints = _study_to_report(quiet, self._spool)
+        output = StudyOutput()
+        if study:
+            paths = {result.image: self._spool.studies / result.image for result in study.results}
+            note = None
+            if self._priors and study.lesions:
+                header = read_header(paths[study.analysed[0].image])
+                if (answer := self._priors.answer(name, header)) is None:
+                    self._queue.defer_study(name, _PRIOR_POLL_S)
+                    return
+                prior_files, note = answer
+                paths |= {path.relative_to(self._spool.studies).as_posix(): path for path in prior_files}
+                if prior_files:
+                    study, note = self._with_prior(name, study, header, paths)
+            output = self._in_worker(partial(_reports, study, paths, self._settings, quiet, note))
+            output = replace(output, fingerprints=fingerprints)
+            if self._keeps_tables:
+                keep_rows(self._spool, quiet, study)
+        if self._queue.close_study(quiet, output, trial=self._trial):
+            if self._priors:
+                self._priors.forget(name)
             made = ", ".join(report.name for report in output.reports) or "no new mammogram to report"
             log.info("study %s: closed: %s (images: %d)", name, made, len(output.fingerprints))
             for problem in output.problems:
                 log.error("study %s: %s", name, problem)
 
+    def _with_prior(
+        self, name: str, study: Study, header: Header, paths: Mapping[str, Path]
+    ) -> tuple[Study, str | None]:
+        """The study with its changes; or as it was, with a sentence on why."""
+        try:
+            compared = self._in_worker(partial(_compared, study, header, paths, self._settings), _COMPARISON_TIMEOUT_S)
+        except Exception as error:  # the marks matter more
+            if self._stopping():
+                raise
+            log.warning("study %s: not compared with its prior: %s", name, safe_cause(error))
+            return study, _NOT_COMPARED
+        return compared, None if compared.prior else NONE_FOUND
+
     def _in_worker(self, task: Callable[[Model], Value], timeout_s: float = _TASK_TIMEOUT_S) -> Value:
         # Every task goes through one function, which a worker keeps: so it loads the model once.
         return self._pool.call(partial(_with_model, self.model), task, timeout_s=timeout_s)
-
-
-def safe_cause(error: Exception) -> str:
-    """An error in words for the log. Most libraries' messages may quote a header, so only their kind is given."""
-    has_safe_message = isinstance(error, InputError | OSError | WorkerError | sqlite3.Error)
-    return str(error) if has_safe_message else f"an unexpected {type(error).__name__}"
 
 
 def _with_model(model: Model, task: Callable[[Model], Any]) -> Any:
@@ -120,17 +166,50 @@ def _with_own_remedy(result: Result) -> Result:
     return result
 
 
-def _study_output(quiet: QuietStudy, spool: Spool, settings: Analysis, model: Model) -> StudyOutput:
-    """The study's reports, unless its earlier ones have said all that they would."""
-    results = {image: read_result(spool.result(quiet.name, image)) for image in quiet.images}
-    images = {result.image: image for image, result in results.items() if result.code != RefusalCode.NOT_AN_IMAGE}
-    study = Study.of(results[image] for image in reversed(images.values()))  # so that of two copies the later counts
-    fingerprints = {images[view.image]: fingerprint(view) for view in study.views}
-    if set(fingerprints.values()) <= quiet.reported_fingerprints:
-        return StudyOutput()
-    paths = {name: spool.image(quiet.name, image) for name, image in images.items()}
-    in_arrival_order = replace(study, views=study.views[::-1])
-    reports, problems = make_reports(in_arrival_order, paths, settings.formats, model, quiet.replaces)
+def _analysed(source: Input, settings: Analysis, model: Model) -> Result:
+    options = {name: getattr(settings, name) for name in ("spacing_mm", "threshold", "false_marks", "image_kind")}
+    return analyse(source, model, **options)
+
+
+def _study_to_report(quiet: QuietStudy, spool: Spool) -> tuple[Study | None, dict[str, str]]:
+    """The study, unless its earlier reports have said all that new ones would; and its images' fingerprints."""
+
+    def study_of(images: Sequence[str]) -> Study:
+        results = (read_result(spool.result(quiet.name, image)) for image in reversed(images))
+        study = Study.of((result for result in results if result.code != RefusalCode.NOT_AN_IMAGE), newest_first=True)
+        return replace(study, views=study.views[::-1])
+
+    study = study_of(quiet.images)
+    counted = study.views or reported_results(study)
+    fingerprints = {Path(result.image).stem: fingerprint(result) for result in counted}
+    if quiet.withdrawn and not counted:  # the marks must be taken back, and no image is left to report
+        return Study.of(result.as_failed(_REJECTED) for result in study_of(quiet.withdrawn).results), {}
+    has_news = bool(set(fingerprints.values()) - quiet.reported_fingerprints) and (study.views or quiet.revision == 1)
+    return (study, fingerprints) if has_news or quiet.withdrawn else (None, {})
+
+
+def _compared(study: Study, header: Header, paths: Mapping[str, Path], settings: Analysis, model: Model) -> Study:
+    """Compare with the prior's images of the marked breasts. The files, not the PACS's list, say whose they are."""
+    from calcspot.priors import compare_studies, reopen
+
+    own = {result.image for result in study.results}
+    headers = {name: read_header(path) for name, path in paths.items() if name not in own}
+    hers = [name for name, earlier in headers.items() if is_prior(earlier, header)]
+    if not hers:
+        return study
+    sides = {lesion.laterality for lesion in study.lesions}
+    wanted = [name for name in hers if headers[name].laterality in sides] or hers[:1]
+    prior = Study.of(_analysed(Input(name, str(paths[name])), settings, model) for name in wanted)
+    return compare_studies(study, prior, lambda result: reopen(result, paths[result.image]))
+
+
+def _reports(
+    study: Study, paths: Mapping[str, Path], settings: Analysis, quiet: QuietStudy, note: str | None, model: Model
+) -> StudyOutput:
+    options, notes = ReportOptions(settings.codes, settings.optional_marks), [note] if note else []
+    reports, problems = make_reports(
+        study, paths, settings.formats, model, options, replaces=quiet.replaces, notes=notes
+    )
     if not reports:
-        raise InputError("; ".join(problems) or "no image was analysed, and none of analysis.formats can say so")
-    return StudyOutput(reports, problems, fingerprints)
+        raise InputError("; ".join(problems) or "none of analysis.formats could be made")
+    return StudyOutput(reports, problems)

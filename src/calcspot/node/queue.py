@@ -15,6 +15,7 @@ from pathlib import Path
 
 from calcspot.node.database import connect
 from calcspot.node.records import Admission, Arrival, Job, QuietStudy, StudyOutput, WaitingReport
+from calcspot.node.rejections import is_rejected_early
 from calcspot.node.spool import Spool
 from calcspot.reports.dicom import Reference
 from calcspot.storage.stamps import file_sha256
@@ -83,11 +84,12 @@ class Queue:
             image = original["name"] if original else _unused_name(arrival.image_uid, taken.__contains__)
             self._spool.keep(received, study, image)
             kind = "raw" if arrival.raw else "presentation"
+            rejected = any(row["rejected"] for row in namesakes) or is_rejected_early(database, arrival)
             database.execute(
-                "INSERT INTO images (study, name, uid, kind, source, side_and_view, sha256) "
-                "VALUES (?, ?, ?, ?, ?, ?, ?) "
+                "INSERT INTO images (study, name, uid, kind, source, side_and_view, sha256, rejected) "
+                "VALUES (?, ?, ?, ?, ?, ?, ?, ?) "
                 "ON CONFLICT (study, name) DO UPDATE SET status = NULL, reported = reported AND held, held = 1",
-                [study, image, arrival.image_uid, kind, arrival.source_uid, arrival.side_and_view, sha256],
+                [study, image, arrival.image_uid, kind, arrival.source_uid, arrival.side_and_view, sha256, rejected],
             )
         return Admission(study, image, duplicate=False)
 
@@ -150,6 +152,10 @@ class Queue:
             ).fetchall()
         # Once earlier images are deleted, a new report adds to theirs: to replace it would withdraw their marks.
         covers_earlier = any(image["held"] and image["reported"] for image in earlier)
+        wanted = {image["name"] for image in images}
+        withdrawn = [
+            image for image in earlier if image["held"] and image["fingerprint"] and image["name"] not in wanted
+        ]
         return QuietStudy(
             name=study,
             last_arrival=row["last_arrival"],
@@ -157,6 +163,7 @@ class Queue:
             images=[image["name"] for image in images],
             mammograms=[image["name"] for image in images if image["kind"] != "aside"],
             reported_fingerprints={image["fingerprint"] for image in earlier if image["fingerprint"]},
+            withdrawn=[image["name"] for image in withdrawn],
             replaces=[Reference(*report) for report in last_reports if covers_earlier],
         )
 
@@ -176,12 +183,16 @@ class Queue:
                 "UPDATE studies SET revision = ?, missing_reports = ? WHERE name = ?",
                 [study.revision, "; ".join(output.problems) or None, study.name],
             )
-            for image in study.mammograms:
+            for image in study.withdrawn:
+                database.execute(
+                    "UPDATE images SET fingerprint = NULL WHERE study = ? AND name = ?", [study.name, image]
+                )
+            for image in {*study.mammograms, *output.fingerprints}:
                 database.execute(
                     "UPDATE images SET reported = 1, fingerprint = ifnull(?, fingerprint) WHERE study = ? AND name = ?",
                     [output.fingerprints.get(image), study.name, image],
                 )
-                if trial:
+                if trial and image in study.mammograms:
                     spool.keep_for_trial(spool.image(study.name, image))
                     spool.keep_for_trial(spool.result(study.name, image))
             for report in output.reports:
@@ -223,6 +234,11 @@ class Queue:
     def postpone_study(self, study: str, error: str, first_s: float, max_s: float) -> None:
         """Try its job again later. The wait doubles with each failure, up to `max_s`."""
         self._postpone(f"UPDATE studies SET {_BACK_OFF} WHERE name = :key", [study], error, first_s, max_s)
+
+    def defer_study(self, study: str, wait_s: float) -> None:
+        """Give its next job out a little later. Nothing has failed."""
+        with self.transaction() as database:
+            database.execute("UPDATE studies SET next_try = ? WHERE name = ?", [time.monotonic() + wait_s, study])
 
     def postpone_reports(self, uids: Sequence[str], error: str, first_s: float, max_s: float) -> None:
         """Send these later. The wait doubles with each failure, up to `max_s`."""

@@ -12,33 +12,23 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-from pydicom import Dataset, uid
+from pydicom import Dataset
 from pynetdicom import AE, _config, evt
 from pynetdicom.sop_class import Verification  # type: ignore[attr-defined]
 from pynetdicom.transport import ThreadedAssociationServer
 
 from calcspot.node.arrivals import OUT_OF_RESOURCES, STORED, RefusedObjectError, read_arrival
-from calcspot.node.config import Config, SettingError
+from calcspot.node.config import Config
 from calcspot.node.queue import Queue
+from calcspot.node.records import RejectionNote
+from calcspot.node.rejections import record_rejections
 from calcspot.node.spool import Spool
-from calcspot.node.tls import listening_context
 from calcspot.node.transfers import Transfers
+from calcspot.pacs.connection import SettingError, tls_context
+from calcspot.pacs.dimse import LOSSLESS_SYNTAXES, PDU_BYTES, limit_waiting
 from calcspot.reports.dicom.objects import item
 from calcspot.storage.atomic import sync
 
-PDU_BYTES = 2**20
-
-_LOSSLESS = {
-    uid.ExplicitVRLittleEndian,
-    uid.ImplicitVRLittleEndian,
-    uid.JPEGLossless,
-    uid.JPEGLosslessSV1,
-    uid.JPEGLSLossless,
-    uid.JPEG2000Lossless,
-    uid.HTJ2KLossless,
-    uid.HTJ2KLosslessRPCL,
-    uid.RLELossless,
-}
 _CALLING_TITLE_UNKNOWN = (1, 1, 3)  # PS3.8 table 9-21
 
 log = logging.getLogger(__name__)
@@ -58,7 +48,7 @@ def receiving(config: Config, spool: Spool, queue: Queue, transfers: Transfers) 
     entity.require_calling_aet = [sender.ae_title for sender in config.senders]
     entity.maximum_associations, entity.maximum_pdu_size = listen.max_associations, PDU_BYTES
     entity.acse_timeout = entity.dimse_timeout = entity.network_timeout = listen.timeout_seconds
-    tls = listening_context(listen.tls) if listen.tls else None
+    tls = tls_context("listen.tls.", **dict(listen.tls), listening=True) if listen.tls else None
     handlers: list[Any] = [
         (evt.EVT_REQUESTED, receiver.negotiate),
         (evt.EVT_REJECTED, _log_rejection),
@@ -94,13 +84,13 @@ class _Server(ThreadedAssociationServer):
         self._config, self._tls = config, tls
         super().__init__(*arguments, **options)
 
-    def verify_request(self, request: Any, client_address: Any) -> bool:
-        listed = any(sender.is_at(client_address[0]) for sender in self._config.senders)
-        if not listed:
-            log.warning("closed a connection from %s, which is no listed sender's address", client_address[0])
-        return listed
-
     def finish_request(self, request: Any, client_address: Any) -> None:
+        """The address is checked here, in the peer's own thread, as looking up a sender's name may be slow."""
+        senders = sorted(self._config.senders, key=lambda sender: isinstance(sender.address, str))
+        if not any(sender.is_at(client_address[0]) for sender in senders):
+            log.warning("closed a connection from %s, which is no listed sender's address", client_address[0])
+            request.close()
+            return
         try:
             limit_waiting(request, self._config.listen.timeout_seconds)
             # A monitor's bare connection would count as an association until the time limit, even once it is closed.
@@ -111,12 +101,6 @@ class _Server(ThreadedAssociationServer):
         except OSError as error:
             log.warning("no session with %s: %s", client_address[0], error)
         request.close()
-
-
-def limit_waiting(connection: socket.socket, timeout_s: float) -> None:
-    """Give up on a silent peer, and send each short message at once."""
-    connection.settimeout(timeout_s)
-    connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
 
 
 class _Receiver:
@@ -136,7 +120,9 @@ class _Receiver:
             association.kill()  # waits until the rejection has left
             return
         for context in request.presentation_context_definition_list:
-            context.transfer_syntax = sorted(context.transfer_syntax, key=lambda syntax: syntax not in _LOSSLESS)
+            context.transfer_syntax = sorted(
+                context.transfer_syntax, key=lambda syntax: syntax not in LOSSLESS_SYNTAXES
+            )
 
     def store(self, event: evt.Event) -> int | Dataset:
         """Success is answered only when the file and its row are on the disk."""
@@ -153,6 +139,10 @@ class _Receiver:
                 raise RefusedObjectError(OUT_OF_RESOURCES, "the disk is low (storage.min_free_gb)")
             if (arrival := read_arrival(received)) is None:
                 log.info("ignored one of our own reports")
+                return
+            if isinstance(arrival, RejectionNote):
+                with self._queue.transaction() as database:
+                    record_rejections(database, arrival)
                 return
             sync(received)
             kept = self._queue.admit(received, arrival)

@@ -22,6 +22,14 @@ class Arrival:
 
 
 @dataclass(frozen=True)
+class RejectionNote:
+    """A PACS's word that these images, each as (study UID, image UID), must not be used."""
+
+    study_id: str
+    images: Sequence[tuple[str, str]]
+
+
+@dataclass(frozen=True)
 class Admission:
     """The names under which the queue holds a received object, and whether it held it already."""
 
@@ -49,6 +57,7 @@ class QuietStudy:
         images: The objects that have a result, oldest first.
         mammograms: Those of them that were not set aside.
         reported_fingerprints: What its earlier reports said of their images, the deleted ones too.
+        withdrawn: The images that a report counted, and that have been rejected since.
         replaces: The reports that its next ones replace.
     """
 
@@ -58,6 +67,7 @@ class QuietStudy:
     images: Sequence[str]
     mammograms: Sequence[str]
     reported_fingerprints: Set[str]
+    withdrawn: Sequence[str]
     replaces: Sequence[Reference]
 
 

@@ -1,6 +1,7 @@
 -- No column holds a patient's name or id.
 -- `closed` and `since` are seconds since 1970. `last_arrival` and `next_try` are readings of the monotonic clock, which
 -- nobody can set; they mean nothing after a reboot, and each start resets them.
+-- from_format_2.sql completes it.
 BEGIN;
 
 CREATE TABLE studies (
@@ -34,19 +35,6 @@ CREATE TABLE images (
     side_and_view TEXT,
     fingerprint TEXT,                     -- a hash of what a report said of it; NULL if none counted it
     PRIMARY KEY (study, name)
-);
-
--- The images to analyse: all but a raw one whose presentation image has been analysed, or may yet be. This only saves
--- work where the pair is beyond doubt; of the images that have results, reports.studies decides which count.
-CREATE VIEW wanted AS
-SELECT rowid AS position, * FROM images AS image
-WHERE held AND NOT (
-    kind = 'raw' AND status IS NULL
-    AND (SELECT count(*) FROM images WHERE study = image.study AND uid = image.uid) = 1
-    AND EXISTS (
-        SELECT 1 FROM images WHERE study = image.study AND source = image.uid AND side_and_view IS image.side_and_view
-        AND (status = 'analysed' OR status IS NULL AND held)
-    )
 );
 
 CREATE TABLE reports (

@@ -4,24 +4,28 @@ import logging
 import os
 import signal
 import threading
-import warnings
 from collections.abc import Callable
 from contextlib import ExitStack, closing, suppress
+from functools import partial
 
-from pynetdicom import _config
-
+from calcspot.errors import InputError
+from calcspot.node.audit import TableWriter
 from calcspot.node.config import Config
-from calcspot.node.processor import StudyProcessor, safe_cause
+from calcspot.node.delivery import deliver
+from calcspot.node.log import log_to_stderr, safe_cause
+from calcspot.node.prior_exams import PriorExams
+from calcspot.node.processor import StudyProcessor
 from calcspot.node.queue import Queue
 from calcspot.node.receiver import receiving
 from calcspot.node.spool import FOLDER_MODE, Spool
-from calcspot.node.storage_sender import StorageSender
 from calcspot.node.transfers import Transfers
 from calcspot.node.upgrade import identify_older_studies
+from calcspot.pacs.connection import Connection, SettingError
 from calcspot.parallel.pool import open_pool
 
 _POLL_S = 0.1
 _CLEAN_UP_S = 2
+_TABLES_S = 0.5
 _STOP_S = 3
 
 log = logging.getLogger(__name__)
@@ -29,7 +33,7 @@ log = logging.getLogger(__name__)
 
 def serve(config: Config) -> None:
     """Run until SIGTERM or Ctrl-C. It takes over the process's signals, logging and umask."""
-    _log_to_stderr()
+    log_to_stderr()
     os.umask(0o777 & ~FOLDER_MODE)
     stop, spool, transfers = threading.Event(), Spool(config.storage.folder), Transfers()
     for number in (signal.SIGTERM, signal.SIGINT):
@@ -44,10 +48,15 @@ def serve(config: Config) -> None:
         stack.enter_context(suppress(KeyboardInterrupt))
         stack.enter_context(spool.claimed())
         queue = stack.enter_context(closing(Queue(spool, config.analysis.quiet_seconds, transfers.may_belong_to)))
+        tables = TableWriter(spool) if config.storage.tables else None
+        if tables:
+            stack.callback(tables.write)
         threads = stack.enter_context(ExitStack())
-        sender = config.destination and StorageSender(config.listen.ae_title, config.destination, queue)
+        destination = _checked(config.destination_connection(), "destination")
+        archive = _checked(config.priors_connection(), "priors")
+        priors = PriorExams(archive, config.priors.wait_seconds, spool) if archive and config.priors else None
         pool = stack.enter_context(open_pool(config.analysis.jobs))
-        processor = StudyProcessor(config, spool, queue, pool, stop.is_set)
+        processor = StudyProcessor(config, spool, queue, pool, priors, stop.is_set)
         identify_older_studies(queue, spool)
         queue.recover()
         port = stack.enter_context(receiving(config, spool, queue, transfers))
@@ -55,21 +64,34 @@ def serve(config: Config) -> None:
 
         for _ in range(config.analysis.jobs):
             start(processor.step, _POLL_S)
-        if sender:
-            start(sender.step, _POLL_S)
+        if destination and config.destination:
+            start(partial(deliver, destination, config.destination, queue), _POLL_S)
+        if tables:
+            start(tables.step, _TABLES_S)
+        if priors:
+            start(priors.step, _POLL_S)
         start(lambda: _clean_up(config, spool, queue), _CLEAN_UP_S)
-        target = config.destination
         log.info(
             "%s is listening on %s:%d with model %s; %s",
             config.listen.ae_title,
             config.listen.host,
             port,
             processor.model.description.name,
-            f"reports go to {target.ae_title}" if target else f"silent trial, kept in {spool.trial}",
+            f"reports go to {destination.address}" if destination else f"silent trial, kept in {spool.trial}",
         )
         while not stop.wait(_POLL_S):  # an endless wait would sleep through a signal that came just before it
             pass
     log.info("stopped")
+
+
+def _checked(connection: Connection | None, table: str) -> Connection | None:
+    """Read its credentials now, so that a wrong setting stops the start. The PACS itself may be away."""
+    try:
+        if connection:
+            connection.open().close()
+    except InputError as error:
+        raise SettingError(table, error) from None
+    return connection
 
 
 def _repeat(step: Callable[[], bool], rest_s: float, stop: threading.Event) -> None:
@@ -89,15 +111,3 @@ def _clean_up(config: Config, spool: Spool, queue: Queue) -> bool:
     if study := queue.delete_one_expired(3600 * config.storage.keep_hours):
         log.info("study %s: deleted its files", study)
     return study is not None
-
-
-def _log_to_stderr() -> None:
-    """Our own lines, and pynetdicom's on failed connections. pydicom's quote header values, which may be names."""
-    warnings.simplefilter("ignore")
-    _config.LOG_HANDLER_LEVEL = "none"
-    handler = logging.StreamHandler()
-    handler.setFormatter(logging.Formatter("%(asctime)s %(levelname)s %(message)s"))
-    handler.addFilter(lambda record: not record.exc_info)
-    for name, level in (("calcspot", logging.INFO), ("pynetdicom.transport", logging.ERROR)):
-        logging.getLogger(name).setLevel(level)
-        logging.getLogger(name).addHandler(handler)

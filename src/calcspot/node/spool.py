@@ -2,7 +2,6 @@
 
 import fcntl
 import os
-import re
 import shutil
 import time
 from collections.abc import Iterator
@@ -10,15 +9,10 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from calcspot.node.config import SettingError
+from calcspot.pacs.connection import SettingError
 from calcspot.storage.atomic import sync, write_atomically
 
 FILE_MODE, FOLDER_MODE = 0o640, 0o750  # the node's group may read; other users may not
-
-
-def is_uid(text: str) -> bool:
-    """Whether it is digits and dots, and so safe as a name. Leading zeros are forbidden, but scanners write them."""
-    return len(text) <= 64 and re.fullmatch(r"[0-9]+(\.[0-9]+)*", text) is not None
 
 
 @dataclass(frozen=True)
@@ -44,6 +38,10 @@ class Spool:
         return self.folder / "trial"
 
     @property
+    def tables(self) -> Path:
+        return self.folder / "tables"
+
+    @property
     def store_failure(self) -> Path:
         """While this file exists, it says why the last object could not be stored. The queue may be the cause."""
         return self.folder / "store-failure.txt"
@@ -57,6 +55,10 @@ class Spool:
 
     def result(self, study: str, image: str) -> Path:
         return self.studies / study / f"{image}.dcm.json"
+
+    def priors(self, study: str) -> Path:
+        """Holds a folder for each earlier exam that was fetched for the study."""
+        return self.studies / study / "priors"
 
     def report(self, study: str, revision: int, name: str) -> Path:
         return self.studies / study / "reports" / f"{revision}-{name}"

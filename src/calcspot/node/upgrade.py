@@ -41,7 +41,7 @@ def _arrivals(queue: Queue, spool: Spool, study: str) -> dict[str, Arrival]:
     arrivals = {}
     for (image,) in rows:
         try:
-            if arrival := read_arrival(spool.image(study, image)):
+            if isinstance(arrival := read_arrival(spool.image(study, image)), Arrival):
                 arrivals[image] = arrival
         except RefusedObjectError as error:
             log.warning("study %s: cannot tell whose image %s is: %s", study, image, error)

@@ -21,8 +21,8 @@ _MARGIN_PX = 22
 _LETTER_WIDTH_PX = 10  # a little over the mean at this size
 
 
-def capture(image: ReportedImage, number: int, study: ReportedStudy) -> Dataset:
-    """The image's picture. One that was not analysed gets a page that says so."""
+def capture(image: ReportedImage, study: ReportedStudy) -> Dataset:
+    """The image's picture. One that was not analysed, and a study with no marks, get a page that says so."""
     identity = image.identity
     picture = SCImage(
         _picture(image, study),
@@ -31,14 +31,14 @@ def capture(image: ReportedImage, number: int, study: ReportedStudy) -> Dataset:
         coordinate_system="PATIENT",
         study_instance_uid=identity.StudyInstanceUID,
         patient_orientation=("A", "F"),
-        **new_object(9004, "pictures", number, study.series_uid("sc", image)),
+        **new_object(9004, study.series_name(image, "picture")),
     )
     picture.copy_patient_and_study_information(identity)
     picture.PatientOrientation = []  # highdicom demands one, but a sheet of several panels has none
-    picture.Laterality = image.side or ""
+    picture.Laterality = (study.lesions and image.side) or ""
     picture.ConversionType = "WSD"
     picture.BurnedInAnnotation = "NO"  # which is to say, none that identifies the patient
-    picture.ImageComments = " ".join([f"{image.label}:", *study.notes_on(image), RESEARCH_NOTICE])
+    picture.ImageComments = " ".join([*study.notes_on(image), RESEARCH_NOTICE])
     picture.SourceImageSequence = [
         item(ReferencedSOPClassUID=identity.SOPClassUID, ReferencedSOPInstanceUID=identity.SOPInstanceUID)
     ]
@@ -47,15 +47,12 @@ def capture(image: ReportedImage, number: int, study: ReportedStudy) -> Dataset:
 
 def _picture(image: ReportedImage, study: ReportedStudy) -> np.ndarray:
     findings = image.result.findings
-    if findings is None:
-        return _text_panel([image.label, *study.notes_on(image), RESEARCH_NOTICE], _EMPTY_PAGE_WIDTH_PX)
-    page = sheet(read(image.path, force_spacing_mm=image.result.spacing_mm), image.result)
-    marked = [position for position, cluster in enumerate(findings.all_clusters) if cluster.marked]
-    lesions = [
-        f"{lesion_sentence(mark.lesion)} It is cluster {marked.index(mark.position) + 1} here."
-        for mark in study.marks_in(image)[:MAX_INSETS]
-    ]
-    sentences = [*study.gaps, *lesions]
+    if findings is None or not study.lesions:
+        return _text_panel([*study.notes_on(image), RESEARCH_NOTICE], _EMPTY_PAGE_WIDTH_PX)
+    marks = study.marks_in(image)
+    numbers = [mark.lesion.number for mark in sorted(marks, key=lambda mark: mark.position)]
+    page = sheet(read(image.path, force_spacing_mm=image.result.spacing_mm), image.result, lesion_numbers=numbers)
+    sentences = [*study.gaps, *(lesion_sentence(mark.lesion) for mark in marks[:MAX_INSETS])]
     return np.vstack([_text_panel(sentences, page.shape[1]), page]) if sentences else page
 
 

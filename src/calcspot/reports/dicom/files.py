@@ -1,34 +1,35 @@
 """One set of reports for one study."""
 
 import traceback
-import warnings
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from functools import partial
 from io import BytesIO
 from pathlib import Path
 from typing import NamedTuple
 
-from pydicom import Dataset
+from pydicom import Dataset, dcmread
 
-from calcspot.errors import InputError, without_place
+from calcspot.errors import InputError, warnings_ignored, without_place
 from calcspot.reports.dicom.cad_report import cad_report
 from calcspot.reports.dicom.capture import capture
 from calcspot.reports.dicom.measurement_report import measurement_report
 from calcspot.reports.dicom.objects import Reference
+from calcspot.reports.dicom.options import DEFAULT_OPTIONS, ReportOptions
 from calcspot.reports.dicom.presentation_state import presentation_state
 from calcspot.reports.dicom.segmentation import segmentation
-from calcspot.reports.dicom.study import ReportedImage, ReportedStudy
+from calcspot.reports.dicom.study import ReportedImage, ReportedStudy, reported_results
+from calcspot.reports.dicom.vocabulary import recode_as_srt
+from calcspot.reports.formats import DICOM_FORMATS
 from calcspot.storage.atomic import write_atomically
 from calcspot.storage.model_file import Model
 from calcspot.studies.study import Study, is_unread
 
-_DOCUMENTS: dict[str, Callable[[ReportedStudy], Dataset]] = {"sr": cad_report, "tid1500": measurement_report}
-_ONE_AN_IMAGE: dict[str, Callable[[ReportedImage, int, ReportedStudy], Dataset | None]] = {
+_ONE_AN_IMAGE: dict[str, Callable[[ReportedImage, ReportedStudy], Dataset | None]] = {
+    "tid1500": measurement_report,
     "gsps": presentation_state,
     "sc": capture,
     "seg": segmentation,
 }
-FORMATS = (*_DOCUMENTS, *_ONE_AN_IMAGE)
 
 
 class ReportFile(NamedTuple):
@@ -50,43 +51,57 @@ class SavedReports(NamedTuple):
 
 
 def save_reports(
-    study: Study, paths: Mapping[str, Path], folder: Path, formats: Collection[str], model: Model
+    study: Study,
+    paths: Mapping[str, Path],
+    folder: Path,
+    formats: Collection[str],
+    model: Model,
+    options: ReportOptions = DEFAULT_OPTIONS,
 ) -> SavedReports:
     """Write what `make_reports` gives into a folder of the study's own, in place of earlier ones of those formats."""
-    files, problems = make_reports(study, paths, formats, model)
+    files, problems = make_reports(study, paths, formats, model, options)
     for file in files:
         write_atomically(folder / file.name, file.content)
     written = [folder / file.name for file in files]
-    for kind in set(formats).intersection(FORMATS):
+    for kind in set(formats).intersection(DICOM_FORMATS):
         for path in set(folder.glob(f"{kind}*.dcm")).difference(written):
             path.unlink()
     return SavedReports(written, problems)
 
 
 def make_reports(
-    study: Study, paths: Mapping[str, Path], formats: Collection[str], model: Model, replaces: Sequence[Reference] = ()
+    study: Study,
+    paths: Mapping[str, Path],
+    formats: Collection[str],
+    model: Model,
+    options: ReportOptions = DEFAULT_OPTIONS,
+    *,
+    replaces: Sequence[Reference] = (),
+    notes: Sequence[str] = (),
 ) -> ReportSet:
-    """A study's reports. One that cannot be made does not stop the others. A study with no mammogram has none.
+    """A study's reports. One that cannot be made does not stop the others. A study with no breast has none.
 
     Args:
         study: From whole results, not summaries.
-        paths: The file of each result, by `Result.image`.
-        formats: Any of `FORMATS`. Other names are passed over.
+        paths: The file of each of its results and of its prior's, by `Result.image`.
+        formats: Any of `DICOM_FORMATS`. Other names are passed over.
         model: The model in use, for its operating points.
-        replaces: The study's last reports. Each new document names the one of its own class.
+        options: What the site's viewers need.
+        replaces: The study's last reports. Each new document names those of its own class.
+        notes: Sentences to stand beside those on what was not examined.
 
     Raises:
         InputError: A file is not DICOM, or lacks the UIDs by which a report refers to it.
     """
     made = ReportSet([], [])
-    if all(map(is_unread, study.views)):  # an unread file is spoken of by the studies that it may belong to
+    if all(map(is_unread, reported_results(study))):  # an unread file is spoken of by the studies that it may belong to
         return made
     # Libraries warn of each irregular header value, and quote it: it could be a name.
-    with warnings.catch_warnings(action="ignore"):
-        for name, build in _builders(ReportedStudy(study, paths, model, replaces), formats):
+    with warnings_ignored():
+        for name, build in _builders(ReportedStudy(study, paths, model, options, replaces, notes), formats):
             try:
                 if (report := build()) is not None:
-                    made.files.append(ReportFile(name, Reference.to(report), _encoded(report)))
+                    made.files.append(ReportFile(name, Reference.to(report), _encoded(report, options)))
             except (OSError, MemoryError):
                 raise
             except Exception as error:  # odd header values make highdicom and pydicom raise every kind
@@ -95,12 +110,14 @@ def make_reports(
 
 
 def _builders(study: ReportedStudy, formats: Collection[str]) -> Iterator[tuple[str, Callable[[], Dataset | None]]]:
-    for kind, build_document in _DOCUMENTS.items():
-        if kind in formats:
-            yield f"{kind}.dcm", partial(build_document, study)
+    wanted = set(formats).intersection(DICOM_FORMATS)
+    if not study.lesions and len(wanted) > 1:
+        wanted.discard("seg")  # an empty one shows nothing, and the other formats say so better
+    if "sr" in wanted:
+        yield "sr.dcm", partial(cad_report, study)
     for kind, build in _ONE_AN_IMAGE.items():
-        for number, image in enumerate(study.mammograms if kind in formats else (), 1):
-            yield f"{kind}-{number}.dcm", partial(build, image, number, study)
+        for number, image in enumerate(study.subjects if kind in wanted else (), 1):
+            yield f"{kind}-{number}.dcm", partial(build, image, study)
 
 
 def _cause(error: Exception, paths: Mapping[str, Path]) -> str:
@@ -111,7 +128,11 @@ def _cause(error: Exception, paths: Mapping[str, Path]) -> str:
     return f"a value in the study's headers cannot be written ({type(error).__name__} in {place})"
 
 
-def _encoded(report: Dataset) -> bytes:
+def _encoded(report: Dataset, options: ReportOptions) -> bytes:
     file = BytesIO()
     report.save_as(file, enforce_file_format=True)
-    return file.getvalue()
+    if options.codes == "sct":
+        return file.getvalue()
+    copy = dcmread(BytesIO(file.getvalue()))  # reports share some of their items, which must not change
+    recode_as_srt(copy)
+    return _encoded(copy, DEFAULT_OPTIONS)

@@ -1,6 +1,6 @@
 """The CAD report's image library: TID 4020 of PS3.16, whose rows must come in the order written here."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 from highdicom.sr import (
     CodeContentItem,
@@ -19,7 +19,7 @@ from calcspot.reading.dicom_view import view_codes
 from calcspot.reports.dicom.content_items import ACQUISITION_CONTEXT, CONTAINS, MODIFIER, nest
 from calcspot.reports.dicom.identity import valid_date, valid_time
 from calcspot.reports.dicom.objects import item
-from calcspot.reports.dicom.study import ReportedImage
+from calcspot.reports.dicom.study import ReportedImage, ReportedStudy
 from calcspot.reports.dicom.vocabulary import BREASTS, VIEW_MODIFIERS, VIEWS
 
 _DCM = codes.DCM
@@ -27,13 +27,19 @@ _MICROMETRE = Code("um", "UCUM", "micrometer")
 _PLACE_IN_TREE = (1, 2)  # the root's second child
 
 
-def image_library(images: Sequence[ReportedImage]) -> Dataset:
-    return nest(ContainerContentItem(_DCM.ImageLibrary, False, relationship_type=CONTAINS), *map(_entry, images))
+def image_library(study: ReportedStudy) -> Dataset:
+    container = ContainerContentItem(_DCM.ImageLibrary, False, relationship_type=CONTAINS)
+    return nest(container, *map(_entry, _listed(study)))
 
 
-def library_reference(position: int, relationship: str) -> Dataset:
-    """An item that points at the library's image at this position, counted from 0."""
-    return item(RelationshipType=relationship, ReferencedContentItemIdentifier=[*_PLACE_IN_TREE, position + 1])
+def library_reference(image: ReportedImage, study: ReportedStudy, relationship: str) -> Dataset:
+    """An item that points at this image's entry."""
+    position = _listed(study).index(image) + 1
+    return item(RelationshipType=relationship, ReferencedContentItemIdentifier=[*_PLACE_IN_TREE, position])
+
+
+def _listed(study: ReportedStudy) -> list[ReportedImage]:
+    return [*study.images, *study.prior_images.values()]
 
 
 def _entry(image: ReportedImage) -> Dataset:

@@ -1,4 +1,7 @@
-"""The TID 1500 measurement report, for research viewers: a group for each marked cluster, tracked by its lesion."""
+"""TID 1500 measurement reports, for research viewers: a group for each marked cluster, tracked by its lesion.
+
+There is one for each image with marks, as OHIF merges the groups of a report that share a tracking UID.
+"""
 
 from collections.abc import Iterator, Sequence
 from typing import cast
@@ -11,26 +14,29 @@ from pydicom.sr.coding import Code
 from calcspot.findings import RESEARCH_NOTICE
 from calcspot.lesions import Lesion
 from calcspot.reading.refusals import MANUFACTURER
-from calcspot.reports.dicom import geometry, vocabulary
+from calcspot.reports.dicom import vocabulary
 from calcspot.reports.dicom.objects import new_object
-from calcspot.reports.dicom.study import LesionMark, ReportedStudy, lesion_name, lesion_sentence
+from calcspot.reports.dicom.study import LesionMark, ReportedImage, ReportedStudy, lesion_name
 
 _DEVICE_UID = "2.25.119351376214664821290578734001027090988"
 _PROCEDURE = Code("363679005", "SCT", "Imaging procedure")  # PixelMed rejects Mammography here
 _EVALUATIONS = Code("C0034375", "UMLS", "Qualitative Evaluations")
 _LONG_AXIS = Code("103339001", "SCT", "Long axis")
-# The standard's "Certainty of Finding" would claim a probability.
-_SCORE = Code("RANKING", "99CALCSPOT", "Ranking score")
+# Viewers print a unit's code, so the plain unit "1" would read as a second number.
+_SCORE_UNIT, _COUNT_UNIT = Code("{score}", "UCUM", "score"), Code("{count}", "UCUM", "count")
 
 
-def measurement_report(study: ReportedStudy) -> Dataset:
-    """The study's measurement report."""
+def measurement_report(image: ReportedImage, study: ReportedStudy) -> Dataset | None:
+    """The image's report. Its comments speak of the whole study, so an image without marks needs none."""
+    marks = study.marks_in(image)
+    if study.lesions and not marks:
+        return None
     # highdicom's MeasurementReport demands a measurement, which a study without findings does not have.
     device = sr.DeviceObserverIdentifyingAttributes(_DEVICE_UID, manufacturer_name=MANUFACTURER)
-    marks = [mark for lesion in study.lesions for mark in study.marks_of(lesion) if mark.cluster.marked]
+    comments = [*study.sentences(), RESEARCH_NOTICE]
     sections: dict[Code, list[sr.ContentItem]] = {
         codes.DCM.ImagingMeasurements: [_group(mark, study) for mark in marks],
-        _EVALUATIONS: [sr.TextContentItem(codes.DCM.Comment, text, "CONTAINS") for text in _comments(study)],
+        _EVALUATIONS: [sr.TextContentItem(codes.DCM.Comment, text, "CONTAINS") for text in comments],
     }
     content = sr.ContainerContentItem(codes.DCM.ImagingMeasurementReport, template_id="1500")
     content.ContentSequence = sr.ContentSequence(
@@ -41,17 +47,11 @@ def measurement_report(study: ReportedStudy) -> Dataset:
             *(_section(name, items) for name, items in sections.items() if items),
         ]
     )
-    evidence = [image.identity for image in study.images]
-    report = sr.ComprehensiveSR(evidence, content, is_complete=True, **new_object(9002, "measurements"))
-    study.name_predecessor(report)
+    evidence = [each.identity for each in ([image] if marks else study.images)]
+    series = new_object(9002, study.series_name(image, "measurements"))
+    report = sr.ComprehensiveSR(evidence, content, is_complete=True, **series)
+    study.name_predecessors(report)
     return report
-
-
-def _comments(study: ReportedStudy) -> Iterator[str]:
-    yield from map(lesion_sentence, study.lesions)
-    yield from study.gaps
-    yield from (" ".join([f"{image.label}:", image.outcome, *image.warnings]) for image in study.images)
-    yield RESEARCH_NOTICE
 
 
 def _section(name: Code, items: Sequence[sr.ContentItem]) -> sr.ContainerContentItem:
@@ -65,7 +65,7 @@ def _group(mark: LesionMark, study: ReportedStudy) -> sr.ContentItem:
     region = sr.SourceImageForRegion(identity.SOPClassUID, identity.SOPInstanceUID)
     (group,) = sr.PlanarROIMeasurementsAndQualitativeEvaluations(
         sr.TrackingIdentifier(study.tracking_uid(mark.lesion), lesion_name(mark.lesion)),
-        referenced_region=sr.ImageRegion("POLYLINE", geometry.outline(mark.cluster, image), region),
+        referenced_region=sr.ImageRegion("POLYLINE", image.outline(mark.cluster.box), region),
         finding_type=vocabulary.CLUSTER,
         finding_sites=list(_sites(mark.lesion)),
         algorithm_id=sr.AlgorithmIdentification(image.algorithm.name, image.algorithm.version),
@@ -76,8 +76,10 @@ def _group(mark: LesionMark, study: ReportedStudy) -> sr.ContentItem:
 
 def _measurements(mark: LesionMark) -> Iterator[sr.Measurement]:
     cluster, millimetre = mark.cluster, codes.UCUM.Millimeter
-    yield sr.Measurement(_SCORE, round(cluster.score, 4), vocabulary.NO_UNITS)
-    yield sr.Measurement(vocabulary.CALCIFICATION_COUNT, len(cluster.calcifications), vocabulary.NO_UNITS)
+    # The standard's "Certainty of Finding" would claim a probability. OHIF labels a box with this name, and no other.
+    score = Code("RANKING", vocabulary.PRIVATE_SCHEME, f"{lesion_name(mark.lesion)} ranking score")
+    yield sr.Measurement(score, round(cluster.score, 4), _SCORE_UNIT)
+    yield sr.Measurement(vocabulary.CALCIFICATION_COUNT, len(cluster.calcifications), _COUNT_UNIT)
     if cluster.measurements:
         yield sr.Measurement(_LONG_AXIS, round(cluster.measurements.extent_mm, 1), millimetre)
     if mark.lesion.nipple_distance_mm is not None:

@@ -21,14 +21,14 @@ class Reference(NamedTuple):
         return cls(str(dataset.SOPClassUID), str(dataset.SeriesInstanceUID), str(dataset.SOPInstanceUID))
 
 
-def new_object(series_number: int, description: str, instance_number: int = 1, series: str = "") -> dict[str, Any]:
-    """The arguments that every highdicom class takes, with new UIDs."""
+def new_object(series_number: int, description: str) -> dict[str, Any]:
+    """The arguments that every highdicom class takes, for an object in a new series of its own."""
     return {
-        "series_instance_uid": series or new_uid(),
+        "series_instance_uid": new_uid(),
         "series_number": series_number,
         "series_description": f"{MANUFACTURER} {description} (research)",
         "sop_instance_uid": new_uid(),
-        "instance_number": instance_number,
+        "instance_number": 1,
         "manufacturer": MANUFACTURER,
         "manufacturer_model_name": MANUFACTURER,
         "software_versions": __version__,

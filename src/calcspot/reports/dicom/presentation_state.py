@@ -13,7 +13,6 @@ from pydicom.valuerep import format_number_as_ds
 from calcspot.errors import InputError
 from calcspot.findings import RESEARCH_NOTICE
 from calcspot.reading.dicom_values import number, numbers, text, values
-from calcspot.reports.dicom import geometry
 from calcspot.reports.dicom.objects import item, new_object
 from calcspot.reports.dicom.study import ReportedImage, ReportedStudy, lesion_name
 from calcspot.reports.pictures.picture import CLUSTER_COLOUR
@@ -23,12 +22,12 @@ _CAPTION_LEFT, _CAPTION_RIGHT, _CAPTION_BOTTOM, _LINE_HEIGHT = 0.02, 0.98, 0.995
 _MAX_TEXT = 1024  # characters in one text object
 
 
-def presentation_state(image: ReportedImage, instance_number: int, study: ReportedStudy) -> Dataset:
+def presentation_state(image: ReportedImage, study: ReportedStudy) -> Dataset:
     """The image's state: a frame round each marked cluster with its lesion's number, and a caption."""
     if not (image.identity.Rows and image.identity.Columns):
         raise InputError("the image's header does not state its size")
     layer = GraphicLayer("CALCIFICATIONS", 1, "Calcification clusters", CIELabColor.from_rgb(*CLUSTER_COLOUR))
-    frames = [(lesion_name(mark.lesion), geometry.outline(mark.cluster, image)) for mark in study.marks_in(image)]
+    frames = [(lesion_name(mark.lesion), image.outline(mark.cluster.box)) for mark in study.marks_in(image)]
     annotation = GraphicAnnotation(
         [image.identity],
         layer,
@@ -50,7 +49,7 @@ def presentation_state(image: ReportedImage, instance_number: int, study: Report
         graphic_annotations=[annotation],
         graphic_layers=[layer],
         presentation_lut_transformation=PresentationLUTTransformation("INVERSE" if inverse else "IDENTITY"),
-        **new_object(9003, "marks", instance_number, study.series_uid("gsps", image)),
+        **new_object(9003, study.series_name(image, "marks")),
     )
     state.Laterality = image.side
     state.PatientName = state.PatientName or "^"  # which means no name too, and DCMTK rejects an empty one

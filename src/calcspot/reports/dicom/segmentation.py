@@ -12,9 +12,11 @@ from highdicom.sr import CodedConcept
 from pydicom import Dataset
 from pydicom.sr.codedict import codes
 from pydicom.sr.coding import Code
+from pydicom.valuerep import format_number_as_ds
 
+from calcspot.errors import InputError
 from calcspot.findings import RESEARCH_NOTICE, Findings
-from calcspot.reading.dicom_values import text
+from calcspot.reading.dicom_values import numbers, text
 from calcspot.reports.dicom import vocabulary
 from calcspot.reports.dicom.objects import item, new_object
 from calcspot.reports.dicom.study import LesionMark, ReportedImage, ReportedStudy, lesion_name, lesion_sentence
@@ -24,27 +26,54 @@ from calcspot.reports.pictures.picture import CLUSTER_COLOUR, SPECK_COLOUR
 _ALTERED_STRUCTURE = Code("49755003", "SCT", "Morphologically Abnormal Structure")
 
 
-def segmentation(image: ReportedImage, number: int, study: ReportedStudy) -> Dataset | None:
-    """The image's segmentation. One that was not analysed has none, as an empty one would read as "nothing found"."""
-    if image.result.findings is None:
+def segmentation(image: ReportedImage, study: ReportedStudy) -> Dataset | None:
+    """The image's segmentation. In a study with no marks it is empty, and its name and comment say why."""
+    findings = image.result.findings if study.lesions else None
+    if study.lesions and not (findings and findings.calcifications):
         return None
+    if not (image.identity.Rows and image.identity.Columns):
+        raise InputError("the image's header does not state its size")
     marks = study.marks_in(image)
     segments = [_lesion_segment(position, mark, study) for position, mark in enumerate(marks, 1)]
     segments.append(_segment(len(marks) + 1, "Other calcifications", vocabulary.CALCIFICATION, SPECK_COLOUR, image))
-    pixels = _segment_numbers(image.result.findings, marks)
+    shape = image.identity.Rows, image.identity.Columns
     made = Segmentation(
         [_source(image)],
-        pixels,
+        _segment_numbers(findings, marks) if findings else np.zeros(shape, np.uint8),
         "BINARY",
         segments,
-        omit_empty_frames=bool(image.result.findings.calcifications),  # an object needs one frame
+        omit_empty_frames=bool(findings),  # an object needs one frame
         content_label="CALCSPOT",
         content_description="Marked calcifications",
-        **new_object(9005, "segmentation", number, study.series_uid("seg", image)),
+        **new_object(9005, study.series_name(image, "segmentation")),
     )
-    made.PatientOrientation = list(image.result.header.orientation or ())
-    made.ImageComments = " ".join([f"{image.label}:", *study.notes_on(image), RESEARCH_NOTICE])
+    _state_plane(made, image)
+    made.ImageComments = " ".join([*study.notes_on(image), RESEARCH_NOTICE])
     return made
+
+
+def _state_plane(made: Dataset, image: ReportedImage) -> None:
+    """OHIF fails without a spacing, an orientation and a position, which a mammogram seldom has.
+
+    The nominal plane is the one that viewers assume for such an image. The frame of reference is the image's own, as
+    PS3.3 A.51.1 demands.
+    """
+
+    def stated(keyword: str, nominal: list[float]) -> list[str]:
+        found = numbers(image.attributes, keyword)
+        return [format_number_as_ds(float(value)) for value in (found if len(found) == len(nominal) else nominal)]
+
+    x_mm, y_mm = image.result.spacing_mm or (1.0, 1.0)
+    shared = made.SharedFunctionalGroupsSequence[0]
+    spacing = [format_number_as_ds(float(mm)) for mm in (y_mm, x_mm)]
+    shared.PixelMeasuresSequence = [item(PixelSpacing=spacing, SliceThickness=1)]
+    orientation = stated("ImageOrientationPatient", [1, 0, 0, 0, 1, 0])
+    shared.PlaneOrientationSequence = [item(ImageOrientationPatient=orientation)]
+    for frame in made.PerFrameFunctionalGroupsSequence:
+        frame.PlanePositionSequence = [item(ImagePositionPatient=stated("ImagePositionPatient", [0, 0, 0]))]
+    made.pop("PatientOrientation", None)
+    if frame_of_reference := text(image.attributes, "FrameOfReferenceUID"):
+        made.FrameOfReferenceUID, made.PositionReferenceIndicator = frame_of_reference, ""
 
 
 def _segment_numbers(findings: Findings, marks: list[LesionMark]) -> np.ndarray:

@@ -1,9 +1,13 @@
 """calcspot's words as the codes of PS3.16."""
 
+from pydicom import Dataset
 from pydicom.sr.codedict import codes
-from pydicom.sr.coding import Code
+from pydicom.sr.coding import Code, snomed_mapping
 
+from calcspot.lesions.change import Change
 from calcspot.reading.dicom_view import VIEW_CODES
+
+PRIVATE_SCHEME = "99CALCSPOT"
 
 CLUSTER = Code("129769006", "SCT", "Calcification Cluster")
 CALCIFICATION = Code("129770007", "SCT", "Individual Calcification")
@@ -60,3 +64,21 @@ def descriptor_codes(morphology: str | None, distribution: str | None) -> list[t
         (CALCIFICATION_DISTRIBUTION, DISTRIBUTIONS.get(distribution or "")),
     )
     return [(concept, value) for concept, value in pairs if value is not None]
+
+
+def change_code(change: Change, more_calcifications: int) -> Code:
+    """Of CID 6002. Its "No significant changes" would be a verdict, so `seen before` has a code of our own."""
+    if change == "new":
+        return codes.CID6002.NewFinding
+    if change == "increased":
+        grown = codes.CID6002
+        return grown.IncreaseInNumberOfCalcifications if more_calcifications > 0 else grown.IncreaseInSize
+    return Code("SEEN", PRIVATE_SCHEME, "Seen before")
+
+
+def recode_as_srt(report: Dataset) -> None:
+    """Give each SNOMED code its older form (PS3.16 annex O). One that is too new to have one stays as it is."""
+    for element in report.iterall():
+        for code in element.value if element.VR == "SQ" else ():
+            if code.get("CodingSchemeDesignator") == "SCT" and code.get("CodeValue") in snomed_mapping["SCT"]:
+                code.CodeValue, code.CodingSchemeDesignator = snomed_mapping["SCT"][code.CodeValue], "SRT"

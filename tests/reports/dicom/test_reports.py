@@ -16,7 +16,7 @@ from pydicom.data import get_charset_files
 
 from calcspot import InputError
 from calcspot.findings import NOTHING_MARKED, RESEARCH_NOTICE
-from calcspot.reports.dicom import FORMATS
+from calcspot.reports.formats import DICOM_FORMATS as FORMATS
 from calcspot.storage.results import Result
 
 STUDY = "1.2.3.4"
@@ -33,7 +33,7 @@ def image(tmp_path):
 @pytest.fixture
 def report(tmp_path):
     """Writes one format for these images, and reads its first file back."""
-    return lambda kind, *images: dcmread(write_reports(images, tmp_path / "out", [kind])[0])
+    return lambda kind, *images, **options: dcmread(write_reports(images, tmp_path / "out", [kind], **options)[0])
 
 
 def uid_of(pair):
@@ -101,10 +101,11 @@ def test_a_box_past_the_edge_is_kept_within_the_image(image, report):
     assert (corners[:, 0].min(), corners[:, 1].max()) == (0, 160)
 
 
-def test_looser_operating_points_add_optional_clusters(image, report):
+def test_a_report_holds_marks_only_unless_optional_ones_are_asked_for(image, report):
     found = [cluster_at(30, 60, score) for score in (0.6, 0.4, 0.39, 0.19)]
     pair = analysed(image(), *found)
-    cad = report("sr", pair)
+    assert (len(clusters(report("sr", pair))), items(report("sr", pair), "111072")) == (1, [])
+    cad = report("sr", pair, optional_marks=True)
 
     intents = [cluster.ContentSequence[0] for cluster in clusters(cad)]
     assert [(value(intent), *map(value, items(intent, "111071"))) for intent in intents] == [
@@ -121,22 +122,37 @@ def test_looser_operating_points_add_optional_clusters(image, report):
 def test_a_pair_counts_once_and_other_objects_are_set_aside(image, report, tmp_path):
     raw = make_raw_dataset(StudyInstanceUID=STUDY)
     shown = analysed(write_dicom(tmp_path / "shown.dcm", **made_from(raw)))
-    synthetic = refused(image(ImageType=["DERIVED", "PRIMARY", "TOMOSYNTHESIS", "GENERATED_2D"]), unsupported=True)
+    volume = refused(image(ImageType=["DERIVED", "PRIMARY", "TOMO_PROJ"]), unsupported=True)
     form = refused(
         image(SOPClassUID=uid.SecondaryCaptureImageStorage, ConversionType="SD", ImagerPixelSpacing=None),
         unsupported=True,
     )
-    cad = report("sr", analysed(save(raw, tmp_path / "raw.dcm")), shown, synthetic, form)
+    cad = report("sr", analysed(save(raw, tmp_path / "raw.dcm")), shown, volume, form)
 
     assert (summary(cad), listed(cad)) == (("111241", "111222"), {uid_of(shown)})
-    assert write_reports([synthetic], tmp_path / "none", FORMATS) == []
+
+
+@pytest.mark.parametrize("kind", FORMATS)
+def test_a_study_of_set_aside_views_gets_a_report_that_says_why_and_another_modality_none(image, tmp_path, kind):
+    views = [refused(image(), "this is a tomosynthesis image", unsupported=True, code="tomosynthesis") for _ in "ab"]
+    (path,) = write_reports(views, tmp_path / "out", [kind])
+    assert path.read_bytes().count(b"Not analysed: this is a tomosynthesis image") == 1
+    assert NOTHING_MARKED.encode() not in path.read_bytes()
+    assert reports_of([refused(image(), unsupported=True, code="other_modality")], [kind]) == []
+
+
+def test_a_study_with_no_marks_gets_one_object_of_each_format_that_can_say_so(image):
+    views = [analysed(image(None, 0.1, side, view)) for side in "RL" for view in ("CC", "MLO")]
+    files = reports_of(views, FORMATS)
+    assert [file.name for file in files] == ["sr.dcm", "tid1500-1.dcm", "gsps-1.dcm", "sc-1.dcm"]
+    assert all(b"Images analysed: 4 of 4." in file.content for file in files + reports_of(views, ["seg"]))
 
 
 def test_a_new_document_names_the_one_of_its_class_that_it_replaces(image, tmp_path):
     images = [analysed(image())]
     first = {file.name: file.reference for file in reports_of(images, FORMATS)}
     second = {file.name: file.content for file in reports_of(images, FORMATS, replaces=list(first.values()))}
-    for name in ("sr.dcm", "tid1500.dcm"):
+    for name in ("sr.dcm", "tid1500-1.dcm"):
         (tmp_path / name).write_bytes(second[name])
         assert listed(dcmread(tmp_path / name), "PredecessorDocumentsSequence") == {first[name].instance}
 
@@ -160,7 +176,7 @@ def test_names_in_any_character_set_survive_and_are_not_warned_of(image, tmp_pat
     path = image(SpecificCharacterSet=original.SpecificCharacterSet, PatientName=original.PatientName)
     assert not str(dcmread(path).PatientName).isascii()
     with warnings.catch_warnings(action="error"):
-        paths = write_reports([analysed(path)], tmp_path / "out", FORMATS)
+        paths = write_reports([analysed(path, cluster_at(30, 60))], tmp_path / "out", FORMATS)
     assert [str(dcmread(path).PatientName) for path in paths] == [str(original.PatientName)] * len(FORMATS)
 
 
@@ -181,7 +197,7 @@ def test_other_inputs_get_a_message_with_the_remedy(image, tmp_path):
 
 
 def test_writing_again_leaves_no_report_of_an_image_that_has_gone(image, tmp_path):
-    write_reports([analysed(image()), analysed(image())], tmp_path / "out", ["gsps", "sr"])
+    write_reports([analysed(image(), cluster_at(30, 60)), analysed(image())], tmp_path / "out", ["gsps", "sr"])
     write_reports([analysed(image())], tmp_path / "out", ["gsps", "json"])
     assert sorted(path.name for path in (tmp_path / "out").iterdir()) == ["gsps-1.dcm", "sr.dcm"]
 
@@ -222,12 +238,12 @@ def test_a_presentation_state_keeps_a_sigmoid_and_the_shape_of_pixels(image, rep
     assert state.DisplayedAreaSelectionSequence[0].PresentationPixelAspectRatio == [2, 1]
 
 
-def test_a_series_holds_one_side(image, tmp_path):
-    images = [analysed(image(laterality=side)) for side in "LRL"]
-    for kind in ("gsps", "sc"):
-        left, right, other = map(dcmread, write_reports(images, tmp_path / "out", [kind]))
-        assert (left.Laterality, right.Laterality) == ("L", "R")
-        assert left.SeriesInstanceUID == other.SeriesInstanceUID != right.SeriesInstanceUID
+def test_each_object_has_a_series_of_its_own_that_is_named_for_its_view(image, tmp_path):
+    images = [analysed(image(laterality=side), cluster_at(30, 60)) for side in "LRL"]
+    for kind in ("gsps", "sc", "seg", "tid1500"):
+        made = list(map(dcmread, write_reports(images, tmp_path / "out", [kind])))
+        assert [each.SeriesDescription.split()[1:-2] for each in made] == [["L", "CC"], ["R", "CC"], ["L", "CC", "(2)"]]
+        assert len({each.SeriesInstanceUID for each in made}) == 3
 
 
 def test_a_secondary_capture_shows_no_name_burned_in_beside_the_breast(report, tmp_path):

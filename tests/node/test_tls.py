@@ -5,22 +5,11 @@ import ssl
 
 import pytest
 from helpers.dicom_files import make_dataset
-from helpers.dicom_validators import run
-from helpers.running_node import LOOPBACK, Destination, Node, wait_for
+from helpers.running_node import LOOPBACK, Destination, Node, certificate, wait_for
 from pynetdicom import build_context
 from pynetdicom.sop_class import Verification
 
-from calcspot.node.config import DestinationTls, ListenTls, SettingError
-from calcspot.node.tls import listening_context, sending_context
-
-
-def certificate(folder, name):
-    """The keys of a TLS table, for a new self-signed certificate."""
-    files = {"certificate": str(folder / f"{name}.crt"), "key": str(folder / f"{name}.key")}
-    kind = ["req", "-x509", "-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256", "-nodes", "-days", 2]
-    names = ["-subj", f"/CN={name}", "-addext", f"subjectAltName=IP:{LOOPBACK}"]
-    assert run("openssl", *kind, *names, "-out", files["certificate"], "-keyout", files["key"])[0] == 0
-    return files
+from calcspot.pacs.connection import SettingError, tls_context
 
 
 def context(purpose, own, trusted):
@@ -55,14 +44,7 @@ def test_images_and_reports_travel_only_between_trusted_certificates(tmp_path):
         assert node.settle()["reports"]["delivered"] == len(destination.offered) == 1
 
 
-@pytest.mark.parametrize(
-    ("make", "table", "key"),
-    [
-        (listening_context, ListenTls(certificate="absent.crt"), "listen.tls.certificate"),
-        (sending_context, DestinationTls(trust=__file__), "destination.tls.trust"),
-        (sending_context, DestinationTls(key=__file__), "destination.tls.key"),
-    ],
-)
-def test_an_unusable_file_names_its_key(make, table, key):
-    with pytest.raises(SettingError, match=key):
-        make(table)
+@pytest.mark.parametrize(("key", "file"), [("certificate", "absent.crt"), ("trust", __file__), ("key", __file__)])
+def test_an_unusable_file_names_its_key(key, file):
+    with pytest.raises(SettingError, match=f"listen.tls.{key}"):
+        tls_context("listen.tls.", **{key: file})

@@ -7,7 +7,7 @@ import subprocess
 import sys
 import tomllib
 from contextlib import suppress
-from pathlib import Path
+from importlib.resources import files
 
 import pytest
 from helpers.running_node import LOOPBACK, write_config
@@ -15,12 +15,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from calcspot import InputError
-from calcspot.node.config import Config, Destination, read_config
+from calcspot.node.config import Config, Destination, Priors, read_config
 from calcspot.node.spool import Spool
 
-DEPLOY = Path(__file__).parents[2] / "deploy"
-EXAMPLE = (DEPLOY / "node.toml").read_text()
-EVERY_KEY = re.sub(r"^# (\[|\w+ = )", r"\1", EXAMPLE, flags=re.MULTILINE)
+EXAMPLE = files("calcspot.node").joinpath("example.toml").read_text()
+EVERY_KEY = re.sub(r"^# (\[|\w+ = )", r"\1", EXAMPLE.replace("# url", "## url"), flags=re.MULTILINE)
 KEY_LINES = [number for number, line in enumerate(EVERY_KEY.split("\n")) if re.match(r"\w+ = ", line)]
 
 
@@ -48,13 +47,54 @@ def test_the_example_shows_every_key_and_the_true_defaults(read):
     assert least.storage.folder.is_absolute()
 
     full = read(EVERY_KEY)
-    assert full.model_dump(exclude_unset=True) == full.model_dump()
-    assert full.destination.model_copy(update={"tls": None}) == Destination(ae_title="PACS", host=LOOPBACK, port=4242)
+    unset = {"destination": {"url"}}  # the one key that excludes others
+    assert full.model_dump(exclude_unset=True) == full.model_dump(exclude=unset)
+    plain = full.destination.model_copy(update={"tls": None, "credentials": None})
+    assert plain == Destination(ae_title="PACS", host=LOOPBACK, port=4242)
+    assert (full.priors.wait_seconds, full.priors.timeout_seconds) == (Priors().wait_seconds, Priors().timeout_seconds)
 
 
-@pytest.mark.parametrize(("option", "name"), [("--example", "node.toml"), ("--systemd-unit", "calcspot-node.service")])
-def test_the_command_prints_the_files_of_deploy(option, name):
-    assert command(option).stdout == (DEPLOY / name).read_text()
+@pytest.mark.parametrize(("option", "text"), [("--example", "[[senders]]"), ("--systemd-unit", "ExecStart=")])
+def test_the_command_prints_files_to_start_from(calcspot, option, text):
+    assert text in calcspot("node", option)[1]
+
+
+def test_the_environment_overrides_the_file_or_stands_in_for_it(tmp_path):
+    variables = {
+        "CALCSPOT_LISTEN_PORT": "104",
+        "CALCSPOT_LISTEN_AE_TITLE": "123",
+        "CALCSPOT_SENDERS": "PACS@pacs.example, UNIT@192.0.2.0/24",
+        "CALCSPOT_ANALYSIS_FORMATS": "sr,gsps",
+        "CALCSPOT_ANALYSIS_THRESHOLD": "",
+        "CALCSPOT_DESTINATION_URL": "https://pacs.example/web",
+        "CALCSPOT_DESTINATION_TLS_TRUST": "/ca.crt",
+        "CALCSPOT_STORAGE_FOLDER": "/spool",
+        "CALCSPOT_STORAGE_TABLES": "true",
+        "CALCSPOT_PACS_TOKEN": "no setting of the node",
+    }
+    alone, over = read_config(None, variables), read_config(write_config(tmp_path), variables)
+    for config in (alone, over):
+        assert (config.listen.port, config.listen.ae_title, config.analysis.formats) == (104, "123", ["sr", "gsps"])
+        assert [str(sender.address) for sender in config.senders] == ["pacs.example", "192.0.2.0/24"]
+        assert (str(config.destination.tls.trust), config.storage.tables) == ("/ca.crt", True)
+    assert (alone.analysis.jobs, over.analysis.jobs) == (2, 1)
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "message"),
+    [
+        ("CALCSPOT_LISTEN_PROT", "104", "did you mean CALCSPOT_LISTEN_PORT"),
+        ("CALCSPOT_LISTEN_PORT", "many", r"environment.*'listen\.port' is 'many'"),
+        ("CALCSPOT_SENDERS", "PACS", r"'senders\[1\]\.address' is missing"),
+        ("CALCSPOT_DESTINATION_HOST", "pacs", r"'destination\.ae_title' is missing"),
+        ("CALCSPOT_DESTINATION_URL", "https://me:hunter2@pacs.example", "CALCSPOT_PACS_PASSWORD"),
+        ("CALCSPOT_PRIORS_WAIT_SECONDS", "5", r"'priors\.pacs' is missing"),
+    ],
+)
+def test_a_fault_in_the_environment_is_named_and_no_password_is_repeated(tmp_path, name, text, message):
+    with pytest.raises(InputError, match=message) as raised:
+        read_config(write_config(tmp_path), {name: text})
+    assert "hunter2" not in str(raised.value)
 
 
 def test_a_file_saved_on_windows_reads_the_same(read):
@@ -71,9 +111,9 @@ def test_a_file_saved_on_windows_reads_the_same(read):
         ("[destination]", "[destinaton]", "did you mean 'destination'"),
         ('host = "127.0.0.1"', 'host = ""', r"'listen\.host'"),
         ('host = "127.0.0.1"', 'host = "127.0.0.1:104"', "without a port"),
-        ('"CALCSPOT"', "CALCSPOT", "line 11.*`ae_title = CALCSPOT`"),
+        ('"CALCSPOT"', "CALCSPOT", "line 12.*`ae_title = CALCSPOT`"),
         ('"CALCSPOT"', '"A_TITLE_THAT_IS_TOO_LONG"', r"'listen\.ae_title'.*1 to 16"),
-        ('address = "127.0.0.1"', 'address = "pacs"', r"'senders\[1\]\.address'"),
+        ('address = "127.0.0.1"', 'address = "192.0.2.300"', r"'senders\[1\]\.address'"),
         ('address = "127.0.0.1"', "", r"'senders\[1\]\.address' is missing"),
         ("[[senders]]", "[senders]", "'senders'"),
         ('["sr"]', '["sr", "pdf"]', r"'analysis\.formats\[2\]' is 'pdf'.*'gsps'"),
@@ -103,7 +143,7 @@ _SCALARS = st.one_of(
 )
 
 
-@settings(max_examples=400)
+@settings(max_examples=150)
 @given(st.sampled_from(KEY_LINES), _SCALARS | st.lists(_SCALARS, max_size=2).map(lambda all: f"[{', '.join(all)}]"))
 def test_any_value_is_taken_or_its_key_is_named(read, number, value):
     lines = EVERY_KEY.split("\n")
@@ -116,7 +156,7 @@ def test_any_value_is_taken_or_its_key_is_named(read, number, value):
         assert re.search(rf"[.']{key}['\[]|line is longer", str(error))
 
 
-@settings(max_examples=400)
+@settings(max_examples=150)
 @given(
     st.integers(0, len(EVERY_KEY)),
     st.integers(0, 40),

@@ -23,4 +23,4 @@ def test_detect_writes_one_set_a_study_and_says_why_a_png_has_none(tmp_path):
     assert "scan.png: a DICOM report refers to DICOM images" in done.stdout + done.stderr
     partly, whole = sorted((tmp_path / "out").rglob("sr.dcm"))
     assert [summary(dcmread(path))[1] for path in (partly, whole)] == ["111223", "111222"]
-    assert sorted(path.stem for path in whole.parent.iterdir()) == ["gsps-1", "sc-1", "seg-1", "sr", "tid1500"]
+    assert sorted(path.stem for path in whole.parent.iterdir()) == ["gsps-1", "sc-1", "sr", "tid1500-1"]

@@ -8,7 +8,8 @@ import pytest
 
 from calcspot import InputError
 from calcspot.node.queue import Queue
-from calcspot.node.records import Arrival, Job, StudyOutput
+from calcspot.node.records import Arrival, Job, RejectionNote, StudyOutput
+from calcspot.node.rejections import record_rejections
 from calcspot.node.spool import Spool
 from calcspot.reports.dicom import Reference, ReportFile
 from calcspot.storage.stamps import file_sha256
@@ -203,10 +204,40 @@ def test_after_deletion_duplicates_are_still_known_and_a_late_image_withdraws_no
     assert (state.images, state.replaces) == (["2"], [])
 
 
+def reject(queue, *images, patient="P1"):
+    with queue.transaction() as database:
+        record_rejections(database, RejectionNote(patient, [("1", image) for image in images]))
+
+
+def test_a_rejected_image_and_its_raw_twin_are_left_out_whether_the_note_comes_before_or_after(queue, clock, arrive):
+    reject(queue, "1")
+    arrive("1"), arrive("2", "raw"), arrive("3", source="2"), arrive("4")
+    analyse_all(queue)
+    reject(queue, "3")
+    arrive("3", content="recoded")
+    assert report(queue, clock, "9").images == ["4"]
+
+
+def test_a_note_spares_another_patients_image_under_the_same_uids(queue, arrive):
+    arrive("1"), arrive("1", patient="P2")
+    reject(queue, "1")
+    with queue.next_job() as job:
+        assert job == Job("1-2", "1")
+
+
+def test_a_rejection_that_comes_after_the_files_are_deleted_asks_for_attention(queue, clock, arrive):
+    arrive("1"), report(queue, clock, "9")
+    queue.record_delivery(*queue.due_reports(10))
+    queue.delete_one_expired(0)
+    reject(queue, "1")
+    with queue.transaction() as database:
+        assert "withdraw that report" in database.execute("SELECT missing_reports FROM studies").fetchone()[0]
+
+
 def test_a_newer_or_damaged_queue_is_refused(spool):
     with closing(sqlite3.connect(spool.database)) as database:
-        database.execute("PRAGMA user_version = 3")
-    with pytest.raises(InputError, match="format 3 is newer"):
+        database.execute("PRAGMA user_version = 4")
+    with pytest.raises(InputError, match="format 4 is newer"):
         open_queue(spool)
     spool.database.write_bytes(b"not a database" * 100)
     with pytest.raises(InputError, match="cannot open the node's queue"):

@@ -13,6 +13,10 @@ from helpers.running_node import Node, wait_for
 from pydicom import uid
 from pynetdicom import build_context, evt
 
+from calcspot.reports.dicom import Reference
+from calcspot.reports.dicom.study import hierarchy
+from calcspot.simulation.dicom_image import code_item
+
 SUCCEEDED, PARTLY, FAILED = "111222", "111223", "111224"
 QUIET_S = 0.7
 
@@ -103,8 +107,39 @@ def test_a_secondary_capture_is_analysed_with_the_configured_spacing_and_thresho
     assert (summary(report)[1], value(items(report, "111002")[0])) == (SUCCEEDED, "threshold=0.123")
 
 
-def test_a_breast_with_only_a_synthetic_view_is_named(view, reports_after):
+def test_a_synthetic_view_is_analysed(view, reports_after):
     (report,) = reports_after(view("L"), view("R", SeriesDescription="R CC C-View"))
+    assert summary(report)[1] == SUCCEEDED
+
+
+def rejection_note(*images, title="113001"):
+    note = make_dataset(SOPClassUID=uid.KeyObjectSelectionDocumentStorage, StudyInstanceUID=images[0].StudyInstanceUID)
+    evidence = hierarchy(note.StudyInstanceUID, map(Reference.to, images))
+    stated = {
+        "CurrentRequestedProcedureEvidenceSequence": evidence,
+        "ConceptNameCodeSequence": [code_item(title, "Title", "DCM")],
+    }
+    return change(note, Modality="KO", PixelData=None, **stated)
+
+
+def test_a_rejected_image_is_not_reported_and_a_report_that_counted_it_is_replaced(view, reports_after):
+    blurred, kept, wrong = view(), view(), view("R")
+    (first,) = reports_after(blurred, kept, wrong, rejection_note(blurred), rejection_note(kept, title="113000"))
+    assert listed(first) == {kept.SOPInstanceUID, wrong.SOPInstanceUID}
+
+    _, second = reports_after(rejection_note(wrong, title="113037"))
+    assert (listed(second), listed(second, "PredecessorDocumentsSequence")) == (
+        {kept.SOPInstanceUID},
+        {first.SOPInstanceUID},
+    )
+
+    reports_after(rejection_note(kept, title="113038"))
+    _, _, last = reports_after(rejection_note(kept), view(NumberOfFrames=2))
+    assert (summary(last)[1], "withdrawn by a rejection note" in words(last)) == (FAILED, True)
+
+
+def test_a_breast_with_only_a_set_aside_view_is_named(view, reports_after):
+    (report,) = reports_after(view("L"), view("R", NumberOfFrames=2))
     assert summary(report)[1] == PARTLY
     assert "The right breast was not examined." in words(report)
 

@@ -1,0 +1,1 @@
+"""Someone else's archive, by DICOMweb or DIMSE: finding exams, copying their mammograms, and storing reports."""
