@@ -35,6 +35,7 @@ def white_margin(pixels: np.ndarray, *, convex: bool = True) -> np.ndarray | Non
     plain = ((smooth > _WHITE) & (local_range(smooth, 3) < _MAX_RELIEF)).view(np.uint8)
     if plain.mean() < _MIN_SHARE:
         return None
+    plain = sum(components(plain, _MIN_SHARE / 4 * plain.size, connectivity=8), np.zeros_like(plain))
     white = cv2.dilate(plain, SQUARE, iterations=2) & (greys > _WHITE)
     if convex:
         # Two breasts side by side are two fields, and a caption in the margin is none.
