@@ -92,9 +92,7 @@ class ResultsFolder:
             record = self._index.record(source.name)
             if record and record.summary_json:
                 self._check_result(record, source, pending)
-            elif not (
-                record and source.found and (record.result_stamp, record.input_stamp) == (__version__, source.stamp())
-            ):
+            elif not (record and _is_still_skipped(record, source)):
                 self._check_nothing_is_lost(record, source)
                 pending.to_analyse.append(source)
             if len(inputs) > _CHECKS_PER_REPORT and (checked % _CHECKS_PER_REPORT == 0 or checked == len(inputs)):
@@ -246,6 +244,10 @@ class ResultsFolder:
 
     def _stem(self, name: str) -> str:
         return self._root + result_name(name)
+
+
+def _is_still_skipped(record: CacheRecord, source: Input) -> bool:
+    return source.found and (record.result_stamp, record.input_stamp) == (__version__, source.stamp())
 
 
 def _columns_json(source: Input) -> str | None:

@@ -73,9 +73,10 @@ class Staleness(Enum):
 
 def is_unchanged(source: Input, sha256: str | None, record: CacheRecord | None) -> bool:
     """Whether a file still has this hash. Its record in the index spares reading it, unless it was moved or touched."""
-    if record and record.input_stamp in ("", source.stamp()):
-        return bool(record.input_stamp)
-    return source.has_hash(sha256)
+    if record and not record.input_stamp:  # it changed while it was read
+        return False
+    same_stamp = record is not None and (record.location, record.input_stamp) == (source.location, source.stamp())
+    return same_stamp or source.has_hash(sha256)
 
 
 def staleness(
