@@ -9,8 +9,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from helpers.archive_bench import Bench, in_process_bench
-from helpers.dicom_files import made_from, make_raw_dataset, plain_breast, save, write_dicom
-from PIL import Image
+from helpers.dicom_files import made_from, make_raw_dataset, save, write_dicom
 
 from calcspot import InputError, load_model
 from calcspot.reports.pictures import sheet
@@ -196,6 +195,12 @@ def test_case_reports_are_written_once_and_again_when_their_case_changes(bench):
     write_dicom(bench.images / "c.dcm", StudyInstanceUID=read_result(bench.out / "a.dcm.json").header.study_uid)
     bench.run(formats=formats)
     assert bench.worked_on == ["c.dcm", "report"]
+
+
+def test_other_codes_rewrite_the_dicom_reports(bench):
+    for codes in ("sct", "srt"):
+        bench.run(formats=["sr"], codes=codes)
+        assert {b"SRT" in path.read_bytes() for path in bench.out.rglob("sr.dcm")} == {codes == "srt"}
 
 
 def test_reports_are_made_for_the_cases_of_this_run_alone(bench, tmp_path):

@@ -24,6 +24,7 @@ from calcspot.reports.formats import DEFAULT_FORMATS, FORMATS
 
 if TYPE_CHECKING:
     from calcspot.mammogram import ImageKind
+    from calcspot.reports.dicom.options import CodeScheme
     from calcspot.reports.run_summary import Problem
     from calcspot.workflows.archive import Run
 
@@ -57,6 +58,12 @@ def detect(
     names: Annotated[
         bool, typer.Option("--names", help="Show patients' names and file names in HTML reports.")
     ] = False,
+    codes: Annotated[
+        str, typer.Option(metavar="sct|srt", help="The codes in DICOM reports; srt is the older.")
+    ] = "sct",
+    optional_marks: Annotated[
+        bool, typer.Option("--optional-marks", help="Add clusters below the threshold to the CAD report.")
+    ] = False,
     jobs: Jobs = None,
     scheduler: Scheduler = None,
     timeout: Annotated[
@@ -84,6 +91,8 @@ def detect(
             image_kind=cast("ImageKind | None", image_kind),
             only=only,
             names=names,
+            codes=cast("CodeScheme", codes),
+            optional_marks=optional_marks,
             jobs=jobs,
             scheduler=scheduler,
             timeout_s=timeout,

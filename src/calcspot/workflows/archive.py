@@ -13,6 +13,7 @@ from calcspot.mammogram import ImageKind
 from calcspot.methods import ModelSource, load_model
 from calcspot.parallel.pool import Pool, WorkerError, Workers, open_pool, shared_pool
 from calcspot.progress import Progress, silent
+from calcspot.reports.dicom.options import CodeScheme, ReportOptions
 from calcspot.reports.formats import DEFAULT_FORMATS, FORMATS
 from calcspot.reports.run_summary import StudyTotals, VendorSummary
 from calcspot.results.folder import Output, Pending, ResultsFolder, check_out_folder
@@ -80,6 +81,8 @@ def detect_archive(
     only: str | None = None,
     inputs: Sequence[Input] | None = None,
     names: bool = False,
+    codes: CodeScheme = "sct",
+    optional_marks: bool = False,
     jobs: int | None = None,
     scheduler: str | None = None,
     timeout_s: float = TIMEOUT_S,
@@ -100,6 +103,8 @@ def detect_archive(
         only: `COLUMN=VALUE,...`, to choose among a dataset's rows.
         inputs: The files, if they are listed already.
         names: Let HTML reports show patients' names, file names and what lies outside the breast.
+        codes: "srt" gives DICOM reports the codes from before 2019, for workstations that know no others.
+        optional_marks: Add clusters below the threshold to the CAD report.
         jobs: The cores to use; all by default.
         scheduler: The address of a Dask scheduler, to use its workers instead.
         timeout_s: An image, or a study's reports, that takes longer has failed.
@@ -124,6 +129,7 @@ def detect_archive(
         raise InputError("no path is given; give a file, a folder or a dataset folder")
     settings = Settings(load_model(model), spacing_mm, force_spacing_mm, threshold, false_marks, image_kind)
     settings.check()
+    dicom = ReportOptions(codes, optional_marks)
     urls, searched = given_urls(places), [location_of(place) for place in places]
     local = [Path(location) for location in searched if not is_url(location)]
     check_out_folder(out, local)
@@ -150,7 +156,7 @@ def detect_archive(
         if not (vendors := folder.summary.vendors()):
             raise nothing
         studies = StudyTotals.read(out / "studies.csv")
-        reporter = StudyReporter(out.resolve(), settings.model, formats, names, urls)
+        reporter = StudyReporter(out.resolve(), settings.model, formats, names, dicom, urls)
         problems += reporter.update(index, {source.name for source in inputs}, removed, workers, timeout_s, progress)
     skipped = len(inputs) - sum(vendor.statuses.total() for vendor in vendors.values())
     outdated = sum(not had.issubset(formats) for had in removed.values())

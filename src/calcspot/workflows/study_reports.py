@@ -11,6 +11,7 @@ from calcspot import __version__
 from calcspot.errors import InputError
 from calcspot.parallel.pool import WorkerError, Workers
 from calcspot.progress import Progress
+from calcspot.reports.dicom.options import DEFAULT_OPTIONS, ReportOptions
 from calcspot.reports.formats import DICOM_FORMATS, STUDY_FORMATS
 from calcspot.results.indexing import IndexedStudy, indexed_studies, read_study
 from calcspot.results.reports import LIST_OF_CASES, delete_reports, format_of, study_state
@@ -36,6 +37,7 @@ class StudyReporter:
     Attributes:
         formats: Those of images are passed over.
         names: Let the HTML pages show what could identify a patient.
+        dicom: How DICOM reports are written.
         urls: As for `Input`.
     """
 
@@ -43,6 +45,7 @@ class StudyReporter:
     model: Model
     formats: Collection[str]
     names: bool = False
+    dicom: ReportOptions = DEFAULT_OPTIONS
     urls: tuple[str, ...] = ()
 
     def update(
@@ -85,7 +88,7 @@ class StudyReporter:
     def _options(self) -> dict[str, str]:
         """What each wanted format depends on, beside its study."""
         return {
-            name: f"{__version__} {self.names if name == 'html' else ''}"
+            name: f"{__version__} {self.names if name == 'html' else self.dicom}"
             for name in STUDY_FORMATS
             if name in self.formats
         }
@@ -144,7 +147,7 @@ class StudyReporter:
                 from calcspot.reports.dicom import save_reports
 
                 saved = save_reports(
-                    study, paths, self.out / DICOM_FOLDER / _folder_name(study), self.formats, self.model
+                    study, paths, self.out / DICOM_FOLDER / _folder_name(study), self.formats, self.model, self.dicom
                 )
                 files += saved.paths
                 problem = f"{study.results[0].image}: {'; '.join(saved.problems)}" if saved.problems else None
