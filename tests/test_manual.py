@@ -60,8 +60,8 @@ DOCSTRINGS = [
 def test_docstring_examples_give_what_they_show(docstring, with_demo, tmp_path, monkeypatch):
     shutil.copytree(with_demo / "demo", tmp_path / "demo")
     monkeypatch.chdir(tmp_path)
-    failed, _ = doctest.DocTestRunner(optionflags=doctest.NORMALIZE_WHITESPACE).run(docstring)
-    assert not failed
+    failed, attempted = doctest.DocTestRunner(optionflags=doctest.NORMALIZE_WHITESPACE).run(docstring)
+    assert attempted and not failed
 
 
 @pytest.mark.parametrize("page", WALKTHROUGHS, ids=lambda page: page.name)

@@ -274,3 +274,12 @@ def test_a_picture_shows_malignancy_only_for_a_kind_of_image_on_which_it_was_mea
     for kind in ("film", "digital", None):
         bench.run(bench.images / "bare.png", model=RELEASED_MODEL, spacing_mm=0.1, image_kind=kind)
     assert [bool(meaning) for meaning in shown] == [True, False, False]
+
+
+def test_a_datasets_crop_is_not_judged_as_a_whole_breast(bench):
+    Image.fromarray(plain_breast(500, 400)).save(bench.images / "small.png")
+    for crop, doubted in (("no", True), ("yes", False)):
+        (bench.images / "images.csv").write_text(f"image,patient,spacing_mm,crop\nsmall.png,p,0.1,{crop}")
+        bench.run(formats=["json"])
+        (row,) = bench.table()
+        assert ("check the spacing" in row["reason"] + row["warnings"]) == doubted
