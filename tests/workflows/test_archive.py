@@ -9,7 +9,8 @@ import numpy as np
 import pandas as pd
 import pytest
 from helpers.archive_bench import Bench, in_process_bench
-from helpers.dicom_files import made_from, make_raw_dataset, save, write_dicom
+from helpers.dicom_files import made_from, make_raw_dataset, plain_breast, save, write_dicom
+from PIL import Image
 
 from calcspot import InputError, load_model
 from calcspot.reports.pictures import sheet
