@@ -31,7 +31,7 @@ def most_malignant_mark(model, labelled):
     if not marks:
         return None
     (scored,) = score_places(image, [max(marks, key=lambda mark: mark.malignancy).box], model)
-    return diagnosis_of(model, scored.scores)
+    return diagnosis_of(model, scored.scores, scored.kind, doubted=scored.doubted)
 
 
 def row(title, model, positives, negatives):
@@ -61,7 +61,11 @@ def answer_counts(pairs):
 def mias_rows(folder, model, pool):
     scored = score_labelled(model, [image for image in load_dataset(folder) if image.clusters], map=pool.map)
     sides = (
-        [(region.image, diagnosis_of(model, region.scores)) for region in scored if region.truth == truth]
+        [
+            (region.image, diagnosis_of(model, region.scores, "film", doubted=region.doubted))
+            for region in scored
+            if region.truth == truth
+        ]
         for truth in ("malignant", "benign")
     )
     return [row("mini-MIAS, malignant against benign", model, *sides)]

@@ -3,13 +3,13 @@
 It is steps 1 to 3 of the section "Detection of micro-calcifications" (figure 5).
 """
 
-import warnings
 from dataclasses import dataclass, replace
 from functools import cache
 
 import cv2
 import numpy as np
 
+from calcspot.errors import warnings_ignored
 from calcspot.imaging import dtcwt
 from calcspot.imaging.filters import local_deviation
 from calcspot.methods.wavelet.settings import WaveletInputs
@@ -113,7 +113,7 @@ def daubechies_band_pass(pixels: np.ndarray) -> np.ndarray:
     """The image rebuilt from levels 2 and 3 of its four-level DB4 transform."""
     import pywt
 
-    with warnings.catch_warnings(action="ignore", category=UserWarning):  # of a crop that is small for four levels
+    with warnings_ignored():  # of a crop that is small for four levels
         bands = pywt.wavedec2(pixels, "db4", level=LEVELS)
     bands[0] = np.zeros_like(bands[0])
     for level in (1, LEVELS):

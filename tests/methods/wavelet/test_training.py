@@ -73,6 +73,7 @@ def test_no_fold_of_the_first_step_trains_on_a_patient_that_it_scores(images, mo
     def checked_fold(*arguments):
         trained_on.clear()
         step, results = run_fold(*arguments)
+        assert trained_on
         scored.extend(images[index].patient not in trained_on for index in results.finding_scores)
         return step, results
 
@@ -154,7 +155,7 @@ def test_a_model_trained_on_cbis_ddsm_as_downloaded_ranks_new_crops_but_clears_n
 
 
 def test_the_benchmark_writes_the_papers_tables_and_figures(images, tmp_path):
-    script = Path(__file__).parents[2] / "benchmarks" / "wavelet_paper.py"
+    script = Path(__file__).parents[3] / "benchmarks" / "wavelet_paper.py"
     run(script, images[0].path.parents[2], "--only", "view=CC", "--out", tmp_path, "--draws", 1, "--jobs", 1)
     assert {path.stem for path in tmp_path.glob("*.png")} == {"segmentation", "scores", "roc", "froc"}
     assert (tmp_path / "table-1.md").read_text().count("| DT-CWT |") == 2
@@ -193,7 +194,7 @@ def test_the_benchmarks_on_crops_and_outside_them_print_their_tables(images, tmp
         )
     for script, *arguments in (["wavelet_crops.py", tmp_path], ["diagnosis.py", "--mias", images[0].path.parents[2]]):
         monkeypatch.setattr(sys, "argv", [script, *map(str, arguments), "--jobs", "1"])
-        runpy.run_path(str(Path(__file__).parents[2] / "benchmarks" / script), run_name="__main__")
+        runpy.run_path(str(Path(__file__).parents[3] / "benchmarks" / script), run_name="__main__")
     printed = capsys.readouterr().out
     assert printed.count("| DT-CWT |") == 2 and "5 malignant and 5 benign regions" in printed
     assert "| mini-MIAS, malignant against benign | 8 against 8, 4 women |" in printed
