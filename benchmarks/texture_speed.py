@@ -109,7 +109,7 @@ def selection(arguments):
 
 def detection(arguments):
     import calcspot
-    from calcspot.imaging.filters import disk as our_disk
+    from calcspot.pixels.morphology import disk as our_disk
 
     image = calcspot.read(arguments.image, arguments.spacing)
     ours_s, _ = least_seconds(lambda: calcspot.detect(image, method="texture", model=arguments.model), 4)

@@ -9,7 +9,7 @@ from calcspot.datasets.folder import find_entry
 from calcspot.datasets.loading import load_every_row
 from calcspot.storage.index import INDEX_FOLDER
 
-_IMAGE_SUFFIXES = {".dcm", ".dicom", ".ima", ".png", ".jpg", ".jpeg", ".jp2", ".tif", ".tiff", ".pgm", ".bmp"}
+_IMAGE_SUFFIXES = {".dcm", ".dicom", ".ima", ".png", ".jpg", ".jpeg", ".jp2", ".tif", ".tiff", ".pgm", ".bmp", ".zip"}
 _OTHER_SUFFIXES = {".csv", ".json", ".txt", ".xml", ".md"}
 _DICOM_PREAMBLE_BYTES = 128
 

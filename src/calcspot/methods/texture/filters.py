@@ -8,8 +8,9 @@ import numpy as np
 import pywt
 
 from calcspot.imaging.breast import Breast
-from calcspot.imaging.filters import disk, local_deviation
+from calcspot.imaging.filters import local_deviation
 from calcspot.methods.texture.settings import TextureInputs
+from calcspot.pixels.morphology import disk
 
 LAWS_KERNELS = {
     "L": (1, 4, 6, 4, 1),
