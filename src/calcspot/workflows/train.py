@@ -16,7 +16,7 @@ from calcspot import __version__
 from calcspot.datasets import LabelledImage, load_datasets, with_kind
 from calcspot.errors import InputError
 from calcspot.evaluation import card
-from calcspot.methods import implementation, legacy
+from calcspot.methods import implementation, legacy, load_model
 from calcspot.methods.interface import Fitted, Training
 from calcspot.parallel.pool import Pool, open_pool
 from calcspot.progress import Progress, silent
@@ -126,7 +126,7 @@ def train_checked(
     learning, set_aside = adaptation.split_for_check(usable, start, recipe.seed) if start else (usable, [])
 
     images = [replace(one.image, clusters=one.image.clusters_to_mark) for one in learning]
-    basis = recipe.start and legacy.as_start(recipe.start)
+    basis = recipe.start and legacy.as_start(recipe.start, load_model(method=recipe.method))
     training = Training(images, recipe.seed, recipe.options, basis, Checkpoints(checkpoints), progress, pool.map)
     try:
         fitted = implementation(recipe.method).fit(training)

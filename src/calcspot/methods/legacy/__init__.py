@@ -21,6 +21,6 @@ def lowest_score(description: Description) -> float:
     return -math.inf if description.method == "wavelet" and is_older(description) else 0.0
 
 
-def as_start(model: Model) -> Model:
+def as_start(model: Model, bundled: Model) -> Model:
     """What training starts from, when it is given this model."""
     return model
