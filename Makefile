@@ -11,12 +11,16 @@ demo: .venv/.base-installed
 test: .venv/.dev-installed
 	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -n 2 --dist worksteal
 
-# Check style, types and the direction of imports.
-lint: .venv/.dev-installed
+# Check style, types and the direction of imports, in Python and in the workstation's page. Only this needs Node.js.
+lint: .venv/.dev-installed node_modules/.package-lock.json
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+	npm run --silent lint
+
+node_modules/.package-lock.json: package-lock.json
+	npm ci --ignore-scripts --no-audit --no-fund
 
 $(BIN)/pip:
 	$(PYTHON) -m venv .venv

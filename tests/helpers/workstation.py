@@ -17,6 +17,7 @@ from PIL import Image
 from playwright.sync_api import expect, sync_playwright
 
 from calcspot.datasets import load_dataset
+from calcspot.methods import load_model
 from calcspot.storage.results import ModelIdentity, result_path, write_result
 from calcspot.storage.stamps import file_sha256
 from calcspot.studies.study import short_id
@@ -42,12 +43,15 @@ def breast_with_speck(x=SPECK[0], y=SPECK[1], height=400, width=300):
     return pixels
 
 
-def write_made_result(images, results, name, *clusters, model=MODEL):
+def made_result(images, name, *clusters, model=MODEL, **options):
     """The result that `detect` would have written, had it found these clusters."""
-    _, result = analysed(images / name, *clusters)
+    _, result = analysed(images / name, *clusters, **options)
     maker = ModelIdentity("network", model.description.name, model.sha256)
-    result = replace(result, image=name, input_sha256=file_sha256(images / name), model=maker)
-    write_result(result_path(results, name), result)
+    return replace(result, image=name, input_sha256=file_sha256(images / name), model=maker)
+
+
+def write_made_result(images, results, name, *clusters, **options):
+    write_result(result_path(results, name), made_result(images, name, *clusters, **options))
 
 
 def write_study(folder):
@@ -96,13 +100,13 @@ class Api:
     def items(self, name, reader, mode="own"):
         return self.read(name, reader, mode)["items"]
 
-    def edit(self, name, reader, item, after, before=None, mode="own"):
+    def edit(self, name, reader, item, after, before=None, mode="own", **more):
         self.post("readers", {"name": reader})
         body = {
             "sha256": self.image(name).json()["sha256"],
             "changes": [{"id": item, "before": before, "after": after}],
         }
-        return self.post(f"images/{short_id(name)}/reads/{mode}", body, reader=reader)
+        return self.post(f"images/{short_id(name)}/reads/{mode}", body | more, reader=reader)
 
     def read(self, name, reader, mode="own"):
         return self.image(name, f"/reads/{mode}", reader=reader).json()
@@ -121,6 +125,16 @@ class Api:
     def lock(self, title, reader):
         self.post("readers", {"name": reader})
         return self.post(f"cases/{self.rows()[title]['id']}/lock", reader=reader)
+
+
+def model_with(folder, **description):
+    """The bundled wavelet model, described anew and saved as `folder`/mine.calcspot."""
+    model = load_model(method="wavelet")
+    model = type(model)(
+        model.description.model_copy(update={"name": "mine", "threshold": 0.6} | description), model.arrays
+    )
+    model.save(folder / "mine.calcspot")
+    return model
 
 
 def point(x, y, **more):
@@ -176,9 +190,10 @@ def pane_of(page, name):
     return pane
 
 
-def greys(pane, layer="pixels"):
+def greys(pane, layer="pixels", wait=True):
     """A pane's canvas in device pixels: the grey of the picture, or the opacity of the overlay."""
-    settle(pane.page)
+    if wait:
+        settle(pane.page)
     address = pane.locator(f"canvas.{layer}").evaluate("(canvas) => canvas.toDataURL()")
     rgba = np.asarray(Image.open(BytesIO(b64decode(address.partition(",")[2]))).convert("RGBA"))
     return rgba[..., 0 if layer == "pixels" else 3].astype(int)
@@ -204,6 +219,13 @@ def drag(page, *places, button="left"):
         page.mouse.move(*place, steps=2)
     page.mouse.up(button=button)
     settle(page)
+
+
+def sign_in(page, name, adjudicator=False):
+    page.get_by_label("Your name").fill(name)
+    page.get_by_label("Adjudicator").set_checked(adjudicator)
+    page.get_by_role("button", name="Start reading").click()
+    expect(page.locator("#reader")).to_contain_text(name)
 
 
 def saved(page):

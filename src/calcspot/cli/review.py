@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from calcspot.cli.common import ForceSpacing, Method, ModelFile, Spacing
+from calcspot.cli.common import ForceSpacing, Kind, Method, ModelFile, Spacing
 from calcspot.errors import InputError
 
 if TYPE_CHECKING:
@@ -15,7 +15,9 @@ LOOPBACK = "127.0.0.1"
 
 
 def review(
-    path: Annotated[Path, typer.Argument(metavar="PATH", help="An image, a folder or a dataset folder.")],
+    path: Annotated[
+        str, typer.Argument(metavar="PATH", help="An image, a folder, a dataset, a zip, a DICOMDIR or a URL.")
+    ],
     results: Annotated[
         Path | None, typer.Option(metavar="DIR", help="Show the marks of an earlier `detect` of the same PATH.")
     ] = None,
@@ -34,6 +36,7 @@ def review(
     model: ModelFile = None,
     spacing: Spacing = None,
     force_spacing: ForceSpacing = None,
+    image_kind: Kind = None,
     export: Annotated[
         Path | None, typer.Option(metavar="DIR", help="Do not serve: write the annotations as a dataset folder.")
     ] = None,
@@ -46,14 +49,15 @@ def review(
     ] = False,
 ) -> None:
     """Read and annotate mammograms in the browser."""
+    from calcspot.mammogram import checked_image_kind
     from calcspot.review.web.server import serve
     from calcspot.review.workstation import ReviewOptions, open_workstation
 
     if export is None and (reader or before_lock or no_copy):
         raise InputError("--reader, --before-lock and --no-copy choose how to export; give --export DIR too")
-    with open_workstation(
-        ReviewOptions(path, results, store, blind, method, model, spacing, force_spacing)
-    ) as workstation:
+    kind = checked_image_kind(image_kind)
+    options = ReviewOptions(path, results, store, blind, method, model, spacing, force_spacing, kind)
+    with open_workstation(options) as workstation:
         if export is None:
             last_port = workstation.store.port
             serve(workstation, host, port, lambda address: _announce(workstation, address, host, last_port))

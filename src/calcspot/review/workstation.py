@@ -3,25 +3,25 @@
 import os
 import re
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
-from functools import partial
 from pathlib import Path
+from posixpath import basename
 from time import monotonic, sleep
+from typing import TypeVar
 
 from loky import cpu_count
 
 from calcspot.errors import InputError
-from calcspot.mammogram import check_spacing_options
+from calcspot.mammogram import ImageKind, check_spacing_options
 from calcspot.parallel.pool import Pool, WorkerError, open_pool
 from calcspot.review.annotations.progress import ReadingProgress
 from calcspot.review.annotations.store import Store
-from calcspot.review.catalogue.analysis import TIMEOUT_S, BackgroundAnalysis
+from calcspot.review.catalogue.analysis import BackgroundAnalysis
 from calcspot.review.catalogue.cases import Case, Catalogue, ListedImage
-from calcspot.review.catalogue.filtered import filtered_crops
+from calcspot.review.catalogue.changes import TIMEOUT_S, CaseChanges
 from calcspot.review.catalogue.mark_sources import (
-    MarkSource,
     earlier_source,
     results_beside,
     results_inside,
@@ -31,7 +31,9 @@ from calcspot.review.catalogue.pictures import BrowserPicture, ImageFile, load_p
 from calcspot.review.catalogue.scan_cache import ScanCache
 from calcspot.review.catalogue.scanning import Scanner
 from calcspot.review.catalogue.studies import CaseStudies
+from calcspot.sources.dicomdir import is_dicomdir
 from calcspot.sources.inputs import list_inputs
+from calcspot.sources.locations import Place, is_url, location_of
 from calcspot.studies.study import short_id
 
 STORE_FILE = "annotations.sqlite"
@@ -39,12 +41,15 @@ _DECODE_TIMEOUT_S = 120
 _PICTURES_KEPT = 4
 _COURTESY_S = 0.5
 
+Request = TypeVar("Request")
+Answer = TypeVar("Answer")
+
 
 @dataclass(frozen=True)
 class ReviewOptions:
     """The options of `calcspot review`. `blind` is None to leave the study as it was."""
 
-    path: Path
+    path: Place
     results: Path | None = None
     store: Path | None = None
     blind: bool | None = None
@@ -52,13 +57,13 @@ class ReviewOptions:
     model: Path | None = None
     spacing_mm: float | None = None
     force_spacing_mm: float | None = None
+    image_kind: ImageKind | None = None
 
 
-def default_home(path: Path) -> Path:
+def default_home(place: str) -> Path:
     """A folder of the user's own for each reviewed path, which may be read-only and must stay as it is."""
     data = Path(os.environ.get("XDG_DATA_HOME") or Path.home() / ".local" / "share")
-    place = path.resolve()
-    return data / "calcspot" / "review" / f"{plain(place.name)}-{short_id(str(place))[:10]}"
+    return data / "calcspot" / "review" / f"{plain(basename(place))}-{short_id(place)[:10]}"
 
 
 def plain(name: str) -> str:
@@ -72,14 +77,19 @@ class Workstation:
     def __init__(self, options: ReviewOptions, decoder: Pool, detector: Pool) -> None:
         check_spacing_options(options.spacing_mm, options.force_spacing_mm)
         self.options, self._decoder, self._detector = options, decoder, detector
-        self._inputs = list_inputs([options.path], exclude=options.results or results_inside(options.path))
+        place = location_of(options.path)
+        path = None if is_url(place) else Path(place)
+        place = str(path.resolve()) if path else place
+        self.title, self.home = basename(place), (options.store or default_home(place)).absolute()
+        inside = results_inside(path) if path else None
+        self._inputs = list_inputs([options.path], exclude=options.results or inside, copies=self.home / "cache/images")
         if options.force_spacing_mm:
             self._inputs = [replace(file, spacing_mm=options.force_spacing_mm) for file in self._inputs]
-        self.home = (options.store or default_home(options.path)).absolute()
         results = options.results
-        if not (results or options.method or options.model):
-            results = results_inside(options.path) or results_beside(options.path, self._inputs)
-        sources = running_sources(options.method, options.model, self.home / "cache", options.spacing_mm)
+        if path and not (results or options.method or options.model):
+            results = inside or results_beside(path, self._inputs)
+        cache = self.home / "cache"
+        sources = running_sources(options.method, options.model, cache, options.spacing_mm, options.image_kind)
         if results:
             new_spacing = bool(options.spacing_mm or options.force_spacing_mm)
             sources.insert(0, earlier_source(results, self._inputs, sources, retry_refused=new_spacing))
@@ -90,11 +100,13 @@ class Workstation:
             self.store.blind = options.blind
         self.catalogue = Catalogue()
         self.progress = ReadingProgress(self.store)
-        self._cache = ScanCache(self.home / "cache")
+        self._cache = ScanCache(cache)
         self.studies = CaseStudies(self.catalogue, self.first, self._cache)
-        self.analysis = BackgroundAnalysis(detector, self.first, self.catalogue, self.studies, options.spacing_mm)
-        root = options.path.resolve()
-        self._scanner = Scanner(self.catalogue, self.studies, self._cache, root, options.spacing_mm, self._report)
+        self.changes = CaseChanges(self.catalogue, self.studies, self._cache, detector)
+        self.analysis = BackgroundAnalysis(detector, self.first, self.catalogue, self.studies, self.changes)
+        root = path and (path.parent if path.is_file() and is_dicomdir(str(path)) else path).resolve()
+        given = options.spacing_mm, options.image_kind
+        self._scanner = Scanner(self.catalogue, self.studies, self._cache, root, *given, self._report)
         self._scanning = "Listing"
         self._decoding = threading.Lock()
         self._pictures: dict[tuple[ListedImage, str], BrowserPicture] = {}
@@ -149,19 +161,20 @@ class Workstation:
         """The image's width, height and spacing."""
         return self._geometries.get((image, image.key().sha256)) or _geometry(self.picture(image))
 
-    def filtered(
-        self, image: ListedImage, source: MarkSource, centre: tuple[float, float], side_mm: float
-    ) -> list[dict]:
-        crops, request = partial(filtered_crops, source.model_at_hand()), (self._file(image)[0], centre, side_mm)
+    def work(self, function: Callable[[Request], Answer], request: Request, about: ListedImage) -> Answer:
+        """Run what reads pixels in the detector's process. An error names no folder of the image that it is `about`."""
         try:
-            return self._detector.call(crops, request, timeout_s=TIMEOUT_S)
+            return self._detector.call(function, request, timeout_s=TIMEOUT_S)
         except (InputError, WorkerError) as error:
-            raise InputError(image.cause(error)) from None
+            raise InputError(about.cause(error)) from None
+
+    def file(self, image: ListedImage) -> ImageFile:
+        return self._file(image)[0]
 
     def _file(self, image: ListedImage) -> tuple[ImageFile, str | None]:
         """How to read the image. Unless a spacing is given, an earlier run's holds, with the words for its source."""
         key = image.key()
-        file = ImageFile(image.source, key.sha256, self.options.spacing_mm, image.source.spacing_mm)
+        file = ImageFile(image.source, key.sha256, image.header, self.options.spacing_mm, image.source.spacing_mm)
         if file.spacing_mm or file.force_spacing_mm:
             return file, None
         earlier = None if self.first.runs else self.first.result(image)
@@ -183,6 +196,7 @@ class Workstation:
 
     def _scan(self) -> None:
         self.analysis.queue(self._scanner.read_results(self.list_cases(), self.first))
+        self.analysis.queue_changes(list(self.catalogue.cases.values()))
         self._scanning = ""
 
     def _report(self, stage: str, done: int, total: int) -> None:

@@ -27,11 +27,14 @@ class Origin(_Strict):
 
 
 class PointMark(_Strict):
+    """`part_of` is the id of the box that it was accepted with. It is taken back with that box, and with no other."""
+
     kind: Literal["point"] = "point"
     x: float
     y: float
     rejected: bool = False
     origin: Origin | None = None
+    part_of: str | None = Field(None, max_length=100)
 
     @property
     def box(self) -> tuple[float, float, float, float]:
@@ -39,9 +42,11 @@ class PointMark(_Strict):
 
 
 class BoxMark(_Strict):
+    """A `pathology` of "unknown" settles a dispute over it without choosing a side."""
+
     kind: Literal["box"] = "box"
     box: tuple[float, float, float, float]
-    pathology: Pathology | None = None
+    pathology: Pathology | Literal["unknown"] | None = None
     rejected: bool = False
     origin: Origin | None = None
 
@@ -78,6 +83,19 @@ class Change(_Strict):
     id: str = Field(min_length=1, max_length=100, pattern=r"^[\w.:-]+$")
     before: Item | None
     after: Item | None
+
+    def rebased(self, present: Item | None) -> "Change":
+        """The same change to an item that has become `present` meanwhile. It keeps the fields that this left alone."""
+        after = self.after
+        before = self.before or (type(after)() if isinstance(after, Declaration | Ruling) else None)
+        if present and after and before and type(present) is type(after) is type(before):
+            after = present.model_copy(update={name: value for name, value in after if value != getattr(before, name)})
+        return Change(id=self.id, before=present, after=after)
+
+
+def ruled_fields(ruling: Item | None) -> dict[str, str | None]:
+    """The parts of its declaration that the consensus sets itself."""
+    return {name: value for name, value in ruling or () if name != "kind" and value != "readers"}
 
 
 def declaration_of(items: Items) -> Declaration:

@@ -6,7 +6,6 @@ from calcspot.errors import InputError
 from calcspot.review.annotations.reads import read_state
 from calcspot.review.annotations.store import Store
 from calcspot.review.catalogue.cases import ImageKey, ListedImage
-from calcspot.storage.stamps import stamp_of
 
 
 @dataclass(frozen=True)
@@ -17,8 +16,8 @@ class ImageProgress:
     declared: bool
     withdrawn: bool
     replaced: bool
-    disputed_marks: int
-    differing: tuple[str, ...]
+    disputes: tuple[str, ...]
+    unconfirmed: int
 
 
 class ReadingProgress:
@@ -39,8 +38,8 @@ class ReadingProgress:
                 declared=state.declaration.marking != "partial",
                 withdrawn=state.withdrawn,
                 replaced=bool(edited) and key.sha256 not in edited,
-                disputed_marks=state.disputed_marks,
-                differing=tuple(state.differing),
+                disputes=tuple(state.disputes),
+                unconfirmed=sum(map(state.is_unconfirmed, state.questions)),
             )
             known = self._known[key, read] = revision, progress
         return known[1]
@@ -48,7 +47,7 @@ class ReadingProgress:
 
 def present_key(store: Store, image: ListedImage) -> ImageKey:
     """Like `image.key()`, but the store remembers the hash between runs. It is empty if the file cannot be opened."""
-    stamp = stamp_of(image.source.location)
+    stamp = image.source.stamp()
     if sha256 := store.known_hash(image.name, stamp):
         return ImageKey(image.name, sha256)
     try:

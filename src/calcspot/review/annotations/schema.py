@@ -67,7 +67,16 @@ CREATE INDEX withdrawals_by_image ON withdrawals (image, sha256);
 CREATE TABLE saves (id TEXT PRIMARY KEY)
 """
 
-_STEPS = (_FORMAT_1, _FORMAT_2)
+# Points have also gained `part_of`, and boxes the pathology "unknown".
+_FORMAT_3 = """
+ALTER TABLE withdrawals ADD last_edit INTEGER NOT NULL DEFAULT 0;
+UPDATE withdrawals SET last_edit = (
+    SELECT coalesce(max(id), 0) FROM edits
+    WHERE image = withdrawals.image AND sha256 = withdrawals.sha256 AND time <= withdrawals.time
+)
+"""
+
+_STEPS = (_FORMAT_1, _FORMAT_2, _FORMAT_3)
 FORMAT = len(_STEPS)
 
 

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from calcspot.errors import InputError
-from calcspot.review.annotations.items import CONSENSUS, ITEM, Change, Items, clean_name
+from calcspot.review.annotations.items import CONSENSUS, DECLARATION_ID, ITEM, Change, Items, clean_name, ruled_fields
 from calcspot.review.annotations.schema import upgrade
 from calcspot.review.catalogue.cases import ImageKey
 
@@ -28,13 +28,42 @@ class Person(NamedTuple):
     adjudicator: bool
 
 
+class Signature(NamedTuple):
+    """Who made a decision, and the number of that edit."""
+
+    name: str = ""
+    edit: int = 0
+
+
 @dataclass
 class StoredRead:
-    """One reader's work on one image, or the decisions of the consensus."""
+    """One reader's work on one image, or the decisions of the consensus.
+
+    Attributes:
+        withdrawn_after: If the read is withdrawn, the number of the image's last edit before that.
+        signatures: By item id, and for each part of a ruling by (`DECLARATION_ID`, field).
+    """
 
     items: Items = field(default_factory=dict)
     locked: bool = False
-    withdrawn: bool = False
+    withdrawn_after: int | None = None
+    signatures: dict[str | tuple[str, str], Signature] = field(default_factory=dict)
+
+    @property
+    def withdrawn(self) -> bool:
+        return self.withdrawn_after is not None
+
+    def apply(self, item_id: str, value: str | None, signature: Signature) -> None:
+        """Play one edit of the log."""
+        before = self.items.get(item_id)
+        if value is None:
+            self.items.pop(item_id, None)
+            return
+        after = self.items[item_id] = ITEM.validate_json(value)
+        self.signatures[item_id] = signature
+        if item_id == DECLARATION_ID:
+            for name, _ in ruled_fields(after).items() - ruled_fields(before).items():
+                self.signatures[item_id, name] = signature
 
 
 class Store:
@@ -107,21 +136,27 @@ class Store:
         """
         of_image = "WHERE image = ? AND sha256 = ?"
         with self._turn:
-            edits = self._query(f"SELECT id, read, blind, item, value FROM edits {of_image} ORDER BY id", *image)
+            edits = self._query(
+                f"SELECT id, read, reader, blind, item, value FROM edits {of_image} ORDER BY id", *image
+            )
             locks = dict(self._query(f"SELECT reader, last_edit FROM locks {of_image}", *image))
-            withdrawn = dict(self._query(f"SELECT reader, withdrawn FROM withdrawals {of_image} ORDER BY id", *image))
+            changes = self._query(
+                f"SELECT reader, withdrawn, last_edit FROM withdrawals {of_image} ORDER BY id", *image
+            )
             adjudicators = {name for (name,) in self._query("SELECT name FROM readers WHERE adjudicator")}
-        last_blind_edit = {read: number for number, read, blind, _, _ in edits if blind} | locks
-        values = {
-            (read, item): value
-            for number, read, _, item, value in edits
-            if not before_lock or number <= last_blind_edit.get(read, 0)
-        }
-        names = ({read for read, _ in values} | locks.keys() | withdrawn.keys()) - adjudicators
-        reads = {name: StoredRead({}, name in locks, bool(withdrawn.get(name))) for name in sorted(names)}
-        for (read, item), value in values.items():
-            if value is not None and read in reads:
-                reads[read].items[item] = ITEM.validate_json(value)
+        withdrawn: dict[str, int] = {}
+        for reader, is_withdrawn, last_edit in changes:
+            since = withdrawn.pop(reader, last_edit)
+            if is_withdrawn:
+                withdrawn[reader] = since
+        if before_lock:
+            last_blind_edit = {read: number for number, read, _, blind, _, _ in edits if blind} | locks
+            edits = [edit for edit in edits if edit[0] <= last_blind_edit.get(edit[1], 0)]
+        names = ({read for _, read, *_ in edits} | locks.keys()) - adjudicators | withdrawn.keys()
+        reads = {name: StoredRead({}, name in locks, withdrawn.get(name)) for name in sorted(names)}
+        for number, read, reader, _, item_id, value in edits:
+            if read in reads:
+                reads[read].apply(item_id, value, Signature(reader, number))
         return reads
 
     def revision(self, image: ImageKey) -> tuple[int, ...]:
@@ -161,7 +196,9 @@ class Store:
 
     def withdraw(self, reader: str, image: ImageKey, *, withdrawn: bool) -> None:
         """Take a read out of the consensus and the exports, or put it back. Its edits stay."""
-        self._query("INSERT INTO withdrawals VALUES (NULL, ?, ?, ?, ?, ?)", reader, *image, _now(), withdrawn)
+        query = """INSERT INTO withdrawals SELECT NULL, ?1, ?2, ?3, ?4, ?5, coalesce(max(id), 0)
+                   FROM edits WHERE image = ?2 AND sha256 = ?3"""
+        self._query(query, reader, *image, _now(), withdrawn)
 
     def locked_hashes(self, reader: str, image: str) -> set[str]:
         """The hashes of the files of this name that the reader has locked."""

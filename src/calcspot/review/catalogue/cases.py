@@ -1,6 +1,5 @@
 """The images under the reviewed path, gathered into cases by the rules of `studies`."""
 
-import re
 import threading
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
@@ -9,13 +8,14 @@ from typing import NamedTuple
 
 from calcspot.errors import InputError, UnsupportedImageError, without_place
 from calcspot.mammogram import Header
-from calcspot.sources.inputs import Input
+from calcspot.sources.files import Input, copy_path
+from calcspot.sources.locations import is_url, outermost
 from calcspot.storage.results import ResultSummary, Status
-from calcspot.storage.stamps import file_sha256, stamp_of
+from calcspot.storage.stamps import file_sha256
+from calcspot.studies.priors import last_prior
 from calcspot.studies.study import UnreadFiles, is_identified, is_unread, short_id, study_id
 
 MAX_CASE_IMAGES = 32
-_ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d")
 
 
 class ImageKey(NamedTuple):
@@ -27,10 +27,13 @@ class ImageKey(NamedTuple):
 
 @dataclass(eq=False, slots=True)
 class ListedImage:
-    """One file. `refusal` says why it cannot be shown, and `unsupported` that it is no ordinary mammogram."""
+    """One file. `root` is the reviewed folder, if that is on this machine.
+
+    `refusal` says why it cannot be shown, and `unsupported` that it is no ordinary mammogram.
+    """
 
     source: Input
-    root: Path
+    root: Path | None
     header: Header = field(default_factory=Header)
     refusal: str | None = None
     unsupported: bool = False
@@ -47,22 +50,24 @@ class ListedImage:
         """Its path as valid text, which a file's name need not be."""
         return self.source.name.encode(errors="backslashreplace").decode()
 
-    def checked_path(self) -> Path:
-        """The file, unless a link or a dataset's table leads out of the reviewed path."""
+    def check_place(self) -> None:
+        """Refuse a file that is away, or that a link or a dataset's table leads to from the reviewed path."""
+        if self.root is None and is_url(self.source.location):
+            return
         try:
-            path = self.source.path.resolve(strict=True)
+            path = Path(outermost(self.source.location)).resolve(strict=True)
         except (OSError, RuntimeError):
             raise InputError("the file cannot be opened; check that it is still there") from None
-        if not path.is_relative_to(self.root):
+        if self.root is None or not path.is_relative_to(self.root):
             raise InputError("the file lies outside the reviewed folder; review a folder that holds it")
-        return self.source.path
 
     def key(self) -> ImageKey:
         """The image's name and the hash of its present bytes."""
-        path, stamp = self.checked_path(), stamp_of(self.source.location)
+        self.check_place()
+        stamp = self.source.stamp()
         if self._hashed is None or self._hashed[0] != stamp:
             try:
-                self._hashed = stamp, file_sha256(path)
+                self._hashed = stamp, file_sha256(self.source.path)
             except OSError as error:
                 raise InputError(f"the file cannot be opened ({error.strerror}); check its permissions") from None
         return ImageKey(self.name, self._hashed[1])
@@ -74,28 +79,30 @@ class ListedImage:
 
     def refuse(self, error: Exception) -> InputError:
         """Note why the image cannot be shown, and give that as an error to raise."""
-        self.refusal, self._refused_stamp = self.cause(error), stamp_of(self.source.location)
+        self.refusal, self._refused_stamp = self.cause(error), self.source.stamp()
         self.unsupported = isinstance(error, UnsupportedImageError)
         return InputError(self.refusal)
 
     def reconsider(self) -> None:
         """Forget a refusal if the file has changed since, as when a copy ends or a drive comes back."""
-        if self._refused_stamp not in (None, stamp_of(self.source.location)):
+        if self._refused_stamp not in (None, self.source.stamp()):
             self.refusal, self._refused_stamp, self.unsupported = None, None, False
 
     def cause(self, error: Exception) -> str:
         """An error's message without the folders above the reviewed one."""
-        return without_place(error, self.source.path)
+        location, copies = self.source.location, self.source.copies
+        return without_place(without_place(error, location), copies and copy_path(copies, location))
 
 
 @dataclass(eq=False, slots=True)
 class Case:
-    """The files of one study. `score` is its best cluster's, as far as that is known, for sorting."""
+    """The files of one study. Its best `score` and its lesions' `changes` are for sorting, as far as known."""
 
     id: str
     title: str
     images: list[ListedImage] = field(default_factory=list)
     score: float | None = None
+    changes: tuple[str, ...] = ()
 
     @property
     def header(self) -> Header:
@@ -111,6 +118,7 @@ class Catalogue:
         self.cases: dict[str, Case] = {}
         self.unread = UnreadFiles([], [])
         self.complete = threading.Event()
+        self.has_earlier_exams = False
         self._sizes: Counter[str] = Counter()
         self._dated_by_patient: dict[str, list[Case]] = defaultdict(list)
 
@@ -124,8 +132,10 @@ class Catalogue:
         if case is None:
             case = Case(image.case_id, f"{_title(image)} ({part + 1})" if part else _title(image), [image])
             self.cases[case.id] = case
-            if header.patient_id and _ISO_DATE.fullmatch(header.study_date or ""):
-                self._dated_by_patient[header.patient_id].append(case)
+            if header.patient_id and header.study_date:
+                exams = self._dated_by_patient[header.patient_id]
+                exams.append(case)
+                self.has_earlier_exams |= exams[0].header.study_date != header.study_date
         else:
             case.images.append(image)
         self.images[image.id] = image
@@ -150,26 +160,7 @@ class Catalogue:
     def earlier_exam(self, case: Case) -> Case | None:
         """The woman's last exam before this one that has a mammogram to show."""
         exams = self._dated_by_patient.get(case.header.patient_id or "", [])
-        if case not in exams:
-            return None
-        earlier = [
-            exam
-            for exam in exams
-            if _date(exam) < _date(case)
-            and _may_be_one_woman(exam, case)
-            and not all(image.refusal for image in exam.images)
-        ]
-        return max(earlier, key=_date, default=None)
-
-
-def _date(case: Case) -> str:
-    return case.header.study_date or ""
-
-
-def _may_be_one_woman(first: Case, second: Case) -> bool:
-    """An anonymiser may give many women one id. Where both ages are stated, they must fit the dates."""
-    births = [int(_date(case)[:4]) - case.header.age_years for case in (first, second) if case.header.age_years]
-    return len(births) < 2 or abs(births[0] - births[1]) <= 1
+        return last_prior(case.header, (exam for exam in exams if not all(image.refusal for image in exam.images)))
 
 
 def _title(image: ListedImage) -> str:

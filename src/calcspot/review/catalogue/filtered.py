@@ -7,7 +7,7 @@ import numpy as np
 
 from calcspot.imaging.breast import Breast
 from calcspot.methods import detector_for, prepare_for
-from calcspot.reports.hanging import Hanging, breast_outline
+from calcspot.reports.hanging import Hanging, breast_outline, hanging_of
 from calcspot.review.catalogue.pictures import ImageFile
 from calcspot.storage.model_file import Model
 
@@ -26,7 +26,7 @@ def filtered_crops(model: Model, request: tuple[ImageFile, tuple[float, float], 
         image, detector = file.read(), detector_for(model)
         breast = prepare_for(detector, image)
         images = {"Working image": breast.pixels} | detector.filtered_images(breast)
-        _last[key] = image.spacing_mm, file.hanging(image, breast_outline(image)), breast, images
+        _last[key] = image.spacing_mm, hanging_of(image.header, breast_outline(image)), breast, images
     spacing_mm, hanging, breast, images = _last[key]
 
     offsets_mm = np.linspace(-side_mm / 2, side_mm / 2, SIDE_PX)

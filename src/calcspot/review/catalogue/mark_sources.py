@@ -8,14 +8,15 @@ from itertools import islice
 from pathlib import Path
 
 from calcspot.errors import InputError
+from calcspot.mammogram import ImageKind
 from calcspot.methods import DEFAULT_METHOD, METHODS, bundled_path, load_model
+from calcspot.results.settings import Settings
 from calcspot.results.store import ResultStore
 from calcspot.review.catalogue.cases import ListedImage
 from calcspot.sources.inputs import Input
 from calcspot.storage.index import has_index
 from calcspot.storage.model_file import Model
 from calcspot.storage.results import Result, read_result
-from calcspot.workflows.detect import Settings
 
 EARLIER = "results"
 _RESULTS_TRIED = 50
@@ -56,7 +57,7 @@ class MarkSource:
 
     def result(self, image: ListedImage) -> Result | None:
         """The result of the image's present bytes, or None if `runner` has yet to make it."""
-        image.checked_path()
+        image.check_place()
         stamp, result = self._unstored.get(image, ("", None))
         if stamp == self.stamp(image):
             return result
@@ -103,7 +104,7 @@ def results_beside(path: Path, inputs: Sequence[Input]) -> Path | None:
 
 
 def running_sources(
-    method: str | None, model_file: Path | None, cache: Path, spacing_mm: float | None
+    method: str | None, model_file: Path | None, cache: Path, spacing_mm: float | None, image_kind: ImageKind | None
 ) -> list[MarkSource]:
     """A source for each model on offer, the chosen one first. Their results are kept under `cache`."""
     models = {name: load_model(method=name) for name in METHODS if bundled_path(name).is_file()}
@@ -116,7 +117,7 @@ def running_sources(
         MarkSource(
             name,
             model.description.name if name == "model" else name.title(),
-            ResultStore(cache / model.sha256[:16], Settings(model, spacing_mm)),
+            ResultStore(cache / model.sha256[:16], Settings(model, spacing_mm, image_kind=image_kind)),
             model,
         )
         for name, model in models.items()

@@ -1,18 +1,17 @@
 """An image as the browser needs it: its pixels at full depth, its windows and how it hangs."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from importlib import import_module
 from typing import Any
 
 import cv2
 import numpy as np
 
-from calcspot.mammogram import Mammogram
+from calcspot.mammogram import Header, Mammogram
 from calcspot.reading import read, read_vois
 from calcspot.reading.display import Lut, Voi
-from calcspot.reports.hanging import Hanging, breast_outline, hanging_of
+from calcspot.reports.hanging import breast_outline, hanging_of
 from calcspot.sources.inputs import Input
-from calcspot.workflows.detect import with_columns
 
 # A curve is sampled over this many widths about its centre; even a sigmoid is flat beyond them.
 CURVE_WIDTHS = 4
@@ -22,18 +21,18 @@ _LAST_CODE = 2**16 - 1
 
 @dataclass(frozen=True)
 class ImageFile:
-    """A file, the hash of its bytes, and the spacings to read it with."""
+    """A file, the hash of its bytes, its header as it is listed, and the spacings to read it with."""
 
     source: Input
     sha256: str
+    header: Header
     spacing_mm: float | None = None
     force_spacing_mm: float | tuple[float, float] | None = None
 
     def read(self) -> Mammogram:
-        return read(self.source.path, self.spacing_mm, force_spacing_mm=self.force_spacing_mm)
-
-    def hanging(self, image: Mammogram, outline: np.ndarray) -> Hanging:
-        return hanging_of(with_columns(image.header, self.source), outline)
+        image = read(self.source.path, self.spacing_mm, force_spacing_mm=self.force_spacing_mm)
+        image.header = replace(self.header, spacing_source=image.header.spacing_source)
+        return image
 
 
 @dataclass(frozen=True)
@@ -62,7 +61,7 @@ def load_picture(file: ImageFile) -> BrowserPicture:
         "spacing_mm": image.spacing_mm,
         "spacing_source": image.header.spacing_source,
         "warnings": image.warnings,
-        "hanging": vars(file.hanging(image, outline)),
+        "hanging": vars(hanging_of(image.header, outline)),
         "breast": breast.ravel().tolist(),
         "offset": offset,
         "step": step,

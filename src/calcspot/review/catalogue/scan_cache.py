@@ -4,11 +4,13 @@ import sqlite3
 import threading
 from collections.abc import Mapping
 from contextlib import suppress
+from dataclasses import fields
 from pathlib import Path
 
 from calcspot import __version__
+from calcspot.mammogram import Header
 
-FILE_NAME = f"scan-{__version__}.sqlite"
+FILE_NAME = f"scan-{__version__}-{len(fields(Header))}.sqlite"  # a header that gains fields is read again
 _SAVE_EVERY = 1000
 
 

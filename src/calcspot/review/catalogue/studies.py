@@ -3,9 +3,11 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
+from calcspot.errors import InputError
 from calcspot.review.catalogue.cases import Case, Catalogue, ListedImage
 from calcspot.review.catalogue.mark_sources import MarkSource
 from calcspot.review.catalogue.scan_cache import ScanCache
+from calcspot.review.catalogue.thresholds import Thresholds
 from calcspot.storage.results import Result, ResultSummary
 from calcspot.studies.study import Study
 
@@ -50,13 +52,31 @@ class CaseStudies:
         """The study as its headers show it, which tells nothing that a detector found."""
         return self.of(case, [None] * len(case.images))
 
+    def whole(self, case: Case, source: MarkSource, thresholds: Thresholds) -> Study:
+        """The study with any detector's whole results, at the slider's setting."""
+        results = ((image, _stored_result(image, source)) for image in case.images)
+        return self.of(case, [result and thresholds.apply(as_listed(image, result)) for image, result in results])
+
     def of(self, case: Case, results: Iterable[Result | None]) -> Study:
         """The study with these results, one for each of the case's images, or None where there is none."""
-        # Another detector's result need not hold the image's name or header.
         listed = [
-            replace(result, image=image.source.name, header=image.header)
-            if result and not image.refusal
-            else image.unanalysed()
+            as_listed(image, result) if result and not image.refusal else image.unanalysed()
             for image, result in zip(case.images, results, strict=False)  # the case may be growing
         ]
         return self._catalogue.unread.add_to(Study.of(listed))
+
+
+def as_listed(image: ListedImage, result: Result) -> Result:
+    """The result under the image's name and header, which another detector's need not hold."""
+    header = image.header
+    if not header.image_kind and result.header.image_kind:  # it was given to `detect`
+        header = replace(header, image_kind=result.header.image_kind)
+    return replace(result, image=image.source.name, header=header)
+
+
+def _stored_result(image: ListedImage, source: MarkSource) -> Result | None:
+    try:
+        return None if image.refusal else source.result(image)
+    except InputError as error:
+        image.refuse(error)
+        return None

@@ -1,5 +1,6 @@
 """The routes for annotating: readers, their reads, locks and exports."""
 
+from collections import Counter
 from contextlib import suppress
 from datetime import datetime
 from typing import Annotated, Any, Literal
@@ -8,10 +9,11 @@ from fastapi import APIRouter, Body, Response
 
 from calcspot.errors import InputError
 from calcspot.review.annotations.access import Access, ForbiddenError
+from calcspot.review.annotations.consensus import Finding
 from calcspot.review.annotations.export import export
 from calcspot.review.annotations.items import CONSENSUS, Change, PointMark, check_change
 from calcspot.review.annotations.progress import present_key
-from calcspot.review.annotations.reads import apply_changes, read_state, ruled_fields
+from calcspot.review.annotations.reads import Label, ReadState, apply_changes, disputes_in_words, read_state
 from calcspot.review.annotations.store import ConflictError, Store
 from calcspot.review.catalogue.cases import ImageKey
 from calcspot.review.web.cases import lock_state
@@ -20,6 +22,8 @@ from calcspot.review.workstation import plain
 from calcspot.studies.study import short_id
 
 MAX_CHANGES = 20_000  # as many as a dataset allows marks on an image
+
+_TALLIED = {"accepted": "settled", "rejected": "settled"}
 
 Mode = Literal["own", "blind", "consensus"]
 
@@ -48,6 +52,7 @@ def edit_read(
     sha256: Annotated[str, Body()],
     changes: Annotated[list[Change], Body(max_length=MAX_CHANGES)],
     save_id: Annotated[str | None, Body(alias="id", max_length=100)] = None,
+    overwrite: Annotated[bool, Body()] = False,
 ) -> Response:
     store, read, key = access.store, _read_name(access, image.case_id, mode), image.key()
     if key.sha256 != sha256:
@@ -58,10 +63,10 @@ def edit_read(
     with store.transaction():
         if is_new := save_id is None or store.is_new_save(save_id):
             store.note_spacing(key, spacing_mm)
-            apply_changes(store, key, read, changes, reader=access.name)
+            apply_changes(store, key, read, changes, reader=access.name, overwrite=overwrite)
         present_key(store, image)  # the store notes the hash, which spares the worklist reading the file
         described = _describe_read(store, key, read, mode)
-    return answer(described | {"saved_after_lock": is_new and described["locked"]})
+    return answer(described | {"saved_after_lock": is_new and mode == "own" and described["locked"]})
 
 
 @router.get("/cases/{case_id}/revisions")
@@ -72,7 +77,10 @@ def revisions(access: TheAccess, case: TheCase, mode: Mode = "own") -> Response:
         with suppress(ForbiddenError, InputError):
             read = _read_name(access, case.id, mode)
             by_image[image.id] = _describe_read(access.store, image.key(), read, mode)["revision"]
-    return answer(lock_state(access, case) | {"revisions": by_image})
+    earlier = access.catalogue.earlier_exam(case)
+    return answer(
+        lock_state(access, case) | {"earlier": earlier and lock_state(access, earlier), "revisions": by_image}
+    )
 
 
 @router.post("/cases/{case_id}/lock")
@@ -124,10 +132,20 @@ def _describe_read(store: Store, key: ImageKey, read: str, mode: Mode) -> dict[s
         "sha256": key.sha256,
         "calcifications": points,
         "clusters": len(state.true_marks) - points,
-        "ruled": ruled_fields(state.items) if read == CONSENSUS else {},
+        "findings": [_describe_question(finding, state) for finding in state.findings],
+        "labels": [_describe_question(label, state) for label in state.labels],
+        "tally": Counter(_TALLIED.get(question.state, question.state) for question in state.questions),
+        "disputes": disputes_in_words(state.disputes),
+        # These tell of the reader's own read.
+        "locked": state.locked and read != CONSENSUS,
+        "withdrawn": state.withdrawn and read != CONSENSUS,
         "warnings": ["Annotations of another file of this name are kept, but not shown."] if replaced else [],
     }
     return described | {"revision": short_id(to_json(described))}
+
+
+def _describe_question(question: Finding | Label, state: ReadState) -> dict[str, Any]:
+    return vars(question) | {"unconfirmed": state.is_unconfirmed(question)}
 
 
 def _exportable(access: Access) -> list[dict[str, Any]]:

@@ -10,6 +10,7 @@ from calcspot.review.annotations.access import Access
 from calcspot.review.catalogue.cases import Case, ListedImage
 from calcspot.review.workstation import Workstation
 from calcspot.studies.study import Study
+from calcspot.studies.view import is_same_view
 
 
 def visible_study(workstation: Workstation, access: Access, case: Case) -> Study:
@@ -35,7 +36,7 @@ def describe_case(workstation: Workstation, access: Access, case: Case) -> dict[
         "images": [_describe_image(image, labels[image], study) for image in images],
         "pairs": [[images.index(image) for image in pair] for pair in hung],
         "pair_labels": _numbered(pair[0].header.view or "Views" for pair in hung),
-        "earlier": earlier and _describe_earlier(workstation, access, earlier),
+        "earlier": earlier and _describe_earlier(workstation, access, case, earlier),
     }
 
 
@@ -57,13 +58,17 @@ def hanging_order(images: Sequence[ListedImage], study: Study) -> list[list[List
 
 
 def view_labels(images: Sequence[ListedImage]) -> dict[ListedImage, str]:
-    return dict(zip(images, _numbered(view_label(image.header) for image in images), strict=True))
+    labels = (view_label(one.header) + " synthetic" * (one.header.image_kind == "synthetic") for one in images)
+    return dict(zip(images, _numbered(label.strip() for label in labels), strict=True))
 
 
 def _describe_image(image: ListedImage, label: str, study: Study) -> dict[str, Any]:
     not_counted = None
     if image.source.name in study.duplicates:
-        not_counted = "Not counted: the same exposure as another image"
+        is_synthetic = image.header.image_kind == "synthetic"
+        not_counted = (
+            f"Not counted: {'another image shows this view' if is_synthetic else 'the same exposure as another image'}"
+        )
     elif not counted_images([image], study):
         not_counted = "Set aside: no ordinary mammogram"
     return {
@@ -77,13 +82,30 @@ def _describe_image(image: ListedImage, label: str, study: Study) -> dict[str, A
     }
 
 
-def _describe_earlier(workstation: Workstation, access: Access, case: Case) -> dict[str, Any]:
+def twins(workstation: Workstation, case: Case, earlier: Case) -> dict[ListedImage, ListedImage | None]:
+    """Each counted image of the earlier exam, in hanging order, with the same view of this one. Only headers tell."""
+    present, before = (_hung_by_headers(workstation, exam) for exam in (case, earlier))
+    found = {}
+    for image in before:
+        found[image] = twin = next((one for one in present if is_same_view(one.header, image.header)), None)
+        present = [one for one in present if one is not twin]
+    return found
+
+
+def _hung_by_headers(workstation: Workstation, case: Case) -> list[ListedImage]:
     study = workstation.studies.unanalysed(case)
-    images = [image for pair in hanging_order(counted_images(case.images, study), study) for image in pair]
+    return [image for pair in hanging_order(counted_images(case.images, study), study) for image in pair]
+
+
+def _describe_earlier(workstation: Workstation, access: Access, case: Case, earlier: Case) -> dict[str, Any]:
+    study, twin_of = workstation.studies.unanalysed(earlier), twins(workstation, case, earlier)
     return {
-        "date": case.header.study_date,
-        "withheld": access.withholds(case.id),
-        "images": [_describe_image(image, label, study) for image, label in view_labels(images).items()],
+        "date": earlier.header.study_date,
+        "withheld": access.withholds(earlier.id),
+        "images": [
+            _describe_image(image, label, study) | {"twin": (twin := twin_of[image]) and twin.id}
+            for image, label in view_labels(list(twin_of)).items()
+        ],
     }
 
 

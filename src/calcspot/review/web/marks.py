@@ -1,100 +1,106 @@
-"""What a detector made of an image or a study, as the page needs it."""
+"""What a detector made of an image, as the page draws it. The page decides none of this again."""
 
-from collections.abc import Mapping
-from dataclasses import replace
+from decimal import ROUND_HALF_UP, Decimal
 from typing import Any
 
-from calcspot.findings import Point
-from calcspot.imaging.film import image_kind
-from calcspot.lesions import Lesion, View, describe, diagram_svg, matching_arc
-from calcspot.methods.diagnosis.wording import malignancy_meaning
-from calcspot.review.catalogue.cases import ListedImage
+from calcspot.findings import Box, Calcification, Cluster, Findings
+from calcspot.mammogram import ImageKind
+from calcspot.methods.claims import claims_for
 from calcspot.review.catalogue.mark_sources import MarkSource
-from calcspot.storage.model_file import Description, OperatingPoint
-from calcspot.storage.results import ModelIdentity, Result, ResultSummary, result_to_dict
-from calcspot.studies.study import Study, short_id
-
-_UNKNOWN_MEANING = (
-    "The malignancy score is a ranking, not a probability. To see how well it was measured to rank, "
-    "start with --model and the model that made these results."
-)
+from calcspot.review.catalogue.thresholds import Thresholds
+from calcspot.storage.model_file import OperatingPoint
+from calcspot.storage.results import ModelIdentity, Result
+from calcspot.studies.study import short_id
+from calcspot.wording import counted
 
 
-def describe_marks(result: Result, source: MarkSource) -> dict[str, Any]:
-    """The result's file without outlines or header, and with the operating points for this kind of image."""
-    document = result_to_dict(result)
-    for speck in document.get("calcifications", ()):
-        speck.pop("outline", None)
-    kept = ("status", "reason", "warnings", "width", "height", "calcifications", "clusters", "artery_length_mm")
-    model = result.model or ModelIdentity()
-    described: dict[str, Any] = {key: document[key] for key in kept if key in document} | {
+def describe_marks(result: Result, source: MarkSource, thresholds: Thresholds) -> dict[str, Any]:
+    """The marks at the slider's setting, and the slider's stops for this kind of image, strictest first."""
+    described: dict[str, Any] = {
+        "status": result.status,
+        "reason": result.reason,
+        "warnings": result.warnings,
+        "width": result.width,
+        "height": result.height,
         "sha256": result.input_sha256,
-        "model": model.name[:200] or "another detector",
-        "model_id": short_id(model.sha256 or model.name),
-        "points": [],
+        "kind": result.header.image_kind or "unknown",
+        "stops": [],
     }
-    if result.findings and source.made(result):
-        description = source.model_at_hand().description
-        threshold = description.threshold if result.findings.threshold is None else result.findings.threshold
-        described |= {"threshold": threshold, **_slider(description, threshold, result.spacing_mm)}
+    if (findings := thresholds.apply(result).findings) is None or result.findings is None:
+        return described
+    maker = Maker(result.model)
+    members = {speck for cluster in findings.clusters for speck in cluster.calcifications}
+    lone = [speck for speck in findings.calcifications if not (speck.marked_as_member or speck in members)]
+    described |= {
+        "clusters": [maker.cluster(cluster) for cluster in findings.clusters],
+        "calcifications": [maker.speck(speck) for speck in lone],
+        "arterial": [maker.speck(speck) for speck in _arterial(findings)],
+        "artery_length_mm": findings.artery_length_mm,
+    }
+    if source.made(result):
+        description, kind = source.model_at_hand().description, result.header.image_kind
+        own = description.threshold if result.findings.threshold is None else result.findings.threshold
+        points = {own: OperatingPoint(threshold=own)} | {
+            one.threshold: one for one in claims_for(description, kind).points
+        }
+        described["stops"] = [
+            {"threshold": at, "is_default": at == own, "rates": _rates(points[at], kind)}
+            for at in sorted(points, reverse=True)
+        ]
     return described
 
 
-def _slider(description: Description, threshold: float, spacing_mm: tuple[float, float] | None) -> dict[str, Any]:
-    """The slider's stops, strictest first. No rate that was measured on film is given for a digital image, or back.
+class Maker:
+    """Describes one model's marks. A decision is saved under its mark's id, and so finds it again in any later run."""
 
-    `kind` is None for a model whose rates were measured on both kinds together.
-    """
-    kind: str | None = image_kind(max(spacing_mm or (0,)))
-    measured = [point for point in description.operating_points if point.kind == kind]
-    if not measured and (pooled := [point for point in description.operating_points if point.kind == "pooled"]):
-        kind, measured = None, pooled
-    stops = {threshold, *(point.threshold for point in measured or description.operating_points)}
-    points = {stop: OperatingPoint(threshold=stop, sensitivity=None, false_per_image=None) for stop in stops}
-    points |= {point.threshold: point for point in measured}
-    return {"kind": kind, "points": [points[stop] for stop in sorted(stops, reverse=True)]}
+    def __init__(self, model: ModelIdentity | None) -> None:
+        model = model or ModelIdentity()
+        self._name, self._id = model.name[:200] or "another detector", short_id(model.sha256 or model.name)
 
+    def cluster(self, cluster: Cluster) -> dict[str, Any]:
+        members = [self.speck(speck) for speck in cluster.calcifications]
+        return self._mark("box", cluster.box, cluster) | {"measurements": cluster.measurements, "members": members}
 
-def marked_from(result: Result, threshold: float | None) -> ResultSummary:
-    """The result's summary at the slider's threshold, or at its own for None."""
-    summary = ResultSummary.of(result)
-    if threshold is None or summary.findings is None:
-        return summary
-    return replace(summary, findings=summary.findings.at_threshold(threshold))
+    def speck(self, speck: Calcification) -> dict[str, Any]:
+        return self._mark("point", (speck.x, speck.y) * 2, speck) | {"diameter_mm": speck.diameter_mm}
 
+    def id_of(self, kind: str, box: Box) -> str:
+        # Stored ids round halves up, which `format` does not.
+        corners = (Decimal(value + 0.0).quantize(Decimal("0.1"), ROUND_HALF_UP) for value in box)
+        return ":".join([self._id, kind, *map(str, corners)])
 
-def describe_study(study: Study, source: MarkSource) -> dict[str, Any]:
-    """Its lesions, and what was not examined."""
-    is_known = source.model and all(map(source.made, study.analysed))
-    meaning = malignancy_meaning(source.model_at_hand().description) if is_known else _UNKNOWN_MEANING
-    lesions = [_describe_lesion(lesion, study) | {"malignancy_meaning": meaning} for lesion in study.lesions]
-    return {"status": study.status, "gaps": study.gaps, "lesions": lesions}
+    def _mark(self, kind: str, box: Box, mark: Cluster | Calcification) -> dict[str, Any]:
+        common = {"id": self.id_of(kind, box), "kind": kind, "box": box}
+        return common | {"score": mark.score, "type": mark.type, "model": self._name}
 
 
-def _describe_lesion(lesion: Lesion, study: Study) -> dict[str, Any]:
-    return {
-        "number": lesion.number,
-        "sentence": describe(lesion),
-        "diagram": diagram_svg(study.lesions, lesion.laterality or "", highlight=lesion.number),
-        "score": lesion.score,
-        "malignancy": lesion.malignancy,
-        "extent_mm": lesion.extent_mm,
-        "morphology": lesion.morphology,
-        "distribution": lesion.distribution,
-        "sightings": [
-            {"image": short_id(sighting.image), "index": sighting.index, "marked": sighting.cluster.marked}
-            for sighting in lesion.sightings
-        ],
-    }
+def holds(box: Box, x: float, y: float) -> bool:
+    return box[0] <= x <= box[2] and box[1] <= y <= box[3]
 
 
-def describe_arcs(point: Point, image: ListedImage, results: Mapping[ListedImage, Result | None]) -> dict[str, Any]:
-    """By image id, the stored points of the arc in each of the other analysed views whose nipple is known."""
-    views = {
-        one: View(one.name, one.header, result.findings)
-        for one, result in results.items()
-        if result and result.findings
-    }
-    source = views.pop(image, None)
-    arcs = {one.id: matching_arc(point, source, view) for one, view in views.items()} if source else {}
-    return {image_id: arc.round(1).tolist() for image_id, arc in arcs.items() if arc is not None}
+def _arterial(findings: Findings) -> list[Calcification]:
+    """No artery is drawn inside a marked cluster, which it would seem to explain away."""
+    if findings.artery_length_mm == 0:
+        return []
+    boxes = [cluster.box for cluster in findings.clusters]
+    unmarked = [speck for speck in findings.all_calcifications if speck.type == "arterial" and not speck.marked]
+    return [speck for speck in unmarked if not any(holds(box, speck.x, speck.y) for box in boxes)]
+
+
+def _rates(point: OperatingPoint, kind: ImageKind | None) -> str:
+    if kind is None:
+        return "No rates: the kind of image is not known. Give it with --image-kind."
+    rates = []
+    if point.sensitivity is not None:
+        found = (
+            f" ({round(point.sensitivity * point.clusters)} of {counted(point.clusters, 'cluster')})"
+            if point.clusters
+            else ""
+        )
+        rates.append(f"sensitivity {point.sensitivity:.2f}{found}")
+    if point.false_per_image is not None:
+        sample = f" ({counted(point.images, 'image')})" if point.images else ""
+        rates.append(f"{point.false_per_image:.2f} false marks per image{sample}")
+    if not rates:
+        return f"Not measured on held-out {kind} images."
+    return f"Held out{f' from {point.source}' if point.source else ''}, on {kind} images: {', '.join(rates)}."

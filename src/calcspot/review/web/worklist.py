@@ -1,27 +1,28 @@
 """The cases in order, as one person may see them."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Literal
 
-from calcspot.reports.wording import counted, view_label
+from calcspot.reports.wording import view_label
 from calcspot.review.annotations.access import Access
 from calcspot.review.annotations.items import CONSENSUS
 from calcspot.review.annotations.progress import ImageProgress
+from calcspot.review.annotations.reads import disputes_in_words
 from calcspot.review.catalogue.cases import Case, ListedImage
 from calcspot.review.web.cases import counted_images, hanging_order, view_labels
 from calcspot.review.workstation import Workstation
 from calcspot.studies.study import Study
 
-_FIELD_NAMES = {"birads": "BI-RADS", "pathology": "pathology"}
+_CHANGES_FIRST = ("new", "increased", "not comparable", "seen before")
 
 
 @dataclass(frozen=True)
 class Arrangement:
     """Which cases to list, and in what order."""
 
-    sort: Literal["name", "score"] = "name"
+    sort: Literal["name", "score", "new"] = "name"
     find: str = ""
     show: Literal["all", "disputed"] = "all"
 
@@ -41,19 +42,29 @@ class Worklist:
         if find := arrangement.find.strip().casefold():
             cases = [case for case in cases if find in _searched_text(case).casefold()]
         cases.sort(key=lambda case: (case.title, case.header.study_date or ""))
-        if arrangement.sort == "score":
+        if arrangement.sort != "name":
             cases.sort(key=self._score_rank)
+        if arrangement.sort == "new":
+            cases.sort(
+                key=lambda case: min(map(_CHANGES_FIRST.index, self._changes(case)), default=len(_CHANGES_FIRST))
+            )
         if find:
             cases.sort(key=lambda case: find not in (text.casefold() for text in _ids(case)))
         return cases
 
-    def page(self, arrangement: Arrangement, offset: int, limit: int) -> dict[str, Any]:
+    def page(self, arrangement: Arrangement, offset: int, limit: int, at: str = "") -> dict[str, Any]:
+        """The rows from `offset`, or the page that holds the case whose id is `at`."""
         cases = self.ordered(arrangement)
+        if at:
+            offset = next((index - index % limit for index, case in enumerate(cases) if case.id == at), offset)
+        if offset >= len(cases):
+            offset = max(len(cases) - 1, 0) // limit * limit
         finished = ("locked",) if self.access.blind else ("locked", "done")
         return {
             "cases": len(self.workstation.catalogue.cases),
             "done": sum(state in finished for state in self._read_states.values()),
             "disputed": len(self._disputes),
+            "has_earlier_exams": self.workstation.catalogue.has_earlier_exams,
             "matching": len(cases),
             "offset": offset,
             "rows": [self._row(case) for case in cases[offset : offset + limit]],
@@ -64,6 +75,13 @@ class Worklist:
 
     def _score_rank(self, case: Case) -> float:
         return float("inf") if case.score is None or self._is_withheld(case) else -case.score
+
+    def _changes(self, case: Case) -> tuple[str, ...]:
+        """A change tells what the detector made of both exams."""
+        if not (case.changes and self.access.blind):
+            return case.changes
+        earlier = self.workstation.catalogue.earlier_exam(case)
+        return () if earlier is None or self._is_withheld(case) or self._is_withheld(earlier) else case.changes
 
     def _study(self, case: Case) -> Study:
         studies = self.workstation.studies
@@ -93,8 +111,9 @@ class Worklist:
             "not_counted": len(study.results) - len(views),
             "waiting": bool(waiting),
             # "No clusters" is said only of a study that was wholly analysed.
-            "clusters": study.counts.clusters or (0 if study.status == "analysed" else None),
+            "clusters": (study.counts.clusters or (0 if study.status == "analysed" else None)) if known else None,
             "lesions": len(study.lesions) if known else None,
+            "changes": Counter(sorted(self._changes(case), key=_CHANGES_FIRST.index)),
             "score": study.counts.best_score,
             "problems": problems,
             "warnings": [*study.gaps, *study.warnings] if known else [],
@@ -105,7 +124,8 @@ class Worklist:
     def _progress_by_case(self, read: str) -> dict[Case, dict[ListedImage, ImageProgress]]:
         catalogue = self.workstation.catalogue
         by_case: dict[Case, dict[ListedImage, ImageProgress]] = defaultdict(dict)
-        for image in filter(None, map(catalogue.named, self.access.store.edited_images(read))):
+        names = {*self.access.store.edited_images(read), *self.access.store.locked_images(read)}
+        for image in filter(None, map(catalogue.named, names)):
             by_case[catalogue.cases[image.case_id]][image] = self.workstation.progress.of(image, read)
         return by_case
 
@@ -129,13 +149,14 @@ class Worklist:
 
     @cached_property
     def _disputes(self) -> dict[str, str]:
-        """In words, for each case that has any and is not withheld."""
-        disputes = {}
+        """In words, for each case that is not withheld. What a reader settled stays on the adjudicator's list."""
+        disputes, is_adjudicator = {}, bool(self.access.person and self.access.person.adjudicator)
         for case, progress in self._progress_by_case(CONSENSUS).items():
-            marks = sum(one.disputed_marks for one in progress.values())
-            fields = sorted({_FIELD_NAMES[name] for one in progress.values() for name in one.differing})
-            if (marks or fields) and not self._is_withheld(case):
-                disputes[case.id] = ", ".join([counted(marks, "mark"), *fields] if marks else fields)
+            parts = [disputes_in_words([dispute for one in progress.values() for dispute in one.disputes])]
+            if is_adjudicator and (unconfirmed := sum(one.unconfirmed for one in progress.values())):
+                parts.append(f"{unconfirmed} settled by a reader")
+            if any(parts) and not self._is_withheld(case):
+                disputes[case.id] = ", ".join(filter(None, parts))
         return disputes
 
 

@@ -9,12 +9,13 @@ const LOAD_MS = 30_000;
 /** The server answered, and said no. Any other error is worth another try. */
 export class Refusal extends Error {}
 
+export const addressOf = (path, query) => `api/${path}?${new URLSearchParams({ reader: state.reader, ...query })}`;
+
 /** `limitMs` bounds the wait for the answer to begin, so a large picture may take longer over a slow link. */
 async function call(path, query, { limitMs = LOAD_MS, ...options } = {}) {
-  const address = `api/${path}?${new URLSearchParams({ reader: state.reader, ...query })}`;
   const abort = new AbortController();
   const timer = limitMs && setTimeout(() => abort.abort(), limitMs);
-  const response = await fetch(address, { ...options, signal: abort.signal })
+  const response = await fetch(addressOf(path, query), { ...options, signal: abort.signal })
     .catch(() => {
       throw new Error("the server does not answer");
     })
@@ -61,13 +62,15 @@ export async function persist(what, load, isWanted = () => true) {
 
 /** The answer to a question that keeps changing. An answer to an earlier question is never given. */
 export class LatestAnswer {
-  constructor(what) {
+  constructor(what, options = {}) {
     this.what = what;
+    this.options = options;
     this.forget();
   }
 
   forget() {
-    this.question = this.answer = null;
+    this.question = null;
+    this.answer = null;
   }
 
   /** Null until the answer has come, and `{refusal}` if the server gives none. */
@@ -76,7 +79,7 @@ export class LatestAnswer {
     if (question === this.question) return this.answer;
     Object.assign(this, { question, answer: null });
     const isWanted = () => this.question === question;
-    persist(this.what, () => get(path, query), isWanted)
+    persist(this.what, () => get(path, query, this.options), isWanted)
       .catch((error) => ({ refusal: error.message }))
       .then((answer) => {
         if (isWanted()) this.answer = answer;

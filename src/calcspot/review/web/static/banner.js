@@ -1,7 +1,7 @@
-// The message at the top of the page: the gravest thing that has gone wrong.
+// The messages at the top of the page. None hides another, since each may tell of an edit that was not saved.
 
 import { useAddress } from "./connection.js";
-import { byId, count, fill, h } from "./dom.js";
+import { byId, count, fill, h, write } from "./dom.js";
 import { discardRefused, refusedEdits, retryRefused, waitingEdits } from "./outbox.js";
 import { state } from "./state.js";
 
@@ -14,32 +14,36 @@ function addressField() {
 }
 
 const refusalButtons = () => [
-  h("button", { onclick: retryRefused }, "Try again"),
+  h("button", { onclick: retryRefused, title: "Save it, in place of what was changed elsewhere" }, "Try again"),
   h("button", { onclick: discardRefused }, "Discard"),
 ];
 
-/** Its text, and a function that makes its controls. */
-function message() {
-  const [waiting, refused] = [waitingEdits().length, refusedEdits()];
+/** The gravest trouble in reaching the server. */
+function trouble() {
+  const waiting = waitingEdits().length;
   const where = state.storageFull
     ? "Keep this tab open: the browser has no room to keep them."
     : "Kept in this browser.";
   const unsaved = waiting ? `${count(waiting, "edit")} not saved yet. ${where} ` : "";
   if (state.tokenExpired) {
-    const advice = "The server was started again. Open the new address that it printed, or paste it here:";
-    return [unsaved + advice, addressField];
+    return `${unsaved}The server was started again. Open the new address that it printed, or paste it here:`;
   }
-  if (state.saveFailure && waiting) return [`${unsaved}Trying again, as ${state.saveFailure}…`];
-  if (state.serverSilent) return [`${unsaved}The server does not answer. Trying again…`];
-  if (state.failedLoads.size) return [`${state.failedLoads.values().next().value} Trying again…`];
-  if (state.alert || !refused.length) return [state.alert];
-  const [{ image, refusal }] = refused;
-  return [`${count(refused.length, "edit")} not saved, on ${image}: ${refusal}.`, refusalButtons];
+  if (state.saveFailure && waiting) return `${unsaved}Trying again, as ${state.saveFailure}…`;
+  if (state.serverSilent) return `${unsaved}The server does not answer. Trying again…`;
+  return state.failedLoads.size ? `${state.failedLoads.values().next().value} Trying again…` : "";
+}
+
+function refusals() {
+  const refused = refusedEdits();
+  return refused.length
+    ? `${count(refused.length, "edit")} not saved, on ${refused[0].image}: ${refused[0].refusal}.`
+    : "";
 }
 
 export function drawBanner() {
-  const [text, controls] = message();
-  byId("alert").hidden = !text;
-  fill(byId("alert-text"), text, () => text);
-  fill(byId("alert-controls"), controls?.name ?? "", () => controls?.());
+  const messages = { "alert-trouble": trouble(), "alert-refused": refusals(), "alert-text": state.alert };
+  for (const [id, text] of Object.entries(messages)) write(id, text);
+  byId("alert").hidden = !Object.values(messages).some(Boolean);
+  fill(byId("alert-address"), state.tokenExpired, (isExpired) => isExpired && addressField());
+  fill(byId("alert-choices"), refusedEdits().length > 0, (isRefused) => isRefused && refusalButtons());
 }

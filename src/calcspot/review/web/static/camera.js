@@ -5,13 +5,21 @@ const MIN_ZOOM = 0.5;
 
 /** A picture seen on a canvas, with the stored point `camera.centre` in the middle, at `camera.zoom` pixels a mm. */
 export class Projection {
+  /**
+   * @param {PictureFacts} picture
+   * @param {Camera} camera
+   */
   constructor(picture, { centre, zoom }, width, height) {
-    Object.assign(this, { picture, zoom, width, height });
+    this.picture = picture;
+    this.zoom = zoom;
+    this.width = width;
+    this.height = height;
     const { transpose, flip_x: flipX, flip_y: flipY } = picture.hanging;
     const [scaleX, scaleY] = picture.spacing_mm.map((mm) => Number((mm * zoom).toPrecision(12)));
     const [signX, signY] = [flipX ? -1 : 1, flipY ? -1 : 1];
     const turn = transpose ? [0, signY * scaleX, signX * scaleY, 0] : [signX * scaleX, 0, 0, signY * scaleY];
-    Object.assign(this, { scaleX, scaleY });
+    this.scaleX = scaleX;
+    this.scaleY = scaleY;
 
     // It maps pixel corners. A whole offset keeps the picture sharp.
     this.matrix = new DOMMatrix([...turn, 0, 0]);
@@ -34,6 +42,13 @@ export class Projection {
     return boxRound(this.toScreen({ x: x0, y: y0 }), this.toScreen({ x: x1, y: y1 }));
   }
 
+  /** Another picture laid over this one. `affine` takes this one's stored points to the other's. */
+  overlaid(other, affine) {
+    const projection = new Projection(other, { centre: { x: 0, y: 0 }, zoom: this.zoom }, this.width, this.height);
+    projection.matrix = this.matrix.translate(0.5, 0.5).multiply(affine.inverse()).translate(-0.5, -0.5);
+    return projection;
+  }
+
   /** The camera that shows the stored point `anchor` at the screen point `place`. */
   cameraWith(anchor, place, zoom = this.zoom) {
     const { picture, width, height } = this;
@@ -52,11 +67,19 @@ export function matchingCamera({ centre, zoom }, picture, other) {
 /** The zoom at which an image pixel is a device pixel. */
 export const actualZoom = (picture) => 1 / Math.min(...picture.spacing_mm);
 
-export const boxRound = (p, q) => [Math.min(p.x, q.x), Math.min(p.y, q.y), Math.max(p.x, q.x), Math.max(p.y, q.y)];
+export function boxRound(...points) {
+  const [xs, ys] = [points.map(({ x }) => x), points.map(({ y }) => y)];
+  return [Math.min(...xs), Math.min(...ys), Math.max(...xs), Math.max(...ys)];
+}
 
+/** @param {Box} box */
 export const centreOf = ([x0, y0, x1, y1]) => ({ x: (x0 + x1) / 2, y: (y0 + y1) / 2 });
 
-/** A stored box's width and height in mm, as it hangs. */
+/**
+ * A stored box's width and height in mm, as it hangs.
+ * @param {PictureFacts} picture
+ * @param {Box} box
+ */
 export function sizeMm({ spacing_mm: [mmX, mmY], hanging }, [x0, y0, x1, y1]) {
   const size = [(x1 - x0) * mmX, (y1 - y0) * mmY];
   return hanging.transpose ? size.reverse() : size;

@@ -5,13 +5,18 @@ import { clearHistory } from "./editing.js";
 import { hang, hangings } from "./layout.js";
 import { forgetLesions } from "./lesions.js";
 import { Sheet } from "./sheet.js";
-import { redraw, state, update } from "./state.js";
+import { freshCase, redraw, state, update } from "./state.js";
 
 const MAX_ORDER_KEPT = 100_000; // cases; a browser gives a tab about 5 MB
 
 // The order is fixed when the worklist is left, so that later scores or settled disputes do not reshuffle it.
-let order = JSON.parse(sessionStorage.getItem("order")) ?? [];
-let kept = new Map(); // the sheets of this case and the next, by image
+let order = [];
+/** @type {Map<string, Sheet>} the sheets of this case and the next, by image */
+let kept = new Map();
+
+export function restoreOrder() {
+  order = JSON.parse(sessionStorage.getItem("order")) ?? [];
+}
 
 export const position = () => ({ index: order.indexOf(state.case.id), total: order.length });
 
@@ -25,6 +30,7 @@ async function loadInTurn(sheets, caseId) {
   for (const sheet of sheets) if (state.wantedCase === caseId) await sheet.load();
 }
 
+/** @returns {Mode} */
 function modeFor({ withheld }) {
   if (state.adjudicator) return state.mode === "detector" ? "detector" : "consensus";
   return state.mode === "consensus" && !withheld ? "consensus" : "own";
@@ -32,27 +38,32 @@ function modeFor({ withheld }) {
 
 /** The views of the woman's last exam, each with its twin in this one. */
 function earlierSheetsOf({ earlier }, sheets) {
-  for (const sheet of sheets) sheet.twin = null;
+  for (const sheet of sheets) Object.assign(sheet, { twin: null, alignment: null, isAligning: false });
   return (earlier?.images ?? []).map((image) => {
     const old = new Sheet(image, earlier);
-    const isTwin = ({ side, view, twin, notCounted }) => side === old.side && view === old.view && !twin && !notCounted;
-    old.twin = sheets.find(isTwin) ?? null;
+    old.twin = sheets.find(({ id }) => id === image.twin) ?? null;
     if (old.twin) old.twin.twin = old;
     return old;
   });
 }
 
 export async function openCase(id) {
+  if (id === state.case?.id && id === state.wantedCase) return; // the reader has stayed
+  await loadCase(id);
+}
+
+async function loadCase(id) {
   state.wantedCase = id;
   const isWanted = () => state.wantedCase === id;
   const fetched = await persist("the case", () => fetchCase(id), isWanted);
   if (!fetched || !isWanted()) return;
   const { record, sheets } = fetched;
   kept = new Map(sheets.map((sheet) => [sheet.id, sheet]));
-  sheets.forEach((sheet, index) => sheet.describe(record.images[index]));
+  for (const [index, sheet] of sheets.entries()) sheet.describe(record.images[index]);
   forgetCase();
+  clearHistory();
   const earlierSheets = earlierSheetsOf(record, sheets);
-  update({ case: record, sheets, earlierSheets, mode: modeFor(record), selection: null, windowDrag: { x: 0, y: 0 } });
+  update({ ...freshCase(), case: record, sheets, earlierSheets, mode: modeFor(record), windowDrag: { x: 0, y: 0 } });
   hang(hangings(record, sheets)[0].layout);
   const ordered = order.includes(id) || fetchOrder(isWanted);
   await loadInTurn([...state.layout.flat(), ...sheets], id);
@@ -80,7 +91,9 @@ async function preload(id, afterId) {
 export function closeCase() {
   [order, kept] = [[], new Map()];
   sessionStorage.removeItem("order");
-  update({ case: null, wantedCase: null, sheets: [], earlierSheets: [], layout: [], selection: null });
+  forgetLesions();
+  clearHistory();
+  update({ ...freshCase(), wantedCase: null });
 }
 
 export function stepCase(step) {
@@ -90,10 +103,17 @@ export function stepCase(step) {
   location.hash = id;
 }
 
+/** Give up the wait for another case. */
+export function stayWithCase() {
+  if (!state.case || state.wantedCase === state.case.id) return;
+  state.wantedCase = state.case.id;
+  history.replaceState(null, "", `${location.pathname}${location.search}#${state.case.id}`);
+  loadInTurn(state.sheets, state.case.id);
+}
+
 function forgetCase() {
   for (const sheet of [...kept.values(), ...state.earlierSheets]) sheet.forget();
   forgetLesions();
-  clearHistory();
 }
 
 /** Ask again for all that depends on the reader, keeping the pictures and their zoom. */
@@ -103,9 +123,10 @@ export async function refreshCase() {
   const isWanted = () => state.case?.id === shown.id && state.reader === reader;
   const record = await persist("the case", () => get(`cases/${shown.id}`), isWanted);
   if (!record || !isWanted()) return;
-  const idsOf = ({ images }) => images.map(({ id }) => id).join();
-  if (idsOf(record) !== idsOf(shown)) return openCase(shown.id);
+  const idsOf = ({ images, earlier }) => [...images, ...(earlier?.images ?? [])].map(({ id }) => id).join();
+  if (idsOf(record) !== idsOf(shown)) return loadCase(shown.id);
   forgetCase();
+  if (record.locked !== shown.locked || modeFor(record) !== state.mode) clearHistory();
   for (const sheet of state.earlierSheets) sheet.earlierExam = record.earlier ?? sheet.earlierExam;
   update({ case: { ...shown, ...record }, mode: modeFor(record) });
 }
@@ -113,5 +134,5 @@ export async function refreshCase() {
 export function setMode(mode) {
   for (const sheet of state.sheets) sheet.reads.delete(mode);
   clearHistory();
-  update({ mode, selection: null });
+  update({ mode, selection: null, wantedStep: 0 });
 }

@@ -1,26 +1,20 @@
 // Every command with its keys. The toolbar, the keyboard and the help all come from these tables.
 
-import { position, setMode, stepCase } from "./cases.js";
+import { addressOf } from "./api.js";
+import { position, setMode, stayWithCase, stepCase } from "./cases.js";
 import { stepSensitivity } from "./detection-panel.js";
 import { ask } from "./dialog.js";
-import { byId, h } from "./dom.js";
+import { buttonsWith, byId, h } from "./dom.js";
 import { accept, acceptWithMembers, declare, declareShown, history, redo, reject, remove, undo } from "./editing.js";
 import { exportDialog } from "./exporting.js";
 import { showFiltered } from "./finding-panel.js";
-import {
-  fitAll,
-  nextHanging,
-  nextView,
-  showsEarlierExam,
-  toggleEarlierExam,
-  toggleSingle,
-  zoomBy,
-  zoomToActualSize,
-} from "./layout.js";
+import { fitAll, nextHanging, nextView, toggleSingle, zoomBy, zoomToActualSize } from "./layout.js";
+import { studySummary } from "./lesions.js";
 import { lockCase, withdrawOrRestore } from "./locking.js";
+import { toggleFlicker } from "./prior.js";
 import { signIn, signOut } from "./reader.js";
-import { state, update } from "./state.js";
-import { leaveLesion, stepFinding, zoomToFinding } from "./stepping.js";
+import { state, update, visibleSources, warn } from "./state.js";
+import { leaveLesion, stepFinding, togglePrior, zoomToFinding } from "./stepping.js";
 import { arrangeBy, moveCursor, openAtCursor } from "./worklist.js";
 
 const command = (keys, label, run, more) => ({ keys: keys.split(" "), label, run, ...more });
@@ -29,14 +23,17 @@ const tool = (keys, label, name) =>
 const flag = (keys, label, name) =>
   command(keys, label, () => update({ [name]: !state[name] }), { pressed: () => state[name] });
 
+const bothExams = () => [...state.sheets, ...state.earlierSheets];
+
 function nextVoi() {
-  for (const sheet of state.sheets) if (sheet.picture) sheet.voi = (sheet.voi + 1) % sheet.picture.vois.length;
+  for (const sheet of bothExams()) if (sheet.picture) sheet.voi = (sheet.voi + 1) % sheet.picture.vois.length;
   update({ windowDrag: { x: 0, y: 0 } });
 }
 
 function putAway() {
-  for (const sheet of state.sheets) sheet.ruler = null;
-  update({ tool: "select", selection: null, magnifier: false });
+  stayWithCase();
+  for (const sheet of bothExams()) sheet.ruler = null;
+  update({ tool: "select", selection: null, magnifier: false, flicker: null, wantedStep: 0 });
   leaveLesion();
 }
 
@@ -45,13 +42,27 @@ function toggleConsensus() {
   if (!state.case.withheld) setMode(state.mode === "consensus" ? other : "consensus");
 }
 
+const hasReport = () =>
+  !state.case.withheld && state.sources.size > 0 && (!visibleSources().length || Boolean(studySummary()));
+
+function openReport() {
+  if (!hasReport()) return warn("The report needs a detector’s marks of the whole case.");
+  const [[source, thresholds]] = state.sources;
+  open(addressOf(`cases/${state.case.id}/report/${source}`, thresholds), "_blank", "noopener");
+}
+
+function nextSort() {
+  const sorts = buttonsWith("data-sort").flatMap(({ hidden, dataset }) => (hidden ? [] : [dataset.sort]));
+  arrangeBy({ sort: sorts[(sorts.indexOf(state.arrangement.sort) + 1) % sorts.length] });
+}
+
 /** A command that moves a setting of the worklist between two values. */
 const either = (name, one, other) => () => arrangeBy({ [name]: state.arrangement[name] === one ? other : one });
 
 const IN_CASE = {
   "Moving about": {
-    nextFinding: command("Space", "Next lesion or cluster", () => stepFinding(1)),
-    previousFinding: command("Shift+Space", "Previous lesion or cluster", () => stepFinding(-1)),
+    nextFinding: command("Space", "Next lesion, cluster or dispute", () => stepFinding(1)),
+    previousFinding: command("Shift+Space", "The previous one", () => stepFinding(-1)),
     nextCase: command("PageDown .", "Next case", () => stepCase(1), {
       enabled: () => position().index + 1 < position().total,
     }),
@@ -61,7 +72,11 @@ const IN_CASE = {
     nextHanging: command("↓", "Next hanging", () => nextHanging(1)),
     previousHanging: command("↑", "Previous hanging", () => nextHanging(-1)),
     single: command("Enter", "One view alone, and back", toggleSingle),
-    earlierExam: command("H", "The earlier exam beside this one", toggleEarlierExam, { pressed: showsEarlierExam }),
+    earlierExam: command("H", "The earlier exam: a lesion now and then", togglePrior, {
+      pressed: () => state.showPrior,
+    }),
+    flicker: command("J", "Flicker between the two exams", toggleFlicker, { pressed: () => Boolean(state.flicker) }),
+    report: command("Shift+R", "The case’s report", openReport, { enabled: hasReport }),
     worklist: command("Q", "Worklist", () => (location.hash = "")),
   },
   Looking: {
@@ -87,7 +102,7 @@ const IN_CASE = {
     marks: flag("M", "Detectors’ marks on or off", "showMarks"),
     members: flag("T", "Rings inside clusters on or off", "showMembers"),
     annotations: flag("O", "Annotations on or off", "showAnnotations"),
-    arc: flag("X", "The matching arc on or off", "showArc"),
+    band: flag("X", "The matching band on or off", "showBand"),
     moreSensitive: command("]", "More sensitive", () => stepSensitivity(1)),
     lessSensitive: command("[", "Less sensitive", () => stepSensitivity(-1)),
     filtered: command("F", "Filtered images behind the mark", showFiltered),
@@ -114,7 +129,7 @@ const IN_WORKLIST = {
     down: command("↓", "Next row", () => moveCursor(1)),
     up: command("↑", "Previous row", () => moveCursor(-1)),
     open: command("Enter", "Open the case", openAtCursor),
-    sort: command("S", "Sort by score or by name", either("sort", "name", "score")),
+    sort: command("S", "Sort by score, by new lesions or by name", nextSort),
     disputed: command("D", "Only cases with open disputes", either("show", "all", "disputed"), {
       pressed: () => state.arrangement.show === "disputed",
     }),
@@ -159,7 +174,7 @@ function isForControl({ target, key, altKey }) {
 const HOLDABLE = ["undo", "redo"];
 const writes = new Set(Object.keys(IN_CASE.Annotating).filter((name) => !HOLDABLE.includes(name)));
 
-addEventListener("keydown", (event) => {
+addEventListener("keydown", (/** @type {KeyboardEvent & {target: HTMLElement}} */ event) => {
   if (document.querySelector("dialog[open]") || isForControl(event)) return;
   if (event.target.matches("select") && !event.ctrlKey && !event.metaKey) event.preventDefault();
   if (event.target.matches("input, select")) event.target.blur();
@@ -171,22 +186,26 @@ addEventListener("keydown", (event) => {
   found.run();
 });
 
-addEventListener("pointerdown", () => update({ alert: "" }));
+addEventListener("pointerdown", () => update({ alert: "", wantedStep: 0 }));
+
+// Whoever works on the image before her means that case, however long the next one has been on its way.
+byId("case").addEventListener("pointerdown", ({ button }) => button === 0 && stayWithCase(), { capture: true });
 
 // A control that was used with the mouse gives the keyboard back, or Space would work it again.
-addEventListener("pointerup", ({ target }) => {
-  const { activeElement: focused } = document;
+addEventListener("pointerup", (/** @type {PointerEvent & {target: HTMLElement}} */ { target }) => {
+  const focused = /** @type {HTMLElement} */ (document.activeElement);
   if (!target.closest("dialog") && focused.matches("button, [type=range], [type=checkbox]")) focused.blur();
 });
 
-addEventListener("click", ({ target, detail }) => {
-  if (detail && !target.closest("dialog")) document.activeElement.closest("aside [type=checkbox]")?.blur();
+addEventListener("click", (/** @type {MouseEvent & {target: HTMLElement}} */ { target, detail }) => {
+  const focused = document.activeElement.closest("input");
+  if (detail && focused?.matches("aside [type=checkbox]")) focused.blur();
   available()[target.dataset.command]?.run();
 });
 
 export function drawCommands() {
   const commands = available();
-  for (const button of document.querySelectorAll("[data-command]")) {
+  for (const button of buttonsWith("data-command")) {
     const { label, keys, pressed, enabled } = commands[button.dataset.command] ?? {};
     if (label) Object.assign(button, { title: `${label} (${keys[0]})`, disabled: enabled?.() === false });
     if (pressed) button.ariaPressed = String(pressed());

@@ -1,9 +1,8 @@
 // Keeping in touch: with the server, to learn of hangs and of others' changes, and with this browser's other tabs.
 
-import { QUICK_MS, Refusal, get } from "./api.js";
+import { get, QUICK_MS, Refusal } from "./api.js";
 import { refreshCase } from "./cases.js";
-import { signOut } from "./reader.js";
-import { state, update } from "./state.js";
+import { firstSource, state, update } from "./state.js";
 
 const CHECK_EVERY_MS = 3000;
 const base = document.querySelector("base");
@@ -13,13 +12,9 @@ let latest = 0;
 
 export function keepInTouch() {
   tabs = new BroadcastChannel(`calcspot:${state.study.id}`);
-  tabs.onmessage = ({ data: { token, signedOut } }) => {
-    if (token) return useToken(token);
-    return signedOut && signedOut === state.reader ? signOut() : check();
-  };
+  tabs.onmessage = ({ data: { token } }) => (token ? useToken(token) : check());
   tabs.postMessage({ token: new URL(base.href).pathname.replaceAll("/", "") });
   addEventListener("focus", check);
-  addEventListener("readerchange", ({ detail }) => !state.reader && tabs.postMessage({ signedOut: detail.previous }));
   addEventListener("lockchange", () => tabs.postMessage({}));
   timer = setTimeout(check, CHECK_EVERY_MS);
 }
@@ -38,8 +33,6 @@ async function useToken(token) {
   update({ study, sources, tokenExpired: false, serverSilent: false });
   await refreshCase();
 }
-
-export const firstSource = ({ sources }) => new Map(sources.slice(0, 1).map(({ id }) => [id, null]));
 
 export async function useAddress(address) {
   const { port, searchParams } = new URL(address.trim());
@@ -63,7 +56,8 @@ async function check() {
   if (request === latest) timer = setTimeout(check, CHECK_EVERY_MS);
 }
 
-function catchUp({ withheld, locked, revisions }) {
+function catchUp({ withheld, locked, earlier, revisions }) {
+  if (earlier?.withheld !== state.case.earlier?.withheld) return refreshCase();
   if (withheld !== state.case.withheld || locked !== state.case.locked) return refreshCase();
   for (const { id, wantedRead: read, picture } of state.sheets) {
     if (!read || !revisions[id]) continue;

@@ -1,52 +1,57 @@
 // Choosing detectors to compare, and the sensitivity of each.
 
 import { byId, fill, h } from "./dom.js";
-import { colourOf, visibleSources } from "./shapes.js";
-import { redraw, state } from "./state.js";
+import { colourOf } from "./shapes.js";
+import { redraw, state, visibleSources } from "./state.js";
 
-/** The result whose kind of image, film or digital, the slider speaks of: the active view's, or else any view's. */
+/**
+ * The result whose kind of image the slider speaks of: the active view's, or else any view's.
+ * @returns {Marks | undefined}
+ */
 function resultOnScreen({ id }) {
   const sheets = [state.active, ...state.sheets].filter((sheet) => !sheet.refusal && !sheet.earlierExam);
-  return sheets.map((sheet) => sheet.result(id)).find(({ status }) => status === "analysed") ?? { points: [] };
+  return sheets.map((sheet) => sheet.result(id)).find(({ status }) => status === "analysed");
 }
 
-const thresholdOf = (source) => state.sources.get(source.id) ?? resultOnScreen(source).threshold;
+const stopsOf = (source) => resultOnScreen(source)?.stops ?? [];
 
-/** Where the slider stands among the operating points, which are strictest first. */
-const setting = (source) => resultOnScreen(source).points.findLastIndex((one) => one.threshold >= thresholdOf(source));
+/** Where the slider stands among its stops, which are strictest first. Each kind of image has a setting of its own. */
+function setting(source) {
+  const chosen = state.sources.get(source.id)[resultOnScreen(source)?.kind];
+  return stopsOf(source).findIndex((stop) => (chosen === undefined ? stop.is_default : stop.threshold === chosen));
+}
 
-function setPoint(source, index) {
-  const { points, threshold: own } = resultOnScreen(source);
-  const point = points[index];
-  if (point) state.sources.set(source.id, point.threshold === own ? null : point.threshold);
+function setStop(source, index) {
+  const stop = stopsOf(source)[index];
+  if (!stop) return;
+  const [thresholds, { kind }] = [state.sources.get(source.id), resultOnScreen(source)];
+  if (stop.is_default) delete thresholds[kind];
+  else thresholds[kind] = stop.threshold;
   redraw();
 }
 
+const shownSources = () => state.study.sources.filter(({ id }) => visibleSources().includes(id));
+
 export function stepSensitivity(step) {
-  const shown = state.study.sources.filter(({ id }) => visibleSources().includes(id));
-  for (const source of shown) setPoint(source, setting(source) + step);
+  for (const source of shownSources()) setStop(source, setting(source) + step);
 }
 
 function rates(source) {
-  const { points, kind, threshold: own, status } = resultOnScreen(source);
-  if (!status) return "";
-  if (!points.length) return "This model’s rates are not known. Start with --model FILE to set its sensitivity.";
-  const threshold = thresholdOf(source);
-  const point = points.find((one) => one.threshold === threshold) ?? {};
-  const measured = [
-    Number.isFinite(point.sensitivity) && `sensitivity ${point.sensitivity.toFixed(2)}`,
-    Number.isFinite(point.false_per_image) && `${point.false_per_image.toFixed(2)} false marks per image`,
-  ].filter(Boolean);
-  const where = kind ? `on ${kind} images` : "on this model’s test images";
-  const said = measured.length ? `Measured ${where}: ${measured.join(", ")}.` : `Not measured ${where}.`;
-  return `Threshold ${threshold.toFixed(2)}${threshold === own ? " (default)" : ""}. ${said}`;
+  if (!resultOnScreen(source)) return "";
+  const stop = stopsOf(source)[setting(source)];
+  if (!stop) return "This model’s rates are not known. Start with --model FILE to set its sensitivity.";
+  return `Threshold ${stop.threshold.toFixed(2)}${stop.is_default ? " (default)" : ""}. ${stop.rates}`;
 }
 
 function controls(source) {
   const { id, label } = source;
   const checked = state.sources.has(id);
-  const onchange = () => redraw(checked ? state.sources.delete(id) : state.sources.set(id, null));
-  const oninput = ({ target }) => setPoint(source, target.valueAsNumber);
+  const onchange = () => {
+    if (checked) state.sources.delete(id);
+    else state.sources.set(id, {});
+    redraw();
+  };
+  const oninput = ({ target }) => setStop(source, target.valueAsNumber);
   const element = h(
     "div",
     { id: `source-${id}` },
@@ -64,9 +69,9 @@ export function drawDetectionPanel() {
   byId("detection").hidden = !["own", "detector"].includes(state.mode);
   byId("withheld").hidden = !withheld;
   fill(byId("sources"), [withheld, sources, ...state.sources.keys()], () => !withheld && sources.map(controls));
-  for (const source of sources.filter(({ id }) => visibleSources().includes(id))) {
+  for (const source of shownSources()) {
     const element = byId(`source-${source.id}`);
-    const last = resultOnScreen(source).points.length - 1;
+    const last = stopsOf(source).length - 1;
     fill(element.querySelector("p"), rates(source), (text) => text);
     Object.assign(element.querySelector("[type=range]"), { hidden: last < 1, max: last, value: setting(source) });
   }

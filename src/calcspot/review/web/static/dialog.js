@@ -29,7 +29,7 @@ export function ask(title, content, actionLabel, action) {
     dialog.onclose = () => {
       closed.abort();
       dialog.remove();
-      resolve();
+      resolve(undefined);
     };
   });
 }

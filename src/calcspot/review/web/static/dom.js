@@ -1,8 +1,12 @@
 // Building the page. Text goes in as text nodes only, so no name or header can become markup.
 
+/** @returns {any} */
 export const byId = (id) => document.getElementById(id);
 
-/** An element: `h("p.quiet", {title: "Hint"}, "text", child)`. Children that are null or false are left out. */
+/**
+ * An element: `h("p.quiet", {title: "Hint"}, "text", child)`. Children that are null or false are left out.
+ * @returns {any}
+ */
 export function h(selector, ...children) {
   const [tag, ...classes] = selector.split(".");
   const element = document.createElement(tag);
@@ -23,6 +27,12 @@ export function fill(element, facts, build) {
   element.replaceChildren(...present([build(facts)]));
 }
 
+export const write = (id, text) => fill(byId(id), text, () => text);
+
+/** @returns {HTMLButtonElement[]} */
+export const buttonsWith = (attribute) =>
+  [...document.querySelectorAll("button")].filter((one) => one.hasAttribute(attribute));
+
 export const toggle = (label, pressed, onclick, more) =>
   h("button", { ariaPressed: String(pressed), onclick, ...more }, label);
 
@@ -36,7 +46,8 @@ export function menu(label, options, value, onchoose, disabled = false) {
 export const definitions = (rows) =>
   h(
     "dl",
-    rows.filter((row) => row?.[1]).map(([term, value]) => [h("dt", term), h("dd", value)]),
+    rows.filter((row) => row?.[1]).map(([term, value]) => [h("dt", { title: term }, term), h("dd", value)]),
   );
 
+/** @param {number} n */
 export const count = (n, noun) => `${n.toLocaleString("en")} ${noun}${n === 1 ? "" : "s"}`;

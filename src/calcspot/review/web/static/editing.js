@@ -1,9 +1,14 @@
 // What a reader can do to a read, with undo and redo.
 
 import { signIn } from "./reader.js";
-import { holds, selectedShapes, shapesOf } from "./shapes.js";
+import { selectedShapes, shapesOf } from "./shapes.js";
 import { state, update, warn } from "./state.js";
 
+/** @import { Sheet } from "./sheet.js" */
+
+/** @typedef {{sheet: Sheet, sha256: string, changes: Change[]}[]} Step */
+
+/** @type {{done: Step[], undone: Step[]}} */
 export const history = { done: [], undone: [] };
 
 export const clearHistory = () => Object.assign(history, { done: [], undone: [] });
@@ -30,8 +35,10 @@ export function mayEdit() {
 
 /** Whether the reader has these images and their annotations before them. */
 export function isReady(sheets) {
-  const isLeaving = state.wantedCase !== state.case.id;
-  if (isLeaving || sheets.some(({ refusal, read, picture }) => !refusal && !(read && picture))) {
+  if (state.wantedCase !== state.case.id) {
+    return refuse("Nothing was changed: another case is on its way. Click an image or press Escape to stay here.");
+  }
+  if (sheets.some(({ refusal, read, picture }) => !refusal && !(read && picture))) {
     return refuse("Nothing was changed: the case is still loading.");
   }
   return true;
@@ -44,17 +51,25 @@ function takesEdits(sheets) {
   return !sheets.some(({ read }) => read?.confirmed.withdrawn) || refuse("This read is withdrawn. Restore it to edit.");
 }
 
-/** One step of the history. `valuesFor(sheet)` gives new values by id, where null deletes. */
+/**
+ * One step of the history. `valuesFor(sheet)` gives pairs of id and new value, in order, where null deletes.
+ * @param {Sheet[]} sheets
+ */
 function edit(sheets, valuesFor) {
   if (!takesEdits(sheets)) return false;
+  /** @param {Sheet} sheet */
   const changesTo = (sheet) => {
     const { items } = sheet.read;
     const values = valuesFor(sheet);
-    if (items.verdict?.marking === "normal" && Object.values(values).some(isTrue)) {
-      values.verdict = { ...items.verdict, marking: items.verdict.kind === "ruling" ? "readers" : "partial" };
+    if (items.verdict?.marking === "normal" && values.some(([, value]) => isTrue(value))) {
+      values.push(["verdict", { ...items.verdict, marking: items.verdict.kind === "ruling" ? "readers" : "partial" }]);
     }
-    const changes = Object.entries(values).map(([id, after]) => ({ id, before: items[id] ?? null, after }));
-    return { read: sheet.read, sha256: sheet.picture.sha256, changes };
+    const changes = values.map(([id, after]) => {
+      const before = items[id] ?? null;
+      items[id] = after;
+      return { id, before, after };
+    });
+    return { sheet, sha256: sheet.picture.sha256, changes };
   };
   const step = sheets
     .filter(({ refusal }) => !refusal)
@@ -68,20 +83,23 @@ function edit(sheets, valuesFor) {
 
 function apply(step) {
   update({ showAnnotations: true });
-  for (const { read, sha256, changes } of step) read.change(changes, sha256);
+  for (const { sheet, sha256, changes } of step) sheet.read.change(changes, sha256);
 }
 
 function replay(from, to) {
-  if (!from.length || !takesEdits(from.at(-1).map(({ read }) => read.sheet))) return;
+  if (!from.length || !takesEdits(from.at(-1).map(({ sheet }) => sheet))) return;
   const reverse = ({ id, before, after }) => ({ id, before: after, after: before });
-  to.push(from.pop().map((part) => ({ ...part, changes: part.changes.map(reverse) })));
+  to.push(from.pop().map((part) => ({ ...part, changes: part.changes.map(reverse).reverse() })));
   apply(to.at(-1));
 }
 
 export const undo = () => replay(history.done, history.undone);
 export const redo = () => replay(history.undone, history.done);
 
-/** The item that a shape is, or would become. A box gets at least a pixel of width and height. */
+/**
+ * The item that a shape is, or would become. A box gets at least a pixel of width and height.
+ * @param {Shape} shape
+ */
 function itemOf({ sheet, annotation, kind, box, origin }) {
   const limits = [sheet.picture.width - 1, sheet.picture.height - 1];
   const isFlat = kind === "box" && (box[0] === box[2] || box[1] === box[3]);
@@ -91,54 +109,62 @@ function itemOf({ sheet, annotation, kind, box, origin }) {
   return { origin, ...annotation, ...place(kind, inside) };
 }
 
-/** Change shapes, at most one to a sheet. `valuesFor(shape)` gives pairs of id and value. */
+/**
+ * Change shapes, at most one to a sheet. `valuesFor(shape)` gives pairs of id and value.
+ * @param {Shape[]} shapes
+ */
 function editShapes(shapes, valuesFor) {
   const shapeOn = new Map(shapes.map((shape) => [shape.sheet, shape]));
-  if (shapes.length) edit([...shapeOn.keys()], (sheet) => Object.fromEntries(valuesFor(shapeOn.get(sheet))));
+  if (shapes.length) edit([...shapeOn.keys()], (sheet) => valuesFor(shapeOn.get(sheet)));
+  else warn("Nothing was changed: no mark is selected.");
 }
 
-const amended = (shape, changes) => [shape.id, { ...itemOf(shape), ...changes }];
-
-export const amend = (shapes, changes) => editShapes(shapes, (shape) => [amended(shape, changes)]);
-
-/** The detector's calcifications that were accepted with a cluster, and so go with it. Drawn points stay. */
-function acceptedWith(cluster) {
-  if (cluster.kind !== "box") return [];
-  const shapes = shapesOf(cluster.sheet);
-  const members = new Set(cluster.members?.map(({ id }) => id));
-  const others = shapes.filter(({ id, annotation }) => id !== cluster.id && annotation?.box && isTrue(annotation));
-  const belongs = ({ id, box }) =>
-    members.has(id) || (holds(cluster.box, box) && !others.some((other) => holds(other.box, box)));
-  return shapes.filter((shape) => shape.kind === "point" && shape.annotation?.origin && belongs(shape));
+/**
+ * A point that is changed by itself is no longer part of a box. A decision of the consensus is first taken back, so
+ * that making the same one again signs it anew.
+ * @param {Shape} shape
+ */
+function amended(shape, changes) {
+  const item = { ...itemOf(shape), ...(shape.kind === "point" && { part_of: null }), ...changes };
+  return [...(shape.finding && shape.item ? [[shape.id, null]] : []), [shape.id, item]];
 }
+
+export const amend = (shapes, changes) => editShapes(shapes, (shape) => amended(shape, changes));
+
+/**
+ * Take back the points that were accepted with a box.
+ * @param {Shape} box
+ */
+const withoutParts = ({ sheet, id }) =>
+  Object.entries(sheet.read.items).flatMap(([key, item]) => (item.part_of === id ? [[key, null]] : []));
 
 export const accept = () => amend(selectedShapes(), { rejected: false });
 
 export function acceptWithMembers() {
-  editShapes(selectedShapes(), (shape) => {
+  editShapes(selectedShapes(), (/** @type {Shape} */ shape) => {
     const { items } = shape.sheet.read;
-    const disputed = shapesOf(shape.sheet).filter(({ kind, status }) => kind === "point" && status === "disputed");
-    const members = shape.members ?? disputed.filter(({ box }) => shape.kind === "box" && holds(shape.box, box));
-    return [shape, ...members.filter(({ id }) => !items[id])].map((one) => amended(one, { rejected: false }));
+    const disputed = new Set(shape.finding?.members);
+    const members =
+      shape.members?.filter(({ id }) => !items[id]) ?? shapesOf(shape.sheet).filter(({ id }) => disputed.has(id));
+    const parts = members.flatMap((member) => amended(member, { rejected: false, part_of: shape.id }));
+    return [...amended(shape, { rejected: false }), ...parts];
   });
 }
 
-// A reader's own point is simply deleted. In the consensus only a rejection takes a reader's point out.
-export function reject() {
-  const takenOut = (point) => (point.finding ? amended(point, { rejected: true }) : [point.id, null]);
-  editShapes(selectedShapes(), (shape) => [amended(shape, { rejected: true }), ...acceptedWith(shape).map(takenOut)]);
-}
+export const reject = () =>
+  editShapes(selectedShapes(), (shape) => [...amended(shape, { rejected: true }), ...withoutParts(shape)]);
 
+/** In the consensus only a rejection takes out what readers marked. */
 export function remove() {
   const shapes = selectedShapes();
   if (shapes.some(({ finding, item }) => finding && !item)) return reject();
-  const stored = (some) => some.filter(({ item }) => item);
-  editShapes(stored(shapes), (shape) => stored([shape, ...acceptedWith(shape)]).map(({ id }) => [id, null]));
+  const stored = shapes.filter(({ item }) => item);
+  if (stored.length) editShapes(stored, (shape) => [[shape.id, null], ...withoutParts(shape)]);
 }
 
 export function add(sheet, kind, box) {
   const id = newId();
-  if (edit([sheet], () => ({ [id]: place(kind, box) }))) update({ selection: { sheet, id } });
+  if (edit([sheet], () => [[id, place(kind, box)]])) update({ selection: { sheet, id } });
 }
 
 export function declare(sheets, changes) {
@@ -147,15 +173,17 @@ export function declare(sheets, changes) {
   if (changes.marking === "normal" && marked) {
     return warn(`${marked.label} has marks, so it is not free of calcifications. Delete or reject them first.`);
   }
-  const unset = (sheet) => (state.mode === "consensus" ? NO_RULING : sheet.declaration);
-  edit(sheets, (sheet) => ({ verdict: { ...(sheet.read.items.verdict ?? unset(sheet)), ...changes } }));
+  edit(sheets, (sheet) => {
+    const isRuling = state.mode === "consensus";
+    const before = sheet.read.items.verdict ?? (isRuling ? NO_RULING : sheet.declaration);
+    const unruled = Object.fromEntries(Object.keys(changes).map((name) => [name, "readers"]));
+    const isRepeated = isRuling && Object.entries(changes).some(([name, value]) => before[name] === value);
+    return [...(isRepeated ? [unruled] : []), changes].map((fields) => ["verdict", { ...before, ...fields }]);
+  });
 }
 
 /** Declare the present exam's views on screen. */
-export function declareShown(marking) {
-  const present = state.layout.flat().filter(({ earlierExam }) => !earlierExam);
-  declare(present, { marking });
-}
+export const declareShown = (marking) => declare(state.layout.flat(), { marking });
 
 /** Let the consensus follow the readers' declarations again. */
-export const dropRuling = (sheet) => edit([sheet], () => ({ verdict: null }));
+export const dropRuling = (sheet) => edit([sheet], () => [["verdict", null]]);

@@ -3,7 +3,7 @@
 import { get, post } from "./api.js";
 import { ask } from "./dialog.js";
 import { count, h, menu } from "./dom.js";
-import { allSaved } from "./outbox.js";
+import { allSaved, unsavedCount } from "./outbox.js";
 
 export async function exportDialog() {
   const choices = await get("exports");
@@ -30,6 +30,7 @@ export async function exportDialog() {
         `${count(images, "image")}, ${count(calcifications, "calcification")} and ${count(clusters, "cluster")} are in`,
       ),
       h("p", h("strong.folder", folder)),
+      unsavedCount() > 0 && h("p.bad", `Not in it: ${count(unsavedCount(), "refused edit")}, kept in this browser.`),
       notes.map((note) => h("p.bad", note)),
       leftOut.map((reason) => h("p.bad", `Left out: ${reason}`)),
     ]);

@@ -2,15 +2,16 @@
 
 import { get } from "./api.js";
 import { centreOf, sizeMm } from "./camera.js";
+import { consensusSummary, labelDetails, opinionsOn } from "./consensus-panel.js";
 import { ask } from "./dialog.js";
-import { byId, count, definitions, fill, h, menu, toggle } from "./dom.js";
+import { byId, count, definitions, fill, h, menu, toggle, write } from "./dom.js";
 import { accept, amend, reject, remove } from "./editing.js";
-import { lesionDetails } from "./lesion-details.js";
+import { changeInWords, lesionDetails } from "./lesion-details.js";
 import { lesions, selectedLesion, studySummary } from "./lesions.js";
 import { Pane } from "./pane.js";
-import { selectedShape, selectedShapes, tour, visibleSources } from "./shapes.js";
-import { state, warn } from "./state.js";
-import { fieldMm, isPresentStop } from "./stepping.js";
+import { selectedShape, selectedShapes } from "./shapes.js";
+import { isSelected, state, visibleSources, warn } from "./state.js";
+import { fieldMm, LABELS, otherStops } from "./stepping.js";
 
 export const PATHOLOGIES = [
   [null, "Pathology –"],
@@ -18,7 +19,9 @@ export const PATHOLOGIES = [
   ["malignant", "Malignant"],
 ];
 
+/** @type {Pane | null} */
 let inset = null;
+let insetShows = "";
 
 export async function showFiltered() {
   const shape = selectedShape();
@@ -27,7 +30,7 @@ export async function showFiltered() {
     return warn("Select a mark first. Filtered images need the marks to be on show.");
   const gallery = h("div.filtered", h("p.quiet", "Filtering the image…"));
   const { label } = state.study.sources.find(({ id }) => id === source);
-  ask(`Behind the mark: ${label}, ${fieldMm(shape).toFixed(0)} mm across`, gallery);
+  ask(`Behind the mark in ${shape.sheet.fullLabel}: ${label}, ${fieldMm(shape).toFixed(0)} mm across`, gallery);
   const figure = ({ name, png, range }) =>
     h("figure", h("img", { src: png, alt: name }), h("figcaption", name, h("p.quiet", range)));
   const query = { ...centreOf(shape.box), side_mm: fieldMm(shape) };
@@ -38,7 +41,7 @@ export async function showFiltered() {
   gallery.replaceChildren(...figures);
 }
 
-function drawInset(shape) {
+export function drawInset(shape) {
   const wanted = shape?.sheet.picture ? shape : null;
   byId("inset").hidden = !wanted;
   if (inset?.sheet !== wanted?.sheet) {
@@ -48,16 +51,17 @@ function drawInset(shape) {
   }
   if (!inset) return;
   // The view holds still while a mark in it is picked or dragged.
-  if (inset.shown !== shape.id && !(inset.pointer && shape.kind === "point")) {
+  if (insetShows !== shape.id && !(inset.pointer && shape.kind === "point")) {
     inset.holder.camera = { centre: centreOf(shape.box), zoom: Math.min(...inset.size) / fieldMm(shape) };
   }
-  inset.shown = shape.id;
+  insetShows = shape.id;
   inset.draw();
 }
 
-function measurements({ sheet, kind, box, mark, finding, origin }) {
+/** @param {Shape} shape */
+function measurements(shape) {
+  const { sheet, kind, box, mark, origin } = shape;
   const made = mark?.measurements;
-  const everybody = Object.keys(sheet.read?.confirmed.opinions ?? {});
   const size =
     sheet.picture &&
     kind === "box" &&
@@ -75,8 +79,7 @@ function measurements({ sheet, kind, box, mark, finding, origin }) {
     ["Type", mark?.type],
     ["Diameter", mark?.diameter_mm && `${mark.diameter_mm.toFixed(2)} mm`],
     ["Pixel", kind === "point" && `x ${box[0]}, y ${box[1]}`],
-    finding && ["Marked by", finding.readers.join(", ") || "the consensus alone"],
-    finding && ["Not by", everybody.filter((name) => !finding.readers.includes(name)).join(", ")],
+    ...opinionsOn(shape),
   ];
 }
 
@@ -87,6 +90,7 @@ function decisions(shapes) {
   const isJudged = shapes.some(({ item, finding }) => !item || item.origin || item.rejected || finding);
   const pathologies = new Set(shapes.map(({ annotation }) => annotation?.pathology ?? null));
   const pathology = pathologies.size === 1 ? [...pathologies][0] : null;
+  const options = state.mode === "consensus" ? [...PATHOLOGIES, ["unknown", "Cannot be told"]] : PATHOLOGIES;
   const setPathology = (chosen) => amend(selectedShapes(), { pathology: chosen });
   return [
     h(
@@ -103,26 +107,18 @@ function decisions(shapes) {
     ),
     shapes.length > 1 && h("p.quiet.small", "A decision holds for both views. Click a mark to judge it alone."),
     shapes[0].kind === "box" &&
-      all("accepted", "agreed") &&
-      menu("Cluster’s pathology", PATHOLOGIES, pathology, setPathology, disabled),
+      (all("accepted", "agreed") || shapes[0].finding?.dispute === "pathology") &&
+      menu("Cluster’s pathology", options, pathology, setPathology, disabled),
   ];
 }
 
-function consensusSummary() {
-  if (state.sheets.some(({ awaitsRead }) => awaitsRead)) return "Loading the reads…";
-  const states = state.sheets.flatMap(({ read }) => read?.confirmed.findings ?? []).map((one) => one.state);
-  const among = (...wanted) => states.filter((one) => wanted.includes(one)).length;
-  return `${among("agreed")} agreed, ${among("disputed")} disputed, ${among("accepted", "rejected")} settled.`;
-}
-
-function summary(stops) {
+function summary() {
   if (state.mode === "consensus") return consensusSummary();
-  const [found, study] = [lesions().length, studySummary()];
-  const others = stops.length - found;
+  const [found, others, study] = [lesions().length, otherStops().length, studySummary()];
+  if (visibleSources().length && !study) return "Analysing…";
   const counts = [found && count(found, "lesion"), others && count(others, found ? "other cluster" : "cluster")];
-  if (stops.length) return `${counts.filter(Boolean).join(" and ")}. Press Space to step through.`;
+  if (found || others) return `${counts.filter(Boolean).join(" and ")}. Press Space to step through.`;
   if (!visibleSources().length) return "Press P for a calcification, or B for a cluster’s box.";
-  if (!study) return "Analysing…";
   const counted = state.sheets.filter(({ notCounted }) => !notCounted);
   const isAnalysed = (sheet) =>
     !sheet.refusal && visibleSources().every((id) => sheet.result(id).status === "analysed");
@@ -130,25 +126,39 @@ function summary(stops) {
   return whole ? `${state.study.nothing_marked}.` : "Not every image was analysed.";
 }
 
-function title(shape, lesion, stops) {
+/** @param {Lesion} [lesion] */
+function title(lesion) {
+  if (lesion) return `Lesion ${lesion.number} of ${studySummary().lesions.length}`;
+  const stops = otherStops();
+  const shape = selectedShape() ?? stops.find(isSelected);
   if (!shape) return "Findings";
-  if (lesion) return `Lesion ${stops.findIndex(isPresentStop) + 1} of ${lesions().length}`;
-  const others = stops.slice(lesions().length);
-  const number = others.findIndex(isPresentStop) + 1;
-  const noun = shape.kind === "point" ? "Calcification" : "Cluster";
-  return `${noun}${number ? ` ${number} of ${others.length}` : ""} · ${shape.sheet.label}`;
+  const number = stops.findIndex(isSelected) + 1;
+  const noun = { point: "Calcification", box: "Cluster", [LABELS]: "Assessment" }[shape.kind];
+  return `${noun}${number ? ` ${number} of ${stops.length}` : ""} · ${shape.sheet.fullLabel}`;
 }
 
 export function drawFindingPanel() {
-  const [shape, shapes, stops] = [selectedShape(), selectedShapes(), tour()];
+  const [shape, shapes, { selection }] = [selectedShape(), selectedShapes(), state];
   const lesion = shape && selectedLesion();
-  fill(byId("finding-title"), title(shape, lesion, stops), (text) => text);
-  drawInset(state.selection?.wholeLesion ? null : shape);
+  write("finding-title", title(lesion));
+  byId("finding-title").classList.toggle("warning", Boolean(shape?.sheet.earlierExam));
+  drawInset(selection?.wholeLesion ? null : shape);
   fill(byId("gaps"), studySummary()?.gaps ?? [], (gaps) => gaps.map((gap) => h("p.bad", gap)));
-  if (!shape) return fill(byId("finding"), summary(stops), (text) => h("p.quiet", text));
-  const judged = shapes.map(({ id, status, annotation }) => [id, status, annotation]);
-  const facts = [measurements(shape), lesion?.sentence, lesion?.sightings.length, judged, state.mode, visibleSources()];
-  fill(byId("finding"), facts, () => [
+  const read = selection?.id === LABELS ? selection.sheet.read?.confirmed : null;
+  if (read?.labels.length) {
+    return fill(byId("finding"), [state.case.opened, selection.sheet.id, read.revision], () =>
+      labelDetails(selection.sheet),
+    );
+  }
+  if (!shape) return fill(byId("finding"), summary(), (text) => h("p.quiet", text));
+  const judged = shapes.map(({ sheet, id, status, annotation }) => [sheet.id, id, status, annotation]);
+  const told = lesion && [
+    lesion.sentence,
+    lesion.number,
+    lesion.sightings.map(({ marked }) => marked),
+    changeInWords(lesion),
+  ];
+  fill(byId("finding"), [measurements(shape), told, judged, state.mode, visibleSources()], () => [
     lesion ? lesionDetails(lesion) : definitions(measurements(shape)),
     shapes.length > 0 && decisions(shapes),
   ]);

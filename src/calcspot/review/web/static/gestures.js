@@ -14,6 +14,8 @@ const [MIDDLE_BUTTON, RIGHT_BUTTON] = [1, 2];
 export function startGesture(pane, start, button) {
   if (button === RIGHT_BUTTON) return windowing(pane, start);
   if (button === MIDDLE_BUTTON) return panning(pane, start);
+  // Nothing is drawn on a picture that is the earlier exam's half of the time.
+  if (state.flicker && ["point", "box", "ruler"].includes(state.tool)) update({ flicker: null });
   return TOOLS[state.tool](pane, start);
 }
 
@@ -70,6 +72,11 @@ function drafting({ sheet }, { id, kind }, boxAt, finish, onClick) {
   };
 }
 
+/**
+ * @param {import("./pane.js").Pane} pane
+ * @param {Point} start
+ * @param {{shape: Shape, corner?: boolean}} hit
+ */
 function moving(pane, start, { shape, corner }) {
   const from = pixelUnder(pane, start);
   const [x0, y0, x1, y1] = shape.box;
@@ -95,7 +102,7 @@ function moving(pane, start, { shape, corner }) {
 const TOOLS = {
   select(pane, start) {
     const hit = shapeAt(pane, start);
-    if (hit?.grip && hit.shape.item && state.mode !== "blind") return moving(pane, start, hit);
+    if (hit?.grip && hit.shape.item && state.mode !== "blind" && !state.flicker) return moving(pane, start, hit);
     return panning(pane, start, () => (hit || !pane.isInset) && select(hit?.shape));
   },
 

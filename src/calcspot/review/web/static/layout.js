@@ -1,13 +1,18 @@
 // Which images are on screen, at one scale, with their chest walls meeting.
 
-import { Projection, actualZoom, centreOf, sizeMm } from "./camera.js";
+import { actualZoom, centreOf, Projection, sizeMm } from "./camera.js";
 import { captionPane } from "./captions.js";
-import { byId, fill, toggle } from "./dom.js";
+import { byId, fill, h, toggle } from "./dom.js";
 import { Pane } from "./pane.js";
-import { state, update, warn } from "./state.js";
+import { align } from "./prior.js";
+import { state, update } from "./state.js";
+
+/** @import { Sheet } from "./sheet.js" */
 
 const FILL = 0.94;
+/** @type {Pane[]} */
 let panes = [];
+let arranged = [];
 
 /** The ways to hang a case: two pairs at a time, then each pair alone. */
 export function hangings(record, sheets) {
@@ -23,32 +28,67 @@ export function hangings(record, sheets) {
   return [...overviews, ...pairs.map((pair, index) => ({ label: record.pair_labels[index], layout: [pair] }))];
 }
 
-/** Each pair with the earlier exam's same views on its outer sides, or failing any twins, the two exams in a row. */
-function comparisons() {
-  const { case: record, sheets, earlierSheets } = state;
-  const pairs = record.pairs.map((pair) => pair.map((position) => sheets[position]));
+/** The present exam's sheets, in the order in which they hang. */
+export const hungOrder = () => state.case.pairs.flat().map((position) => state.sheets[position]);
+
+// Without a known side, the order of a pair comes from where each chest wall is.
+const wallsMeeting = (pair) =>
+  pair.every(({ picture }) => picture)
+    ? pair.toSorted((a, b) => b.picture.hanging.wall_right - a.picture.hanging.wall_right)
+    : pair;
+
+/**
+ * Rows of groups of sheets. The earlier exam's views hang at the outer sides of one group, and under several, where null
+ * keeps the place of a view that it lacks.
+ * @returns {Sheet[][][]}
+ */
+function rows() {
+  const groups = state.layout.map(wallsMeeting);
+  if (!state.showPrior) return [groups];
+  if (!state.earlierSheets.some(({ twin }) => twin))
+    return [groups, state.earlierSheets.slice(0, 4).map((one) => [one])];
+  if (groups.length > 1) return [groups, groups.map((group) => group.map(({ twin }) => twin))];
   const outside = (sheet) => (sheet?.twin ? [[sheet.twin]] : []);
-  const matched = pairs
-    .filter((pair) => pair.some(({ twin }) => twin))
-    .map((pair) => ({ layout: [...outside(pair[0]), pair, ...outside(pair[1])] }));
-  return matched.length || !earlierSheets.length ? matched : [{ layout: [earlierSheets.slice(0, 2), pairs[0]] }];
+  return [[...outside(groups[0][0]), groups[0], ...outside(groups[0][1])]];
 }
 
-export const showsEarlierExam = () => state.layout.flat().some(({ earlierExam }) => earlierExam);
+export const onScreen = () => rows().flat(2).filter(Boolean);
 
-const choices = () => [...hangings(state.case, state.sheets), ...comparisons()];
+/** The width and height of a pane of the present exam, in device pixels. */
+export function paneSize() {
+  const [all, { clientWidth, clientHeight }] = [rows(), byId("panes")];
+  return [clientWidth / all[0].flat().length, clientHeight / all.length].map((side) => side * devicePixelRatio);
+}
+
+const choices = () => hangings(state.case, state.sheets);
 const idsOf = (layout) =>
   layout
     .flat()
     .map(({ id }) => id)
     .join();
 
+/** The sheet of the present exam that stands for this one. */
+const presentOf = (sheet) => (sheet?.earlierExam ? (sheet.twin ?? state.layout[0][0]) : sheet);
+
+/** What has left the screen is no longer active, and if it is of the earlier exam, no longer selected. */
+function keepToScreen(active) {
+  const [shown, { selection }] = [onScreen(), state];
+  const isGone = selection?.sheet.earlierExam && !shown.includes(selection.sheet);
+  active = [active, presentOf(active), state.layout[0][0]].find((sheet) => shown.includes(sheet));
+  update({ active, selection: isGone ? null : selection, pointedAt: null });
+}
+
+/** @param {Sheet[][]} layout */
 export function hang(layout, active = state.active) {
   for (const sheet of [...state.sheets, ...state.earlierSheets]) sheet.camera = null;
-  const shown = layout.flat();
-  active = shown.includes(active) ? active : (shown.find(({ earlierExam }) => !earlierExam) ?? shown[0]);
-  update({ layout, layoutBefore: null, active, pointedAt: null });
-  for (const sheet of shown) if (sheet.earlierExam) sheet.load();
+  update({ layout, layoutBefore: null });
+  keepToScreen(active);
+}
+
+/** The earlier exam stays through every hanging, until it is turned off. */
+export function showPrior(isShown) {
+  update({ showPrior: isShown });
+  keepToScreen(state.active);
 }
 
 /** Fit the views on screen. After a lesion, the way back is kept. */
@@ -56,14 +96,6 @@ export function fitAll() {
   const { layout, layoutBefore } = state;
   hang(layout);
   update({ layoutBefore });
-}
-
-/** Show the earlier exam beside the active view, or go back to the first hanging. */
-export function toggleEarlierExam() {
-  const all = comparisons();
-  if (!all.length) return warn("No earlier exam of this woman is in the folder.");
-  if (showsEarlierExam()) return hang(choices()[0].layout);
-  hang((all.find(({ layout }) => layout.flat().includes(state.active)) ?? all[0]).layout);
 }
 
 export function nextHanging(step) {
@@ -74,16 +106,19 @@ export function nextHanging(step) {
 
 const firstWith = (sheet) => choices().find(({ layout }) => layout.flat().includes(sheet)).layout;
 
-export const toggleSingle = () => hang(state.layout.flat().length > 1 ? [[state.active]] : firstWith(state.active));
+export function toggleSingle() {
+  const sheet = presentOf(state.active);
+  hang(state.layout.flat().length > 1 ? [[sheet]] : firstWith(sheet));
+}
 
 export function reveal(sheet) {
-  if (!state.layout.flat().includes(sheet)) hang(state.layout.flat().length > 1 ? firstWith(sheet) : [[sheet]]);
+  if (!onScreen().includes(sheet)) hang(state.layout.flat().length > 1 ? firstWith(sheet) : [[sheet]]);
   update({ active: sheet });
 }
 
 export function nextView(step) {
-  const order = state.case.pairs.flat().map((position) => state.sheets[position]);
-  reveal(order.at((order.indexOf(state.active) + step) % order.length));
+  const order = hungOrder();
+  reveal(order.at((order.indexOf(presentOf(state.active)) + step) % order.length));
 }
 
 /** Zoom the view under the pointer, or else the active one, to `zoomFor(pane)`. */
@@ -95,26 +130,43 @@ function zoom(zoomFor) {
 export const zoomBy = (factor) => zoom((pane) => pane.camera.zoom * factor);
 export const zoomToActualSize = () => zoom((pane) => actualZoom(pane.sheet.picture));
 
-// Without a known side, the order of a pair comes from where each chest wall is.
-const wallsMeeting = (pair) =>
-  pair.every(({ picture }) => picture)
-    ? pair.toSorted((a, b) => b.picture.hanging.wall_right - a.picture.hanging.wall_right)
-    : pair;
+export function closePanes() {
+  for (const pane of panes) pane.close();
+  [panes, arranged] = [[], []];
+  byId("panes").replaceChildren();
+}
 
 function arrange() {
-  const groups = state.layout.map(wallsMeeting);
-  const sheets = groups.flat();
-  if (sheets.length === panes.length && sheets.every((sheet, index) => sheet === panes[index].sheet)) return;
-  for (const pane of panes) pane.close();
-  panes = groups.flatMap((group) =>
-    group.map((sheet, index) => {
-      const pane = Object.assign(new Pane(sheet), { paired: group.length > 1 });
-      pane.element.classList.toggle("starts-pair", index === 0);
-      pane.element.ondblclick = () => state.tool === "select" && toggleSingle();
-      return pane;
-    }),
+  const all = rows();
+  const wanted = all.flatMap((row) => row.flatMap((group) => [...group, "|"]));
+  if (wanted.length === arranged.length && wanted.every((sheet, index) => sheet === arranged[index])) return;
+  closePanes();
+  arranged = wanted;
+  const cell = (sheet, index, group) => {
+    if (!sheet) return h("div.gap");
+    const pane = Object.assign(new Pane(sheet), { paired: group.length > 1 });
+    pane.element.classList.toggle("starts-pair", index === 0);
+    pane.element.ondblclick = () => state.tool === "select" && toggleSingle();
+    panes.push(pane);
+    return pane.element;
+  };
+  byId("panes").append(
+    ...all.map((row) =>
+      h(
+        "div.panes-row",
+        row.map((group) => group.map(cell)),
+      ),
+    ),
   );
-  byId("panes").replaceChildren(...panes.map(({ element }) => element));
+}
+
+function followPresent() {
+  for (const sheet of state.sheets) align(sheet);
+  for (const sheet of onScreen().filter(({ earlierExam }) => earlierExam)) {
+    sheet.load();
+    const { twin } = sheet;
+    if (sheet.picture && twin?.picture) sheet.camera = twin.camera && twin.twinCamera(twin.camera);
+  }
 }
 
 function fit() {
@@ -134,7 +186,7 @@ function fit() {
 }
 
 export function drawLayout() {
-  const all = hangings(state.case, state.sheets);
+  const all = choices();
   byId("earlier-exam").hidden = !state.earlierSheets.length;
   fill(
     byId("layouts"),
@@ -146,6 +198,7 @@ export function drawLayout() {
       ),
   );
   arrange();
+  followPresent();
   fit();
   for (const pane of panes) {
     pane.draw();

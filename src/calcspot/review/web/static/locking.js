@@ -5,7 +5,7 @@ import { refreshCase } from "./cases.js";
 import { ask } from "./dialog.js";
 import { h } from "./dom.js";
 import { isReady } from "./editing.js";
-import { allSaved } from "./outbox.js";
+import { allSaved, refusedEdits } from "./outbox.js";
 import { signIn } from "./reader.js";
 import { state } from "./state.js";
 
@@ -15,9 +15,12 @@ async function sendAfterEdits(route, body, cancelled) {
   await allSaved();
   // Asking first shows that the server answers, and that the read is the one on screen.
   const reads = sheets.map(({ read }) => read).filter(Boolean);
+  if (refusedEdits().some((edit) => reads.some((read) => read.isFor(edit)))) {
+    throw new Error("An edit of this case is not saved. Cancel, and try it again or discard it.");
+  }
   const answers = await Promise.all(reads.map((read) => read.fetch()));
   const changed = reads.some(({ confirmed }, index) => confirmed.revision !== answers[index].revision);
-  reads.forEach((read, index) => read.accept(answers[index]));
+  for (const [index, read] of reads.entries()) read.accept(answers[index]);
   if (cancelled.aborted) return;
   if (changed) throw new Error("The read was changed elsewhere. Cancel, and look at it again.");
   await post(`cases/${record.id}/${route}`, body, { reader });

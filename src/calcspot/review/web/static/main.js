@@ -2,24 +2,23 @@
 
 import { get, persist } from "./api.js";
 import { drawBanner } from "./banner.js";
-import { closeCase, openCase, position, refreshCase } from "./cases.js";
+import { closeCase, openCase, position, refreshCase, restoreOrder } from "./cases.js";
 import { drawCommands } from "./commands.js";
-import { firstSource, keepInTouch } from "./connection.js";
+import { keepInTouch } from "./connection.js";
 import { drawDetectionPanel } from "./detection-panel.js";
-import { byId, fill } from "./dom.js";
-import { drawFindingPanel } from "./finding-panel.js";
-import { drawLayout } from "./layout.js";
-import { studySummary } from "./lesions.js";
+import { byId, fill, write } from "./dom.js";
+import { drawFindingPanel, drawInset } from "./finding-panel.js";
+import { closePanes, drawLayout, onScreen } from "./layout.js";
+import { awaitsChanges, awaitsLesions } from "./lesions.js";
 import { allSaved } from "./outbox.js";
 import { drawReadPanel } from "./read-panel.js";
-import { enrol, signIn } from "./reader.js";
-import { visibleSources } from "./shapes.js";
-import { onRedraw, state, update, warn } from "./state.js";
+import { resumeReader, signIn } from "./reader.js";
+import { firstSource, freshSettings, onRedraw, redraw, state, update, warn } from "./state.js";
+import { stepFinding } from "./stepping.js";
 import { drawWorklist, loadWorklist, resetWorklist, restoreArrangement, setCursor } from "./worklist.js";
 
-const write = (id, text) => fill(byId(id), text, () => text);
-
 function drawCase() {
+  if (state.wantedStep) stepFinding(state.wantedStep);
   const { index, total } = position();
   write("case-title", state.case.title);
   byId("case-title").title = state.case.title;
@@ -30,13 +29,22 @@ function drawCase() {
   drawFindingPanel();
   drawDetectionPanel();
   drawReadPanel();
-  const awaitsLesions = visibleSources().length > 0 && !studySummary();
-  byId("case").ariaBusy = String(awaitsLesions || state.sheets.some(({ isLoading }) => isLoading));
+  const isLoading = [...state.sheets, ...onScreen()].some((sheet) => sheet.isLoading);
+  byId("case").ariaBusy = String(isLoading || awaitsLesions() || awaitsChanges());
+}
+
+/** Hidden is not enough: nothing of a closed case stays in the page. */
+function wipeCase() {
+  closeCase();
+  closePanes();
+  drawInset(null);
+  const parts = "case-title case-date finding-title gaps finding declarations outcome sources image";
+  for (const id of parts.split(" ")) fill(byId(id), null, () => []);
+  Object.assign(byId("case-title"), { title: "" });
+  byId("case").ariaBusy = "true";
 }
 
 function draw() {
-  drawBanner();
-  if (!state.study) return;
   document.body.classList.toggle("in-case", Boolean(state.case));
   write("reader", state.reader ? `${state.reader}${state.adjudicator ? " (adjudicator)" : ""}` : "Sign in");
   byId("sign-out").hidden = !state.reader;
@@ -53,17 +61,17 @@ function route() {
       throw error;
     });
   }
-  if (state.case) setCursor(position().index);
-  closeCase();
+  if (state.case) setCursor(state.case.id);
+  wipeCase();
   return loadWorklist();
 }
 
 /** Nothing that one reader was shown stays for the next. Somebody who signs in to annotate keeps the open case. */
-function changeReader({ detail: { previous } }) {
-  update({ mode: "own", selection: null });
+function changeReader(/** @type {CustomEvent} */ { detail: { previous } }) {
   if (!previous && state.case) return refreshCase();
-  closeCase();
-  update({ sources: firstSource(state.study), tool: "select" });
+  for (const dialog of previous ? document.querySelectorAll("dialog") : []) dialog.close();
+  wipeCase();
+  update({ ...freshSettings(), sources: firstSource(state.study) });
   history.replaceState(null, "", location.pathname + location.search);
   return resetWorklist();
 }
@@ -71,13 +79,16 @@ function changeReader({ detail: { previous } }) {
 addEventListener("unhandledrejection", ({ reason }) => warn(`That did not work: ${reason.message}.`));
 
 async function start() {
-  onRedraw(draw);
-  const remembered = sessionStorage.getItem("reader");
-  const [study] = await persist("the study", () => Promise.all([get("study"), remembered && enrol(remembered)]));
+  onRedraw(drawBanner);
+  const study = await persist("the study", () => get("study"));
   byId("folder").textContent = study.title;
   for (const element of document.querySelectorAll(".notice")) element.textContent = study.notice;
   update({ study, sources: firstSource(study) });
+  await persist("the reader", resumeReader);
+  onRedraw(draw);
   restoreArrangement();
+  restoreOrder();
+  redraw();
   addEventListener("hashchange", route);
   addEventListener("readerchange", changeReader);
   keepInTouch();

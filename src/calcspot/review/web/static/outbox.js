@@ -1,18 +1,36 @@
 // Edits on their way to the server. Each is also in the browser's storage until the server confirms it, so it outlives
 // its tab. Every tab sends every edit, oldest first; the server knows one that comes twice by its id.
 
-import { QUICK_MS, RETRY_MS, Refusal, pause, post } from "./api.js";
+import { pause, post, QUICK_MS, RETRY_MS, Refusal } from "./api.js";
 import { redraw, state, update, warn } from "./state.js";
 
-/** By id. An edit is `{id, path, reader, image, sha256, blind, changes}`, with a `refusal` once it has been refused. */
+/**
+ * @typedef {object} Edit
+ * @property {string} id
+ * @property {string} path
+ * @property {string} reader
+ * @property {string} image In words.
+ * @property {string} sha256
+ * @property {boolean} blind
+ * @property {Change[]} changes
+ * @property {string | null} [refusal] Why the server refused it.
+ * @property {boolean} [overwrite] Whether it prevails over what was saved since it was made.
+ */
+
+/** @type {Map<string, Edit>} */
 const edits = new Map();
 let sending = null;
 
 const prefix = () => `edit:${state.study.id}:`;
 const inOrder = () => [...edits.values()].sort((a, b) => (a.id < b.id ? -1 : 1));
 
-export const waitingEdits = () => inOrder().filter(({ refusal }) => !refusal);
-export const refusedEdits = () => inOrder().filter(({ refusal }) => refusal);
+const unsent = () => inOrder().filter(({ refusal }) => !refusal);
+const isMine = ({ reader }) => reader === state.reader;
+
+// A reader is shown only her own. Those of a reader who has left are still sent, or wait for her if they are refused.
+export const waitingEdits = () => unsent().filter(isMine);
+export const refusedEdits = () => inOrder().filter((edit) => edit.refusal && isMine(edit));
+export const unsavedCount = () => edits.size;
 
 function keep(edit) {
   edits.set(edit.id, edit);
@@ -29,7 +47,7 @@ function drop({ id }) {
 }
 
 export function submit(edit) {
-  const time = Math.max(Date.now(), ...[...edits.keys()].map((id) => parseInt(id) + 1));
+  const time = Math.max(Date.now(), ...[...edits.keys()].map((id) => parseInt(id, 10) + 1));
   keep({ ...edit, id: `${time}-${crypto.getRandomValues(new Uint32Array(2)).join("")}` });
   send();
 }
@@ -46,7 +64,7 @@ function adopt(text) {
 }
 
 export function retryRefused() {
-  for (const edit of refusedEdits()) keep({ ...edit, refusal: null });
+  for (const edit of refusedEdits()) keep({ ...edit, refusal: null, overwrite: true });
   send();
 }
 
@@ -62,16 +80,17 @@ function send() {
 
 async function sendAll() {
   await null; // so that `sending` is set before it can be cleared
-  while (waitingEdits().length) await deliver(waitingEdits()[0]);
+  while (unsent().length) await deliver(unsent()[0]);
   sending = null;
-  update({ saveFailure: "", storageFull: false });
+  update({ saveFailure: "", storageFull: state.storageFull && edits.size > 0 });
 }
 
+/** @param {Edit} edit */
 async function deliver(edit) {
-  const { id, path, reader, sha256, changes } = edit;
+  const { id, path, reader, sha256, changes, overwrite } = edit;
   let answer = null;
   try {
-    answer = await post(path, { id, sha256, changes }, { reader }, { limitMs: QUICK_MS });
+    answer = await post(path, { id, sha256, changes, overwrite }, { reader }, { limitMs: QUICK_MS });
     drop(edit);
   } catch (error) {
     if (!(error instanceof Refusal)) {
@@ -80,7 +99,7 @@ async function deliver(edit) {
     }
     keep({ ...edit, refusal: error.message });
   }
-  if (edit.blind && answer?.saved_after_lock) {
+  if (isMine(edit) && edit.blind && answer?.saved_after_lock) {
     warn(`${edit.image} had been locked in another tab. Your edit is saved, but is not part of the blind read.`);
   }
   dispatchEvent(new CustomEvent("editanswered", { detail: { edit, answer } }));
@@ -95,4 +114,4 @@ addEventListener("storage", ({ key, newValue }) => {
   send();
 });
 
-addEventListener("beforeunload", (event) => waitingEdits().length && event.preventDefault());
+addEventListener("beforeunload", (event) => (unsent().length || state.storageFull) && event.preventDefault());

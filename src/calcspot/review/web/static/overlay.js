@@ -1,6 +1,6 @@
 // What is drawn over a picture: marks, the ruler, the scale bar and the magnifier.
 
-import { Projection, actualZoom, boxRound, sizeMm } from "./camera.js";
+import { actualZoom, boxRound, Projection, sizeMm } from "./camera.js";
 import { paintPicture } from "./paint.js";
 import { state } from "./state.js";
 
@@ -10,11 +10,13 @@ const SMALL_POINT_GAP = 3; // zoomed out, for points that come by the hundred
 const MEMBERS_FROM_ZOOM = 7; // CSS pixels a mm; below it the rings in a cluster would run together
 const MAGNIFIER_SIDE = 300;
 const TYPICAL_DIAMETER_MM = 0.4;
+const GUIDE_COLOUR = "#8fd0ff";
 
 const px = (cssPixels) => cssPixels * devicePixelRatio;
 
 // A large member of an accepted cluster would wipe out the rings of those beside it.
-const diameterMm = ({ member, annotation, diameter_mm: mm }) => (!(member && annotation) && mm) || TYPICAL_DIAMETER_MM;
+const diameterMm = (/** @type {Shape} */ { member, annotation, mark }) =>
+  (!(member && annotation) && mark?.diameter_mm) || TYPICAL_DIAMETER_MM;
 const speckRadius = (projection, shape) => (diameterMm(shape) / 2) * projection.zoom;
 
 /** Where a shape's line runs: a box, or the square round its ring. Each detector keeps its own distance. */
@@ -27,9 +29,10 @@ export function outlineOf(projection, shape) {
 }
 
 /** An annotation is drawn at any zoom, since it will be exported. */
-export const isDrawn = (projection, { member, annotation }) =>
+export const isDrawn = (projection, /** @type {Shape} */ { member, annotation }) =>
   !member || Boolean(annotation) || (state.showMembers && projection.zoom >= px(MEMBERS_FROM_ZOOM));
 
+/** @param {Shape[]} shapes */
 export function drawShapes(context, projection, shapes, selectedIds) {
   shapes = shapes.filter((shape) => {
     const [x0, y0, x1, y1] = outlineOf(projection, shape);
@@ -79,12 +82,29 @@ function brackets(path, x0, y0, x1, y1) {
   }
 }
 
-/** The places in this view that are as far from the nipple as the spot in the other. */
-export function drawArc(context, projection, points) {
+/** The places in this view that are about as far from the nipple as the spot in the other. */
+export function drawBand(context, projection, outline) {
   const path = new Path2D();
-  for (const { x, y } of points.map(([x, y]) => projection.toScreen({ x, y }))) path.lineTo(x, y);
+  for (const { x, y } of outline.map(([x, y]) => projection.toScreen({ x, y }))) path.lineTo(x, y);
+  path.closePath();
+  // A tint would get in the way of reading magnified tissue.
+  if (projection.zoom < px(MEMBERS_FROM_ZOOM)) Object.assign(context, { fillStyle: `${GUIDE_COLOUR}10` }).fill(path);
+  strokeDashed(context, path);
+}
+
+/** A named frame round a stored box, clear of a mark's own line. */
+export function drawFrame(context, projection, { box, text, dashed }) {
+  const [x0, y0, x1, y1] = outlineOf(projection, { kind: "box", box, ring: 2 });
+  const path = new Path2D();
+  path.roundRect(x0, y0, x1 - x0, y1 - y0, px(6));
+  if (dashed) strokeDashed(context, path);
+  else stroke(context, path, GUIDE_COLOUR, 2);
+  write(context, text, (x0 + x1) / 2, y1 + px(15), GUIDE_COLOUR, "center");
+}
+
+function strokeDashed(context, path) {
   context.setLineDash([px(6), px(6)]);
-  stroke(context, path, "#8fd0ff", 1.2);
+  stroke(context, path, GUIDE_COLOUR, 1.2);
   context.setLineDash([]);
 }
 
@@ -95,8 +115,8 @@ export function drawRuler(context, projection, sheet) {
   const angle = Math.atan2(to.y - from.y, to.x - from.x);
   const [tickX, tickY] = [px(5) * Math.sin(angle), -px(5) * Math.cos(angle)];
   const ticks = [from, to].map(({ x, y }) => `M${x - tickX} ${y - tickY}L${x + tickX} ${y + tickY}`);
-  stroke(context, new Path2D(`M${from.x} ${from.y}L${to.x} ${to.y}${ticks.join("")}`), "#8fd0ff", 1.2);
-  write(context, rulerText(sheet), to.x + px(10), to.y - px(8), "#8fd0ff");
+  stroke(context, new Path2D(`M${from.x} ${from.y}L${to.x} ${to.y}${ticks.join("")}`), GUIDE_COLOUR, 1.2);
+  write(context, rulerText(sheet), to.x + px(10), to.y - px(8), GUIDE_COLOUR);
 }
 
 /** A round number of mm, in the lower corner away from the chest wall. */

@@ -12,10 +12,7 @@ export function paintPicture(context, projection, colours, left = 0, top = 0) {
 
   // Zoomed out, a cell is one screen pixel. Zoomed in, it is one stored pixel, which the canvas enlarges.
   const [stepX, stepY] = [Math.max(1, 1 / projection.scaleX), Math.max(1, 1 / projection.scaleY)];
-  const corners = [
-    { x: 0, y: 0 },
-    { x: projection.width, y: projection.height },
-  ];
+  const corners = [0, projection.width].flatMap((x) => [0, projection.height].map((y) => ({ x, y })));
   const [x0, y0, x1, y1] = boxRound(...corners.map((corner) => projection.toStored(corner)));
   const [column, width] = cellsBetween(x0, x1, stepX, picture.width);
   const [row, height] = cellsBetween(y0, y1, stepY, picture.height);

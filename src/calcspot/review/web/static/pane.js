@@ -4,9 +4,10 @@ import { Projection, pixelAt } from "./camera.js";
 import { h } from "./dom.js";
 import { shapeAt, startGesture } from "./gestures.js";
 import { greyTable } from "./greys.js";
-import { arcOn } from "./lesions.js";
-import { drawArc, drawMagnifier, drawRuler, drawScaleBar, drawShapes } from "./overlay.js";
+import { bandOn, sightingOn } from "./lesions.js";
+import { drawBand, drawFrame, drawMagnifier, drawRuler, drawScaleBar, drawShapes } from "./overlay.js";
 import { paintPicture } from "./paint.js";
+import { showsTwin } from "./prior.js";
 import { selectedShapes, shownShapes } from "./shapes.js";
 import { redraw, state, update } from "./state.js";
 
@@ -16,9 +17,23 @@ const REST_MS = 120; // a pointer that stays this long points at something
 const resizes = new ResizeObserver(redraw);
 
 export class Pane {
-  /** `holder.camera` keeps the reader's pan and zoom; while it is null, `fitted` is used. */
+  /** @type {Camera | null} */
+  fitted = null;
+  /** @type {Point | null} */
+  pointer = null;
+  gesture = null;
+  paired = false;
+  restTimer = 0;
+  captions = null;
+
+  /**
+   * @param {import("./sheet.js").Sheet} sheet
+   * @param {{camera?: Camera}} holder It keeps the reader's pan and zoom. While that is null, `fitted` is used.
+   */
   constructor(sheet, holder = sheet) {
-    Object.assign(this, { sheet, holder, isInset: holder !== sheet, fitted: null, pointer: null, gesture: null });
+    this.sheet = sheet;
+    this.holder = holder;
+    this.isInset = holder !== sheet;
     this.pixels = h("canvas.pixels").getContext("2d", { alpha: false });
     this.overlay = h("canvas.overlay").getContext("2d");
     this.element = h("div.pane", this.pixels.canvas, this.overlay.canvas);
@@ -48,7 +63,8 @@ export class Pane {
   }
 
   get projection() {
-    return this.camera && this.sheet.picture && new Projection(this.sheet.picture, this.camera, ...this.size);
+    const [width, height] = this.size;
+    return this.camera && this.sheet.picture && new Projection(this.sheet.picture, this.camera, width, height);
   }
 
   zoomTo(zoom, place = this.pointer) {
@@ -71,22 +87,38 @@ export class Pane {
       for (const { canvas } of [this.pixels, overlay]) Object.assign(canvas, { width, height });
     }
     const view = [sheet.picture.sha256, projection.matrix, width, height];
-    if (this.isNew("picture", [view, key])) paintPicture(this.pixels, projection, colours);
+    if (!this.isInset && showsTwin(sheet)) {
+      const { twin, alignment } = sheet;
+      const isNew = this.isNew("picture", [view, greyTable(twin).key, alignment.key]);
+      if (isNew)
+        paintPicture(this.pixels, projection.overlaid(twin.picture, alignment.affine), greyTable(twin).colours);
+    } else if (this.isNew("picture", [view, key])) paintPicture(this.pixels, projection, colours);
     this.element.dataset.painted = sheet.name;
 
     const shapes = shownShapes(sheet);
     const selected = selectedShapes().flatMap((shape) => (shape.sheet === sheet ? [shape.id] : []));
-    const arc = !this.isInset && arcOn(sheet);
-    const lens = state.magnifier && !this.isInset && this.pointer;
+    const [band, frame] = this.isInset ? [] : [bandOn(sheet)?.outline, this.frame];
+    const lens = state.magnifier && !this.isInset && !state.flicker && this.pointer;
     const marks = shapes.map(({ id, colour, label, status, box }) => id + colour + label + (status && box));
-    if (!this.isNew("overlay", [view, marks, selected, arc, state.showMembers, sheet.ruler, lens && [lens, key]]))
-      return;
+    const facts = [view, marks, selected, band, frame, state.showMembers, sheet.ruler, lens && [lens, key]];
+    if (!this.isNew("overlay", facts)) return;
     overlay.clearRect(0, 0, width, height);
-    if (arc) drawArc(overlay, projection, arc);
+    if (band) drawBand(overlay, projection, band);
+    if (frame) drawFrame(overlay, projection, frame);
     drawShapes(overlay, projection, shapes, selected);
     if (sheet.ruler) drawRuler(overlay, projection, sheet);
     drawScaleBar(overlay, projection);
     if (lens) drawMagnifier(overlay, projection, colours, lens);
+  }
+
+  /** The partner of the cluster that is pointed at; or in the earlier exam, the selected lesion's place. */
+  get frame() {
+    const { sheet } = this;
+    const partner = bandOn(sheet)?.partner;
+    if (partner) return { box: partner.cluster.box, text: "Joined partner", dashed: false };
+    const earlier = sheet.earlierExam && state.showMarks && sightingOn(sheet.twin)?.earlier;
+    if (!earlier?.box || earlier.image !== sheet.id) return null;
+    return { box: earlier.box, text: earlier.is_estimate ? "About here" : "Same place", dashed: true };
   }
 
   /** Whether a canvas was last drawn from other facts than these. */

@@ -2,15 +2,18 @@
 
 import { get, getBytes } from "./api.js";
 
+/** @typedef {Pixels & PictureFacts} Picture */
+
+/** @returns {Promise<Picture>} */
 export async function loadPicture(id) {
   const facts = await get(`images/${id}`);
-  return new Picture(facts, new Uint16Array(await getBytes(`images/${id}/pixels`, { sha256: facts.sha256 })));
+  const codes = new Uint16Array(await getBytes(`images/${id}/pixels`, { sha256: facts.sha256 }));
+  return Object.assign(new Pixels(codes, facts.width, facts.height), facts);
 }
 
-class Picture {
-  constructor(facts, codes) {
-    Object.assign(this, facts);
-    this.pyramid = [{ codes, width: facts.width, height: facts.height }];
+class Pixels {
+  constructor(codes, width, height) {
+    this.pyramid = [{ codes, width, height }];
     this.level(2); // now, so that a preloaded case opens at once
   }
 
@@ -21,6 +24,13 @@ class Picture {
   sample(left, top, width, height, stepX, stepY) {
     const depth = Math.max(0, Math.ceil(Math.log2(Math.min(stepX, stepY))) - 1);
     return brightest(this.level(depth), left, top, width, height, stepX / 2 ** depth, stepY / 2 ** depth);
+  }
+
+  /** The code at a stored point. Outside the image it is that of padding. */
+  codeAt({ x, y }) {
+    const [{ codes, width, height }] = this.pyramid;
+    const [column, row] = [Math.round(x), Math.round(y)];
+    return column >= 0 && column < width && row >= 0 && row < height ? codes[row * width + column] : 0;
   }
 
   level(depth) {

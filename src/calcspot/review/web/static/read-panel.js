@@ -2,10 +2,11 @@
 
 import { MARKINGS } from "./captions.js";
 import { setMode } from "./cases.js";
-import { byId, count, definitions, fill, h, menu, toggle } from "./dom.js";
+import { labelRow } from "./consensus-panel.js";
+import { byId, count, definitions, fill, h, menu, toggle, write } from "./dom.js";
 import { declare, dropRuling } from "./editing.js";
 import { PATHOLOGIES } from "./finding-panel.js";
-import { reveal } from "./layout.js";
+import { hungOrder, reveal } from "./layout.js";
 import { isWithdrawn } from "./locking.js";
 import { refusedEdits, waitingEdits } from "./outbox.js";
 import { state, update } from "./state.js";
@@ -17,7 +18,6 @@ const MEANINGS = {
   complete: "Every cluster has a box, and every calcification outside the boxes a point (C)",
   normal: "Free of calcifications, arteries aside (N)",
 };
-const FIELDS = { marking: "declaration", birads: "BI-RADS", pathology: "pathology" };
 
 const isFixed = (sheet) => state.mode === "blind" || sheet.awaitsRead || Boolean(sheet.read?.confirmed.withdrawn);
 
@@ -41,15 +41,11 @@ const inWords = ({ marking, birads, pathology }) =>
 /** What each reader declared and what would be exported, all as the server tells it. */
 function outcome({ read }) {
   if (!read) return [];
-  const { opinions, declaration, caveat, differing, ruled, exported, clusters, calcifications } = read.confirmed;
+  const { opinions, declaration, caveat, labels, exported, clusters, calcifications } = read.confirmed;
   const marks = `${count(clusters, "cluster")}, ${count(calcifications, "calcification")}`;
-  const ruling = Object.entries(ruled).map(
-    ([field, value]) => `${FIELDS[field]} ${MARKINGS[value] ?? value ?? "none"}`,
-  );
   return [
     ...Object.entries(opinions).map(([name, one]) => [name, inWords(one)]),
-    ["Readers differ on", differing.map((field) => FIELDS[field]).join(" and ")],
-    ["Ruling", ruling.join(", ")],
+    ...labels.map(labelRow),
     ["Exported as", exported ? `${inWords(declaration)}; ${marks}. ${caveat}` : "Left out"],
   ];
 }
@@ -91,6 +87,7 @@ function modes() {
   return [["own", "My read"], locked > 0 && ["blind", "Blind read"], !withheld && consensus].filter(Boolean);
 }
 
+/** @param {import("./sheet.js").Sheet} sheet */
 function imageFacts(sheet) {
   const { picture } = sheet;
   const spacing = picture && [...new Set(picture.spacing_mm.map((mm) => Number(mm.toFixed(4))))].join(" × ");
@@ -99,6 +96,7 @@ function imageFacts(sheet) {
     update({ windowDrag: { x: 0, y: 0 } });
   };
   return definitions([
+    ["Exam", sheet.earlierExam ? `${sheet.earlierExam.date} (earlier)` : state.case.date],
     ["File", sheet.name],
     picture && ["Pixels", `${picture.width} × ${picture.height} of ${spacing} mm`],
     picture && ["Spacing", picture.spacing_source],
@@ -119,17 +117,14 @@ export function drawReadPanel() {
   fill(byId("modes"), [modes(), mode], () =>
     modes().map(([id, label]) => toggle(label, id === mode, () => setMode(id))),
   );
-  fill(byId("saved"), [saveStatus(), reader], ([status]) => reader && h(...status));
+  fill(byId("saved"), [saveStatus(), reader], ([status]) => reader && h(status[0], status[1]));
   byId("lock").hidden = !record.withheld;
 
   const hasRead = state.sheets.some(({ read }) => read?.confirmed.exported || read?.confirmed.locked);
   byId("withdraw").hidden = mode !== "own" || !(hasRead || isWithdrawn());
-  fill(byId("withdraw"), isWithdrawn() ? "Restore my read" : "Withdraw my read", (text) => text);
+  write("withdraw", isWithdrawn() ? "Restore my read" : "Withdraw my read");
 
-  const sheets = record.pairs
-    .flat()
-    .map((position) => state.sheets[position])
-    .filter(({ refusal }) => !refusal && mode !== "detector");
+  const sheets = hungOrder().filter(({ refusal }) => !refusal && mode !== "detector");
   const said = sheets.map((sheet) => [sheet.id, sheet.declaration, isFixed(sheet)]);
   fill(byId("declarations"), [record.opened, said, active.id, mode], () => declarations(sheets));
   fill(byId("outcome"), [record.opened, active.id, mode, outcome(active)], () => outcomeDetails(outcome(active)));

@@ -5,10 +5,17 @@ import { submit, waitingEdits } from "./outbox.js";
 import { redraw, state } from "./state.js";
 
 export class Read {
+  /** @type {ReadRecord | null} the server's last answer */
+  confirmed = null;
+  /** @type {string | null} why it gives none */
+  refusal = null;
+
+  /** @param {import("./sheet.js").Sheet} sheet */
   constructor(sheet, mode) {
-    Object.assign(this, { sheet, mode, reader: state.reader, path: `images/${sheet.id}/reads/${mode}` });
-    this.confirmed = null; // the server's last answer
-    this.refusal = null; // why it gives none
+    this.sheet = sheet;
+    this.mode = mode;
+    this.reader = state.reader;
+    this.path = `images/${sheet.id}/reads/${mode}`;
     this.reload();
   }
 
@@ -36,7 +43,7 @@ export class Read {
   }
 
   isFor({ path, reader }) {
-    return path === this.path && (this.mode === "consensus" || reader === this.reader);
+    return path === this.path && reader === this.reader;
   }
 
   /** The changes that the server has yet to confirm, oldest first. */
@@ -64,13 +71,22 @@ export class Read {
   change(changes, sha256) {
     const { path, reader, sheet } = this;
     const blind = this.mode === "own" && state.study.blind && !this.confirmed.locked;
-    submit({ path, reader, image: `${sheet.label} of ${state.case.title}`, sha256, blind, changes });
+    const { title, date } = state.case;
+    submit({
+      path,
+      reader,
+      image: [`${sheet.label} of ${title}`, date].filter(Boolean).join(", "),
+      sha256,
+      blind,
+      changes,
+    });
   }
 }
 
+/** @type {Item} */
 export const UNDECLARED = { kind: "verdict", marking: "partial", birads: null, pathology: null };
 
-addEventListener("editanswered", ({ detail: { edit, answer } }) => {
+addEventListener("editanswered", (/** @type {CustomEvent} */ { detail: { edit, answer } }) => {
   for (const read of state.sheets.flatMap(({ reads }) => [...reads.values()])) {
     if (!read.isFor(edit)) continue;
     if (answer) read.accept(answer);

@@ -2,8 +2,11 @@
 // A shape has a `mark` if a detector made it, an `annotation` if the read shows it, an `item` if that is stored,
 // and a `finding` in the consensus.
 
-import { lesions, selectedLesion } from "./lesions.js";
-import { state } from "./state.js";
+import { bandOn, selectedLesion, sightingOn } from "./lesions.js";
+import { isSelected, state, visibleSources } from "./state.js";
+
+/** @import { Read } from "./read.js" */
+/** @import { Sheet } from "./sheet.js" */
 
 const SOURCE_COLOURS = ["#f5bd4f", "#62c6f2", "#dd94f0", "#f29a76", "#b8c0ff"];
 const COLOURS = { accepted: "#5fd39a", agreed: "#5fd39a", disputed: "#ff6b57", rejected: "#7d8590" };
@@ -11,152 +14,97 @@ const ARTERY_COLOUR = "#f08ca0";
 
 export const colourOf = (source) => SOURCE_COLOURS[state.study.sources.findIndex(({ id }) => id === source)];
 
-const boxOf = (item) => item.box ?? [item.x, item.y, item.x, item.y];
-
-export const holds = ([x0, y0, x1, y1], [x, y]) => x >= x0 && x <= x1 && y >= y0 && y <= y1;
-
-// A decision is saved under its mark's id, and so finds the mark again in any later run.
-export const idOf = (maker, kind, box) => [maker, kind, ...box.map((value) => value.toFixed(1))].join(":");
-
-/** The detectors whose marks may be shown, on the case or on one sheet of it. */
-export function visibleSources(sheet) {
-  const isShown = ["own", "detector"].includes(state.mode) && !state.case.withheld && !sheet?.earlierExam?.withheld;
-  return isShown ? [...state.sources.keys()] : [];
-}
-
-/** The clusters that a detector marks at the slider's setting. Null stands for the result's own threshold. */
-export function markedClusters(sheet, source) {
-  const threshold = state.sources.get(source);
-  const isMarked = (cluster) => (threshold === null ? cluster.marked : !cluster.type && cluster.score >= threshold);
-  return (sheet.result(source).clusters ?? []).filter(isMarked);
-}
-
-function modelShape(sheet, source, kind, mark, more) {
-  const { model, model_id: modelId, calcifications } = sheet.result(source);
-  const member = (index) => modelShape(sheet, source, "point", calcifications[index], { member: true });
+/**
+ * @param {Mark} mark
+ * @returns {Shape}
+ */
+function modelShape(sheet, source, mark, more = {}) {
   return {
     sheet,
-    kind,
     mark,
     source,
+    id: mark.id,
+    kind: mark.kind,
+    box: mark.box,
     ring: visibleSources().indexOf(source),
-    box: boxOf(mark),
     colour: colourOf(source),
-    id: idOf(modelId, kind, boxOf(mark)),
-    origin: { model, score: mark.score },
-    diameter_mm: mark.diameter_mm,
-    members: mark.calcifications?.map(member),
+    origin: { model: mark.model, score: mark.score },
+    members: mark.members?.map((member) => modelShape(sheet, source, member, { member: true })),
     ...more,
   };
 }
 
+/** @type {WeakMap<Marks, {ring: number, shapes: Shape[]}>} kept between frames, as a breast can hold thousands */
 const made = new WeakMap();
 
-// Kept between frames, as a breast can hold thousands of marks.
+/** @param {Sheet} sheet */
 function modelShapes(sheet, source, ring) {
-  const [result, key] = [sheet.result(source), [state.sources.get(source), ring].join()];
-  if (made.get(result)?.key !== key) made.set(result, { key, shapes: makeModelShapes(sheet, source) });
+  const result = sheet.result(source);
+  if (result.status !== "analysed") return [];
+  if (made.get(result)?.ring !== ring) {
+    const shapesFor = (marks, more) => marks.map((mark) => modelShape(sheet, source, mark, more));
+    const clusters = shapesFor(result.clusters);
+    const arterial = shapesFor(result.arterial, { colour: ARTERY_COLOUR, small: true });
+    const members = clusters.flatMap((cluster) => cluster.members);
+    made.set(result, { ring, shapes: [...clusters, ...members, ...shapesFor(result.calcifications), ...arterial] });
+  }
   return made.get(result).shapes;
 }
 
-function makeModelShapes(sheet, source) {
-  const clusters = markedClusters(sheet, source).map((cluster) => modelShape(sheet, source, "box", cluster));
-  const members = new Map(clusters.flatMap((cluster) => cluster.members).map((member) => [member.mark, member]));
-  const others = (sheet.result(source).calcifications ?? []).filter((mark) => !members.has(mark));
-  const alone = others.filter((mark) => mark.marked && !mark.marked_as_member);
-  // No artery is drawn inside a marked cluster, which it would seem to explain away.
-  const isClear = (mark) => !mark.marked && !clusters.some(({ box }) => holds(box, boxOf(mark)));
-  const hasArtery = sheet.result(source).artery_length_mm !== 0;
-  const arterial = others.filter((mark) => hasArtery && mark.type === "arterial" && isClear(mark));
-  return [
-    ...clusters,
-    ...members.values(),
-    ...alone.map((mark) => modelShape(sheet, source, "point", mark)),
-    ...arterial.map((mark) => modelShape(sheet, source, "point", mark, { colour: ARTERY_COLOUR, small: true })),
-  ];
-}
-
-/** The selected lesion's cluster in this view, where it scores below the threshold. */
-function unmarkedPartners(sheet) {
-  return (selectedLesion()?.sightings ?? [])
-    .filter((sighting) => sighting.sheet === sheet && !sighting.marked)
-    .map(({ source, cluster }) => modelShape(sheet, source, "box", cluster, { dashed: true }));
-}
-
-const readerCount = (confirmed) => Object.keys(confirmed?.opinions ?? {}).length;
+/** The clusters in this view of the selected lesion and of the one pointed at, where they are below the threshold. */
+const unmarkedPartners = (sheet) =>
+  [sightingOn(sheet), bandOn(sheet)?.partner]
+    .filter((sighting) => sighting && !sighting.marked)
+    .map(({ cluster }) => modelShape(sheet, visibleSources()[0], cluster, { dashed: true }));
 
 const judged = (status) => ({ status, colour: COLOURS[status], dashed: status === "rejected" });
 
-/** What the server says that the read holds, and then the edits that are on their way. */
+/**
+ * What the server says that the read holds, and then the edits that are on their way.
+ * @param {Read} read
+ */
 function annotationsOf({ confirmed, pending, mode }) {
-  const shown = new Map(
-    confirmed.findings.map((finding) => {
-      const { id, mark, state: status } = finding;
-      const label = mark.kind === "box" && `${finding.readers.length}/${readerCount(confirmed)}`;
-      return [
-        id,
-        { annotation: mark, item: confirmed.items[id], status, ...(mode === "consensus" && { finding, label }) },
-      ];
-    }),
-  );
+  /** @type {Map<string, Partial<Shape>>} */
+  const said = new Map();
+  const readers = Object.keys(confirmed.opinions).length;
+  for (const finding of confirmed.findings) {
+    const { id, mark, state: status, dispute } = finding;
+    const votes = `${Object.keys(finding.readers).length}/${readers}${dispute === "pathology" ? " pathology?" : ""}`;
+    const together = mode === "consensus" && { finding, label: mark.kind === "box" ? votes : "" };
+    said.set(id, { annotation: mark, item: confirmed.items[id], status, ...together });
+  }
+  const shown = new Map(said);
   for (const { id, after } of pending.filter((change) => change.id !== "verdict")) {
     const status = after?.rejected ? "rejected" : "accepted";
-    if (after) shown.set(id, { ...shown.get(id), annotation: after, item: after, status });
+    if (after) shown.set(id, { ...said.get(id), annotation: after, item: after, status });
     else shown.delete(id);
   }
   return shown;
 }
 
+/**
+ * @param {Sheet} sheet
+ * @returns {Shape[]}
+ */
 export function shapesOf(sheet) {
   if (sheet.refusal) return [];
   const proposed = visibleSources(sheet).flatMap((source, ring) => modelShapes(sheet, source, ring));
   const shapes = new Map([...unmarkedPartners(sheet), ...proposed].map((shape) => [shape.id, shape]));
-  const { read } = sheet;
+  const { read, draft } = sheet;
   for (const [id, shown] of read ? annotationsOf(read) : []) {
-    const { kind, origin } = shown.annotation;
+    const { kind, origin, x, y, box = [x, y, x, y] } = shown.annotation;
     const look = judged(read.confirmed.withdrawn ? "rejected" : shown.status);
     const small = kind === "point" && Boolean(origin);
-    shapes.set(id, {
-      origin,
-      ...shapes.get(id),
-      sheet,
-      id,
-      kind,
-      small,
-      box: boxOf(shown.annotation),
-      ...look,
-      ...shown,
-    });
+    shapes.set(id, { origin, ...shapes.get(id), sheet, id, kind, small, box, ...look, ...shown });
   }
-  if (sheet.draft) shapes.set(sheet.draft.id, { ...shapes.get(sheet.draft.id), ...judged("accepted"), ...sheet.draft });
+  if (draft) shapes.set(draft.id, { ...shapes.get(draft.id), ...judged("accepted"), ...draft });
   return [...shapes.values()];
 }
 
 export const shownShapes = (sheet) =>
   shapesOf(sheet).filter((shape) => (shape.status ? state.showAnnotations : state.showMarks));
 
-/** What the step key visits: lesions, then other clusters, and in the consensus every difference. */
-export function tour() {
-  const inLesions = new Set(lesions().flatMap(({ sightings }) => sightings.map(({ sheet, id }) => sheet.id + id)));
-  const isStop = ({ sheet, id, kind, mark, item, finding }) =>
-    !inLesions.has(sheet.id + id) &&
-    !(sheet.notCounted && mark && !item) &&
-    (kind === "box" || (finding && finding.state !== "agreed"));
-  // Differences come first, settled ones too, so that a decision does not change the order.
-  const isDifference = ({ sheet, finding }) => finding?.readers.length < readerCount(sheet.read?.confirmed);
-  const rank = (shape) =>
-    shape.mark ? shape.ring - Math.atan(shape.mark.score) / 4 : isDifference(shape) ? -1 : Infinity;
-  const position = ({ sheet, box }) => state.sheets.indexOf(sheet) * 1e6 + box[1];
-  const others = state.sheets
-    .flatMap(shapesOf)
-    .filter(isStop)
-    .sort((a, b) => rank(a) - rank(b) || position(a) - position(b));
-  return [...lesions(), ...others];
-}
-
-export const isSelected = ({ sheet, id }) => sheet === state.selection?.sheet && id === state.selection.id;
-
-export const selectedShape = () => state.selection && shapesOf(state.selection.sheet).find(isSelected);
+export const selectedShape = () => (state.selection ? shapesOf(state.selection.sheet).find(isSelected) : undefined);
 
 /** What a decision applies to: a lesion's marks in each view on screen if it was stepped to, else the one picked. */
 export function selectedShapes() {
@@ -164,5 +112,5 @@ export function selectedShapes() {
   if (!lesion) return [selectedShape()].filter(Boolean);
   return lesion.sightings
     .filter(({ sheet, marked }) => marked && state.layout.flat().includes(sheet))
-    .flatMap(({ sheet, id }) => shapesOf(sheet).filter((shape) => shape.id === id));
+    .flatMap(({ sheet, cluster }) => shapesOf(sheet).filter(({ id }) => id === cluster.id));
 }

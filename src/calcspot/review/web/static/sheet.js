@@ -7,24 +7,56 @@ import { Read, UNDECLARED } from "./read.js";
 import { redraw, state } from "./state.js";
 
 const POLL_MS = 400;
+/** @type {Marks} */
+const PENDING = { status: "pending" };
+/** @type {Marks} */
 const OF_ANOTHER_IMAGE = { status: "refused", reason: "the result was made from another image than the one shown" };
 
 export class Sheet {
-  /** `earlierExam` is given for an image of the woman's last exam, which is only to look at. */
+  /** @type {Sheet | null} the same view in the other exam */
+  twin = null;
+  /** @type {{key: string, doubt: string, affine?: DOMMatrix, greys?: {gain: number, shift: number}} | null} */
+  alignment = null; // of the earlier twin with this sheet: see prior.js
+  isAligning = false;
+  /** @type {import("./picture.js").Picture | null} */
+  picture = null;
+  /** @type {Promise<unknown> | null} */
+  loading = null;
+  /** @type {Camera | null} null follows the common fit */
+  camera = null;
+  voi = 0;
+  /** @type {Point[] | null} */
+  ruler = null;
+  /** @type {Shape | null} the shape being dragged */
+  draft = null;
+  /** @type {Map<string, {question: string, answer: Marks, isAnswered: boolean}>} by detector */
+  results = new Map();
+  /** @type {Map<Mode, Read>} */
+  reads = new Map();
+
+  /**
+   * @param {ImageRecord} image
+   * @param {EarlierExam | null} earlierExam Given for an image of the woman's last exam, which is only to look at.
+   */
   constructor(image, earlierExam = null) {
     this.describe(image);
     this.earlierExam = earlierExam;
-    this.twin = null; // the same view in the other exam
-    this.picture = null;
-    this.camera = null; // null follows the common fit
-    this.voi = 0;
-    this.ruler = null;
-    this.draft = null; // the shape being dragged
-    this.forget();
   }
 
-  describe({ id, name, label, side, view, refusal, not_counted: notCounted }) {
-    Object.assign(this, { id, name, side, view, refusal, notCounted, label: label || name.split("/").pop() });
+  /** @param {ImageRecord} image */
+  describe(image) {
+    this.id = image.id;
+    this.name = image.name;
+    this.side = image.side;
+    this.view = image.view;
+    this.refusal = image.refusal;
+    this.notCounted = image.not_counted;
+    this.label = image.label || image.name.split("/").pop();
+  }
+
+  /** Its label, and its exam unless that is the open one. */
+  get fullLabel() {
+    return this.earlierExam ? `${this.label} of the earlier exam, ${this.earlierExam.date}` : this.label;
   }
 
   /** Drop what depends on the reader, or on whether the case is locked. */
@@ -43,7 +75,7 @@ export class Sheet {
     let tried = false;
     const isWanted = () => !tried || this.isOpen;
     const attempt = () => loadPicture(this.id).finally(() => (tried = true));
-    return (this.loading ??= persist(`the picture of ${this.label}`, attempt, isWanted)
+    return (this.loading ??= persist(`the picture of ${this.fullLabel}`, attempt, isWanted)
       .then(
         (picture) => (this.picture = picture),
         (error) => (this.refusal = error.message),
@@ -61,40 +93,51 @@ export class Sheet {
     this.load();
   }
 
-  /** Pan and zoom. The other exam's view follows, so that the two stay at one scale. */
+  /** Pan and zoom. The earlier exam's view follows the present one, so that the two stay at one scale. */
   look(camera) {
-    const { twin } = this;
     this.camera = camera;
-    if (twin?.picture && state.layout.flat().includes(twin)) {
-      twin.camera = matchingCamera(camera, this.picture, twin.picture);
-    }
+    if (this.earlierExam && this.picture && this.twin?.picture) this.twin.camera = this.twinCamera(camera);
     redraw();
   }
 
-  /** What a detector made of the image: its `status` is "pending" until it has run. */
-  result(source) {
-    if (!this.results.has(source)) {
-      this.results.set(source, { status: "pending" });
-      this.poll(source, this.results);
-    }
-    const result = this.results.get(source);
-    const differs = (fact) => result[fact] && this.picture && result[fact] !== this.picture[fact];
-    return ["sha256", "width", "height"].some(differs) ? OF_ANOTHER_IMAGE : result;
+  /** The camera that shows the same place in the other exam. */
+  twinCamera(camera) {
+    const affine = this.earlierExam ? this.twin.alignment?.affine?.inverse() : this.alignment?.affine;
+    if (!affine) return matchingCamera(camera, this.picture, this.twin.picture);
+    const { x, y } = affine.transformPoint(camera.centre);
+    return { centre: { x, y }, zoom: camera.zoom };
   }
 
-  async poll(source, results) {
-    const isWanted = () => this.isOpen && state.sources.has(source) && this.results === results;
-    const load = () => get(`images/${this.id}/marks/${source}`);
+  /**
+   * What a detector marks at the slider's setting. Its `status` is "pending" until it has run, and the marks of the last
+   * setting stay until those of a new one come.
+   * @returns {Marks}
+   */
+  result(source) {
+    const question = JSON.stringify(state.sources.get(source));
+    if (this.results.get(source)?.question !== question) {
+      this.results.set(source, { question, answer: this.results.get(source)?.answer ?? PENDING, isAnswered: false });
+      this.poll(source, this.results.get(source));
+    }
+    const { answer } = this.results.get(source);
+    const differs = (fact) => answer[fact] && this.picture && answer[fact] !== this.picture[fact];
+    return ["sha256", "width", "height"].some(differs) ? OF_ANOTHER_IMAGE : answer;
+  }
+
+  async poll(source, asked) {
+    const isLatest = () => this.results.get(source) === asked;
+    const isWanted = () => this.isOpen && state.sources.has(source) && isLatest();
+    const load = () => get(`images/${this.id}/marks/${source}`, JSON.parse(asked.question));
     const refused = (error) => ({ status: "refused", reason: error.message });
     while (isWanted()) {
-      const result = await persist(`the marks of ${this.label}`, load, isWanted).catch(refused);
-      if (result && result.status !== "pending") {
-        results.set(source, result);
+      const answer = await persist(`the marks of ${this.fullLabel}`, load, isWanted).catch(refused);
+      if (answer && answer.status !== "pending") {
+        Object.assign(asked, { answer, isAnswered: true });
         return redraw();
       }
       await pause(POLL_MS);
     }
-    results.delete(source);
+    if (isLatest()) this.results.delete(source);
     redraw();
   }
 
@@ -119,8 +162,8 @@ export class Sheet {
 
   /** Whether its picture, its read or a detector's result is still to come. */
   get isLoading() {
-    const awaitsResult = [...this.results.values()].some(({ status }) => status === "pending");
-    return !this.refusal && (!this.picture || this.awaitsRead || awaitsResult);
+    const awaitsResult = [...this.results.values()].some(({ isAnswered }) => !isAnswered);
+    return !this.refusal && (!this.picture || this.awaitsRead || awaitsResult || this.isAligning);
   }
 
   get declaration() {

@@ -1,38 +1,65 @@
 // What the page shows. Change it, then call `redraw`.
 
-export const state = {
-  study: null,
-  reader: "",
-  adjudicator: false,
-  arrangement: { sort: "name", find: "", show: "all" }, // of the worklist
+/** @import { Sheet } from "./sheet.js" */
 
-  wantedCase: null, // the id of the case that is open or on its way
-  case: null,
-  sheets: [], // one for each image of the case
-  earlierSheets: [], // the same for the woman's last exam
-  layout: [], // the groups of sheets on screen; a group hangs back to back
-  layoutBefore: null, // the layout to go back to, while a lesion is magnified
-  active: null,
-  selection: null, // {sheet, id, wholeLesion}
-  pointedAt: null, // {sheet, x, y}, where the pointer rests
-  mode: "own", // "own", "blind" (the reader's own, before locking), "consensus", or an adjudicator's "detector"
-  sources: new Map(), // the detectors shown, each with its threshold
-
+/** How one reader has set the page up. The next reader starts from these. */
+export const freshSettings = () => ({
+  /** @type {Mode} "blind" is the reader's own read before locking, and "detector" an adjudicator's look at the marks */
+  mode: "own",
   tool: "select",
   windowDrag: { x: 0, y: 0 },
   inverted: false,
   magnifier: false,
   showMarks: true,
   showAnnotations: true,
-  showArc: true,
+  showBand: true,
   showMembers: false, // rings would hide the shapes by which a cluster is judged
+  alert: "",
+});
+
+/** What belongs to the open case. Things are held by what they are, never by their place in a list. */
+export const freshCase = () => ({
+  /** @type {CaseRecord | null} */
+  case: null,
+  /** @type {Sheet[]} one for each image of the case */
+  sheets: [],
+  /** @type {Sheet[]} the same for the woman's last exam */
+  earlierSheets: [],
+  /** @type {Sheet[][]} the groups of this exam's sheets on screen; a group hangs back to back */
+  layout: [],
+  /** @type {Sheet[][] | null} the layout to go back to, while a lesion is magnified */
+  layoutBefore: null,
+  /** @type {Sheet | null} */
+  active: null,
+  /** @type {{sheet: Sheet, id: string, wholeLesion?: boolean} | null} */
+  selection: null,
+  /** @type {{sheet: Sheet, x: number, y: number} | null} where the pointer rests */
+  pointedAt: null,
+  wantedStep: 0, // a step through the findings that waits for them to load
+  showPrior: false,
+  /** @type {"present" | "earlier" | null} whose turn it is, while the exams flicker */
+  flicker: null,
+});
+
+export const state = {
+  /** @type {Study | null} */
+  study: null,
+  reader: "",
+  adjudicator: false,
+  arrangement: { sort: "name", find: "", show: "all" }, // of the worklist
+  /** @type {Map<string, Thresholds>} the detectors shown, each with its slider's settings */
+  sources: new Map(),
+  /** @type {string | null} the id of the case that is open or on its way */
+  wantedCase: null,
+  ...freshSettings(),
+  ...freshCase(),
 
   saveFailure: "", // why the edits that wait cannot be delivered
   storageFull: false,
   serverSilent: false,
   tokenExpired: false,
-  failedLoads: new Map(), // a message for each load that is being tried again
-  alert: "",
+  /** @type {Map<symbol, string>} a message for each load that is being tried again */
+  failedLoads: new Map(),
 };
 
 const painters = [];
@@ -49,6 +76,7 @@ export function redraw() {
   });
 }
 
+/** @param {Partial<typeof state>} changes */
 export function update(changes) {
   Object.assign(state, changes);
   redraw();
@@ -56,3 +84,17 @@ export function update(changes) {
 
 /** Show a message until the next key or click. */
 export const warn = (alert) => update({ alert });
+
+export const isSelected = ({ sheet, id }) => sheet === state.selection?.sheet && id === state.selection.id;
+
+/** @returns {Map<string, Thresholds>} */
+export const firstSource = ({ sources }) => new Map(sources.slice(0, 1).map(({ id }) => [id, {}]));
+
+/**
+ * The detectors whose marks may be shown, on the case or on one sheet of it.
+ * @param {Sheet} [sheet]
+ */
+export function visibleSources(sheet) {
+  const isShown = ["own", "detector"].includes(state.mode) && !state.case.withheld && !sheet?.earlierExam?.withheld;
+  return isShown ? [...state.sources.keys()] : [];
+}

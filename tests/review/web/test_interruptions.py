@@ -1,9 +1,12 @@
 """No edit is lost, and nothing is locked unasked, when the server or a request fails. In Chromium."""
 
+import re
 import signal
+from urllib.parse import urlsplit
 
 import pytest
-from helpers.workstation import Api, on_page, point, ready, review_process, saved, write_study
+from helpers.processes import wait_until
+from helpers.workstation import Api, on_page, point, ready, review_process, saved, sign_in, verdict, write_study
 from playwright.sync_api import expect
 
 IMAGE = "B/L-CC.dcm"
@@ -41,6 +44,8 @@ def test_edits_outlive_a_restarted_server_and_a_closed_tab(study, tmp_path, visi
         expect(staying.locator("#alert")).to_contain_text("started again")
         staying.get_by_label("New address").fill(second.address)
         saved(staying)
+        ready(staying, IMAGE)
+        expect(staying.get_by_role("button", name="Undo")).to_be_enabled()
         ready(reopened := visit(second.address, "two", "B", beside=closing), IMAGE)
         saved(reopened)
         for reader in ("one", "two"):
@@ -48,6 +53,10 @@ def test_edits_outlive_a_restarted_server_and_a_closed_tab(study, tmp_path, visi
                 "point",
                 "verdict",
             ]
+        for key in ("Control+z", "Control+y"):
+            staying.keyboard.press(key)
+            saved(staying)
+            assert ("verdict" in Api.at(second.address).items(IMAGE, "one")) == (key == "Control+y")
         staying.reload()
         expect(ready(staying, IMAGE)).to_contain_text("Complete")
 
@@ -84,6 +93,60 @@ def test_a_lock_takes_in_another_tabs_waiting_edits_and_that_tab_learns_of_it(se
     locking.get_by_role("button", name="Lock", exact=True).click()
     expect(other.locator("#panes")).to_contain_text("1 cluster marked")
     assert len(server.api.items(IMAGE, "twice", "blind")) == 1
+
+
+def test_drawing_goes_on_while_the_next_case_cannot_be_had_and_a_refused_key_is_told(server, visit):
+    page = visit(server.address, "stayer", "B")
+    ready(page, IMAGE)
+    expect(page.locator("#position")).to_have_text("2 / 3")
+    page.route("**/api/**", lambda route: route.abort())
+    add_point(page, 200)
+    page.keyboard.type(".c")
+    for words in ("Kept in this browser", "Nothing was changed"):
+        expect(page.locator("#alert")).to_contain_text(words)
+    add_point(page, 300)
+    page.keyboard.press("c")
+    page.unroute("**/api/**")
+    saved(page)
+    assert [item["kind"] for item in server.api.items(IMAGE, "stayer").values()] == ["point", "point", "verdict"]
+    expect(page.locator("#case-title")).to_have_text("B")
+
+
+def test_a_new_reader_sees_nothing_of_the_last_in_any_tab_and_her_refused_edit_waits_for_her(server, visit):
+    page = visit(server.address, "Leaver", "B")
+    other = visit(server.address, "Leaver", "B", beside=page)
+    for tab in (page, other):
+        ready(tab, IMAGE)
+        tab.route("**/revisions?*", lambda route: route.fulfill(json={"withheld": True, "locked": 0, "revisions": {}}))
+    server.api.edit(IMAGE, "Leaver", "verdict", verdict("clusters"))
+    page.keyboard.type("cio")
+    expect(other.locator("#alert")).to_contain_text("1 edit not saved, on L CC of B")
+    page.keyboard.press("u")
+    sign_in(page, "Follower")
+    expect(other.locator("#reader")).to_have_text("Sign in")
+    for tab in (page, other):
+        expect(tab.locator("#alert")).to_be_hidden()
+        assert (tab.locator("canvas").count(), "L CC of B" in tab.content()) == (0, False)
+    page.get_by_text("B", exact=True).click()
+    expect(ready(page, IMAGE)).not_to_contain_text(re.compile("inverted|hidden"))
+
+    page.keyboard.press("Shift+U")
+    sign_in(page, "Leaver")
+    page.get_by_role("button", name="Try again").click()
+    wait_until(lambda: server.api.items(IMAGE, "Leaver")["verdict"]["marking"] == "complete")
+
+
+def test_an_adjudicator_does_not_become_a_reader_of_the_next_study_on_that_port(study, tmp_path, serve, listen, visit):
+    address = listen(serve(study.images, results=study.results, blind=True))
+    page = visit(address)
+    sign_in(page, "Judge", adjudicator=True)
+    listen.stop()
+    following = serve(study.images, results=study.results, store=tmp_path / "following")
+    listen(following, urlsplit(address).port)
+    page.reload()
+    expect(page.locator("#rows tr")).to_have_count(3)
+    expect(page.locator("#reader")).to_have_text("Sign in")
+    assert following.workstation.store.person("Judge") is None
 
 
 def test_every_failed_load_is_tried_again_and_never_looks_like_an_empty_image(server, visit):

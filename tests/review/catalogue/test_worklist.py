@@ -2,16 +2,20 @@ import json
 import shutil
 import subprocess
 import sys
+import zipfile
 
 import cv2
+import fsspec
 import numpy as np
 import pytest
 from helpers.dicom_files import made_from, make_raw_dataset, plain_breast, save, write_dicom
 from helpers.made_results import cluster_at
 from helpers.processes import wait_until
-from helpers.workstation import Api, review_process, verdict, write_made_result
+from helpers.workstation import Api, point, review_process, verdict, write_made_result
+from pydicom.fileset import FileSet
 
 from calcspot.errors import InputError
+from calcspot.mammogram import SYNTHETIC
 from calcspot.reading import read
 from calcspot.review.catalogue import scanning
 
@@ -168,6 +172,61 @@ def test_copies_raw_twins_and_synthetic_views_hang_last_and_do_not_count(serve, 
     for name in (IMAGE, "B/L-MLO.dcm"):
         api.edit(name, "one", "verdict", verdict("normal"))
     assert api.rows(reader="one")["B"]["read"] == "done"
+
+
+def test_a_synthetic_view_by_itself_counts_and_is_shown_with_its_warning(serve, study):
+    write_dicom(study.images / "S.dcm", PatientID="S", ImageType=["DERIVED", "PRIMARY", "", "GENERATED_2D"])
+    write_made_result(study.images, study.results, "S.dcm", cluster_at(50, 50))
+    api = serve(study.images, results=study.results)
+    assert (api.rows()["S"]["views"], api.rows()["S"]["lesions"]) == (["L CC synthetic"], 1)
+    assert SYNTHETIC in api.image("S.dcm").json()["warnings"]
+
+
+def test_the_kind_that_is_given_holds_for_files_that_state_none(serve, tmp_path):
+    write_png(tmp_path / "images/one.png")
+    api = serve(tmp_path / "images", spacing_mm=0.1, method="wavelet", image_kind="synthetic")
+    marks = api.image("one.png", "/marks/wavelet").json()
+    assert (marks["kind"], SYNTHETIC in marks["warnings"]) == ("synthetic", True)
+
+
+@pytest.mark.parametrize(("name", "is_prior"), [("Doe^Jane", True), ("Roe^Mary", False)])
+def test_another_womans_exam_under_her_id_is_no_earlier_exam(serve, study, name, is_prior):
+    for date, patient in {"20240301": "Doe^Jane", "20220301": name}.items():
+        write_dicom(study.images / f"{date}.dcm", PatientID="1", PatientName=patient, StudyDate=date)
+    assert bool(serve(study.images, results=study.results).case("1").json()["earlier"]) == is_prior
+
+
+@pytest.mark.parametrize("form", ["zip", "zip in a folder", "DICOMDIR", "URL"])
+def test_a_zip_a_dicomdir_and_a_url_are_read_annotated_and_exported_as_a_folder_is(serve, tmp_path, form):
+    path = write_dicom(
+        tmp_path / "images/one.dcm",
+        plain_breast(400, 300),
+        PatientID="B",
+        StudyID="1",
+        StudyDate="20240301",
+        StudyTime="1200",
+        SeriesNumber=1,
+        InstanceNumber=1,
+    )
+    place = tmp_path / "packed"
+    place.mkdir()
+    if form == "DICOMDIR":
+        files = FileSet()
+        files.add(path)
+        files.write(place)
+    elif form == "URL":
+        fsspec.filesystem("memory").pipe(f"/{tmp_path.name}/one.dcm", path.read_bytes())
+    else:
+        with zipfile.ZipFile(place / "export.zip", "w") as archive:
+            archive.write(path, "one.dcm")
+    given = {"zip": place / "export.zip", "DICOMDIR": place / "DICOMDIR", "URL": f"memory://{tmp_path.name}"}
+    api = serve(given.get(form, place), method="wavelet")
+    [name] = [image["name"] for image in api.case("B").json()["images"]]
+    assert api.image(name, "/marks/wavelet").json()["status"] == "analysed"
+    api.edit(name, "one", "p", point(40, 120))
+    [image] = api.export("one", copy_images=False)[1].values()
+    assert (len(image.calcifications), "cache" in image.path.parts) == (1, False)
+    assert (read(image.path).pixels == read(path).pixels).all()
 
 
 def test_a_case_says_which_breast_was_not_examined_and_that_a_file_beside_it_was_not(serve, study):

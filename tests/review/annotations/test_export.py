@@ -1,6 +1,7 @@
 import shutil
 from pathlib import Path
 
+import pytest
 from helpers.dicom_files import plain_breast, write_dicom
 from helpers.workstation import box, point, verdict
 
@@ -43,6 +44,39 @@ def test_a_datasets_own_truth_is_not_exported_as_the_readers_but_its_split_is_ke
     image = exported(api, "one")[0]["B"]
     assert (image.marking, image.pathology, image.columns.get("birads", "")) == ("partial", None, "")
     assert (image.patient, image.columns["role"]) == ("=woman", "test")
+
+
+@pytest.mark.parametrize(
+    ("finding", "items", "has_cluster"),
+    [
+        ("left alone", {"b": box(90, 190, 119, 222)}, True),
+        ("worked up", {"verdict": verdict("complete"), "p": point(9, 9)}, False),
+        ("worked up", {"verdict": verdict("normal")}, False),
+    ],
+)
+def test_a_crop_is_scored_by_its_readers_labels_and_not_by_its_sources(serve, study, finding, items, has_cluster):
+    row = f"B/L-CC.dcm,B,yes,{finding},1,PLEOMORPHIC,CLUSTERED,3"
+    (study.images / "images.csv").write_text(
+        f"image,patient,crop,finding,lesion,calc_type,calc_distribution,fold\n{row}"
+    )
+    api = serve(study.images, results=study.results, image_kind="film")
+    for item, value in items.items():
+        api.edit("B/L-CC.dcm", "one", item, value)
+    image = exported(api, "one")[0]["B"]
+    assert (image.has_cluster, image.lesion, image.calc_type, image.calc_distribution) == (has_cluster, None, (), ())
+    assert (image.crop, image.columns["fold"], image.finding != finding) == (True, "3", True)
+
+
+def test_an_export_lists_unlocked_reads_lone_readers_and_what_nobody_read(serve, study):
+    api = serve(study.images, results=study.results, blind=True)
+    api.post("readers", {"name": "judge", "adjudicator": True})
+    for name, reader in (("B", "one"), ("B", "two"), ("C", "one")):
+        api.edit(f"{name}/L-CC.dcm", reader, "verdict", verdict("normal"))
+        api.lock(name, "one")
+    answer, images = api.export(CONSENSUS, "judge")
+    assert [image.columns["unfinished"] for image in images.values()] == ["a read is not locked yet", "only one reader"]
+    assert answer["notes"][-1].startswith("4 images: not annotated, so left out (A/L-CC.dcm, ")
+    assert "not locked" in api.export("two", "judge")[0]["notes"][0]
 
 
 def test_annotations_of_a_replaced_file_are_kept_but_neither_shown_nor_exported(serve, study):
@@ -90,11 +124,11 @@ def test_an_export_and_the_worklist_tell_of_open_disputes(serve, study):
     for reader, birads in {"one": "2", "two": "4A"}.items():
         api.edit("B/L-CC.dcm", reader, "verdict", verdict("complete", birads=birads))
     answer, images = api.export(CONSENSUS)
-    assert answer["notes"] == [
-        "Open disputes on 1 image, exported as partial and without 1 mark.",
-        "Readers differ on the BI-RADS or pathology of 1 image, which is left empty.",
+    assert answer["notes"][:2] == [
+        "1 image: an open dispute over a mark, so partial and without that mark (B/L-CC.dcm).",
+        "1 image: an open dispute over the BI-RADS (B/L-CC.dcm).",
     ]
-    assert images["B/L-CC.dcm"].columns["open_disputes"] == "1"
+    assert images["B/L-CC.dcm"].columns["open_disputes"] == "2"
     assert {title: row["disputes"] for title, row in api.rows(show="disputed").items()} == {"B": "1 mark, BI-RADS"}
 
 

@@ -3,8 +3,6 @@
 import json
 import re
 import sqlite3
-import subprocess
-import sys
 from contextlib import closing
 from pathlib import Path
 
@@ -15,12 +13,14 @@ from helpers.workstation import (
     Api,
     box,
     drag,
+    model_with,
     on_page,
     pane_of,
     point,
     ready,
     review_process,
     saved,
+    sign_in,
     verdict,
     write_made_result,
     write_study,
@@ -28,7 +28,6 @@ from helpers.workstation import (
 from playwright.sync_api import expect
 
 from calcspot.datasets import LabelledImage, load_dataset, write_dataset
-from calcspot.methods import load_model
 from calcspot.storage.model_file import OperatingPoint
 from calcspot.workflows.demo import write_phantom_dataset
 
@@ -123,6 +122,13 @@ def test_two_tabs_keep_each_others_marks_and_a_clash_is_shown(server, visit):
     items = server.api.items(IMAGE, "twice")
     assert (len(items), items["verdict"]["marking"]) == (3, "complete")
 
+    for page, label, choice in zip(pages, ("BI-RADS", "Pathology"), ("BI-RADS 3", "Benign"), strict=True):
+        page.get_by_label(label, exact=True).select_option(choice)
+        saved(pages[0])
+    pages[1].get_by_role("button", name="Try again").click()
+    saved(pages[1])
+    assert server.api.items(IMAGE, "twice")["verdict"] == verdict("complete", birads="3", pathology="benign")
+
 
 def test_a_failed_save_is_shown_and_made_good_when_the_server_answers_again(server, visit):
     page = visit(server.address, "patient", "B")
@@ -147,6 +153,18 @@ def test_a_clusters_calcifications_show_when_accepted_and_go_with_it(server, vis
         page.keyboard.press(key)
         expect(page.locator("#outcome")).not_to_contain_text("3 calcifications")
         assert [item["kind"] for item in server.api.items(IMAGE, "members").values()] == kinds
+
+
+def test_deleting_a_box_leaves_a_calcification_that_was_not_accepted_with_it(server, visit):
+    [speck, *_] = server.api.image(IMAGE, "/marks/results").json()["clusters"][0]["members"]
+    server.api.edit(IMAGE, "boxer", speck["id"], point(100, 200, origin={"model": "test", "score": 0.9}))
+    server.api.edit(IMAGE, "boxer", "mine", box(50, 150, 150, 250))
+    page = visit(server.address, "boxer", "B")
+    ready(page, IMAGE)
+    for key in ("Space", "Shift+A", "r", "Space", "Delete"):
+        page.keyboard.press(key)
+    saved(page)
+    assert [key for key, item in server.api.items(IMAGE, "boxer").items() if not item["rejected"]] == [speck["id"]]
 
 
 def test_a_key_does_only_what_it_was_pressed_for(server, visit):
@@ -193,43 +211,42 @@ def test_a_refused_image_shows_its_reason_and_never_reads_as_unmarked(server, vi
     expect(page.locator("#rows tr", has_text="refused")).to_contain_text("--spacing")
 
 
-def test_a_blind_read_is_locked_then_compared_and_settled(study, tmp_path, visit):
-    with review_process(study.images, "--results", study.results, "--store", tmp_path / "store", "--blind") as process:
-        api = Api.at(process.address)
-        for item, value in {"a": point(40, 120), "b": box(90, 190, 119, 222), "verdict": verdict("complete")}.items():
-            api.edit(IMAGE, "first", item, value)
-        page = visit(process.address, "second", "B")
-        ready(page, IMAGE)
-        page.keyboard.type(" kc")
-        saved(page)
-        expect(page.locator("#case")).not_to_contain_text(re.compile("0.90|cluster marked|first"))
+def test_a_blind_read_is_locked_then_compared_and_settled(study, serve, listen, visit):
+    api = serve(study.images, results=study.results, blind=True)
+    for item, value in {"a": point(40, 120), "b": box(90, 190, 119, 222), "verdict": verdict("complete")}.items():
+        api.edit(IMAGE, "first", item, value)
+    page = visit(listen(api), "second", "B")
+    ready(page, IMAGE)
+    page.keyboard.type(" kc")
+    saved(page)
+    expect(page.locator("#case")).not_to_contain_text(re.compile("0.90|cluster marked|first"))
 
-        page.keyboard.press("Shift+L")
-        page.get_by_role("button", name="Lock", exact=True).click()
-        expect(page.locator("#panes")).to_contain_text("1 cluster marked")
-        ready(page, IMAGE)
-        page.keyboard.type(" a")
-        saved(page)
-        assert (len(api.items(IMAGE, "second", "blind")), len(api.items(IMAGE, "second"))) == (1, 2)
+    page.keyboard.press("Shift+L")
+    page.get_by_role("button", name="Lock", exact=True).click()
+    expect(page.locator("#panes")).to_contain_text("1 cluster marked")
+    ready(page, IMAGE)
+    page.keyboard.type(" a")
+    saved(page)
+    assert (len(api.items(IMAGE, "second", "blind")), len(api.items(IMAGE, "second"))) == (1, 2)
 
-        page.keyboard.press("k")
-        expect(page.locator("#finding")).to_have_text("1 agreed, 1 disputed, 0 settled.")
-        expect(page.locator("#verdicts")).to_contain_text("Exported asPartial")
-        page.keyboard.press("Space")
-        expect(page.locator("#finding")).to_contain_text("Marked byfirstNot bysecond")
-        page.keyboard.press("r")
-        expect(page.locator("#verdicts")).to_contain_text("Exported asComplete")
+    page.keyboard.press("k")
+    expect(page.locator("#finding")).to_have_text("1 agreed, 1 disputed, 0 settled.")
+    expect(page.locator("#verdicts")).to_contain_text("Exported asPartial")
+    page.keyboard.press("Space")
+    expect(page.locator("#finding")).to_contain_text("Marked byfirstNot bysecond")
+    page.keyboard.press("r")
+    expect(page.locator("#verdicts")).to_contain_text("Exported asComplete")
 
-        page.keyboard.press("k")
-        ready(page, IMAGE)
-        page.get_by_role("button", name="Withdraw my read").click()
-        page.get_by_role("button", name="Withdraw", exact=True).click()
-        expect(page.locator("#panes")).to_contain_text("Your read is withdrawn")
-        page.keyboard.type("qs")
-        expect(page.locator("#rows")).to_contain_text("0.90")
-        page.get_by_role("button", name="Sign out").click()
-        expect(page.locator("#rows tr strong")).to_have_text(["A", "B", "C"])
-        expect(page.locator("#rows")).not_to_contain_text("0.90")
+    page.keyboard.press("k")
+    ready(page, IMAGE)
+    page.get_by_role("button", name="Withdraw my read").click()
+    page.get_by_role("button", name="Withdraw", exact=True).click()
+    expect(page.locator("#panes")).to_contain_text("Your read is withdrawn")
+    page.keyboard.type("qs")
+    expect(page.locator("#rows")).to_contain_text("0.90")
+    page.get_by_role("button", name="Sign out").click()
+    expect(page.locator("#rows tr strong")).to_have_text(["A", "B", "C"])
+    expect(page.locator("#rows")).not_to_contain_text("0.90")
 
 
 def test_an_adjudicator_settles_the_cases_of_her_worklist(server, visit):
@@ -239,13 +256,11 @@ def test_an_adjudicator_settles_the_cases_of_her_worklist(server, visit):
         server.api.edit(name, reader, "verdict", verdict("complete"))
     page = visit(server.address)
     page.get_by_role("button", name="Sign in").click()
-    page.get_by_label("Your name").fill("Judy")
-    page.get_by_label("Adjudicator").check()
-    page.get_by_role("button", name="Start reading").click()
+    sign_in(page, "Judy", adjudicator=True)
     expect(page.locator("#tally")).to_contain_text("with open disputes")
     page.locator("#rows").get_by_text("A", exact=True).click()
     pane = ready(page, name)
-    expect(pane).to_contain_text("1 disputed mark")
+    expect(pane).to_contain_text("Disputed: 1 mark")
     page.get_by_label("BI-RADS").select_option("BI-RADS 3")
     page.keyboard.press("n")
     expect(page.locator("#alert")).to_contain_text("not free of calcifications")
@@ -260,57 +275,59 @@ def test_an_adjudicator_settles_the_cases_of_her_worklist(server, visit):
     assert (image.marking, image.calcifications[0].y > 210) == ("complete", True)
 
 
-def test_the_slider_shows_measured_rates_and_methods_compare_with_their_filtered_images(tmp_path, visit):
+def test_the_slider_gives_each_kind_of_image_its_own_setting_and_held_out_rates(tmp_path, serve, listen, visit):
     images, results = tmp_path / "images", tmp_path / "results"
-    write_dicom(images / "one.dcm", plain_breast(400, 300), PatientID="one")
-    model = load_model(method="wavelet")
-    rates = ((0.6, 0.25, "digital"), (0.6, 0.75, "film"), (0.4, 1.5, "digital"))
-    points = tuple(
-        OperatingPoint(threshold=at, sensitivity=None, false_per_image=rate, kind=kind) for at, rate, kind in rates
+    measured = {"sensitivity": 0.875, "clusters": 8, "images": 26, "held_out": True, "source": "Set"}
+    rates = ((0.6, 0.25, "digital"), (0.4, 1.5, "digital"), (0.6, 0.75, "film"), (0.2, 3, "film"))
+    points = [OperatingPoint(threshold=at, false_per_image=rate, kind=kind, **measured) for at, rate, kind in rates]
+    model = model_with(tmp_path, operating_points=tuple(points))
+    clusters = cluster_at(80, 150, 0.65), cluster_at(120, 260, 0.45, "arterial"), cluster_at(60, 90, 0.3)
+    for name, attributes in {"film": {"DetectorType": "FILM"}, "new": {}}.items():
+        write_dicom(images / f"{name}.dcm", plain_breast(400, 300), PatientID=name, **attributes)
+        write_made_result(images, results, f"{name}.dcm", *clusters, model=model)
+    page = visit(listen(serve(images, results=results, model=tmp_path / "mine.calcspot")), case="film")
+    pane, panel = ready(page, "film.dcm"), page.locator("#sources")
+    page.keyboard.press("]")
+    expect(pane).to_contain_text("3 clusters marked")
+    expect(panel).to_contain_text(
+        "on film images: sensitivity 0.88 (7 of 8 clusters), 3.00 false marks per image (26 images)"
     )
-    description = model.description.model_copy(update={"name": "mine", "threshold": 0.6, "operating_points": points})
-    model = type(model)(description, model.arrays)
-    model.save(tmp_path / "mine.calcspot")
-    write_made_result(images, results, "one.dcm", cluster_at(80, 150, 0.65), cluster_at(120, 260, 0.45), model=model)
-    options = "--results", results, "--model", tmp_path / "mine.calcspot", "--store", tmp_path / "store"
-    with review_process(images, *options) as process:
-        page = visit(process.address, case="one")
-        pane = pane_of(page, "one.dcm")
-        expect(page.locator("#sources")).to_contain_text("on digital images: 0.25 false marks per image")
-        expect(pane).to_contain_text("1 cluster marked")
-        page.get_by_role("slider").fill("1")
-        expect(page.locator("#sources")).to_contain_text("1.50 false marks per image")
-        expect(pane).to_contain_text("2 clusters marked")
 
-        page.get_by_label("Wavelet", exact=True).click()
-        expect(pane).to_contain_text(re.compile(r"Wavelet: \w+ clusters? marked"))
-        page.keyboard.type(" f")
-        expect(page.locator("dialog img").nth(1)).to_be_visible()
+    page.keyboard.press("PageDown")
+    pane = ready(page, "new.dcm")
+    expect(pane).to_contain_text("1 cluster marked")
+    expect(panel).to_contain_text(re.compile(r"0.60 \(default\).*digital images.*0.25 false marks"))
+    page.get_by_role("slider").fill("1")
+    expect(pane).to_contain_text("2 clusters marked")
+    expect(page.locator("#finding")).to_contain_text("2 lesions")
+
+    page.get_by_label("Wavelet", exact=True).click()
+    expect(pane).to_contain_text(re.compile(r"Wavelet: \w+ clusters? marked"))
+    page.keyboard.type(" f")
+    expect(page.locator("dialog img").nth(1)).to_be_visible()
 
 
-def test_what_is_annotated_in_the_browser_trains_a_model_that_finds_it(tmp_path, visit):
+def test_what_is_annotated_in_the_browser_trains_a_model_that_finds_it(tmp_path, serve, listen, visit, calcspot):
     phantoms = [image for image in write_phantom_dataset(tmp_path / "images", 3, small=True) if "L-" in image.name]
     write_dataset(tmp_path / "images", [LabelledImage(image.name, image.path, image.patient) for image in phantoms])
     write_made_result(tmp_path / "images", tmp_path / "results", phantoms[0].name)
-    with review_process(
-        tmp_path / "images", "--results", tmp_path / "results", "--store", tmp_path / "store"
-    ) as server:
-        page = visit(server.address, "reader", "phantom-1", viewport={"width": 1600, "height": 1000})
-        for index, image in enumerate(phantoms):
-            annotate(page, ready(page, image.name), image, Api.at(server.address))
-            if index % 2:
-                page.keyboard.press("PageDown")
-        page.keyboard.press("q")
-        expect(page.locator("#tally")).to_have_text("3 of 3 cases read")
-        page.keyboard.press("e")
-        page.locator("dialog").get_by_role("button", name="Export").click()
-        dataset = Path(page.locator("dialog .folder").inner_text())
+    api = serve(tmp_path / "images", results=tmp_path / "results")
+    page = visit(listen(api), "reader", "phantom-1", viewport={"width": 1600, "height": 1000})
+    for index, image in enumerate(phantoms):
+        annotate(page, ready(page, image.name), image, api)
+        if index % 2:
+            page.keyboard.press("PageDown")
+    page.keyboard.press("q")
+    expect(page.locator("#tally")).to_have_text("3 of 3 cases read")
+    page.keyboard.press("e")
+    page.locator("dialog").get_by_role("button", name="Export").click()
+    dataset = Path(page.locator("dialog .folder").inner_text())
 
     for image, truth in zip(load_dataset(dataset), phantoms, strict=True):
         assert (image.path.read_bytes(), image.marking) == (truth.path.read_bytes(), truth.marking)
         assert [one.box for one in image.clusters] == [tuple(map(round, one.box)) for one in truth.clusters]
         assert [(one.x, one.y) for one in image.calcifications] == lone_specks(truth)
-    calcspot("train", dataset, "--method", "wavelet", "--out", tmp_path / "model.calcspot", "--jobs", 1)
+    assert not calcspot("train", dataset, "--method", "wavelet", "--out", tmp_path / "model.calcspot", "--jobs", 1)[0]
     calcspot("evaluate", dataset, "--model", tmp_path / "model.calcspot", "--out", tmp_path / "figures", "--jobs", 1)
     evaluation = json.loads((tmp_path / "figures/evaluation.json").read_text())
     assert (evaluation["counts"]["clusters"], evaluation["counts"]["normal_images"]) == (4, 2)
@@ -343,7 +360,3 @@ def annotate(page, pane, image, api):
         drag(page, place(x0, y0), place(x1, y1))
     page.keyboard.press("n" if image.marking == "normal" else "c")
     saved(page)
-
-
-def calcspot(*arguments):
-    subprocess.run([sys.executable, "-m", "calcspot", *map(str, arguments)], check=True)

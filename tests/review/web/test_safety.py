@@ -1,4 +1,5 @@
 import os
+import re
 import sqlite3
 import subprocess
 import sys
@@ -46,6 +47,22 @@ def test_every_route_answers_401_without_the_token_even_after_a_visit_with_it(se
 def test_host_and_origin_are_checked(serve, study, headers, status):
     client = serve(study.images, results=study.results).client
     assert client.get(f"/{TOKEN}/api/study", headers=headers).status_code == status
+
+
+def test_every_answer_carries_each_protective_header(serve, study):
+    api = serve(study.images, results=study.results)
+    expected = {
+        "X-Content-Type-Options": "nosniff",
+        "Cross-Origin-Resource-Policy": "same-origin",
+        "Referrer-Policy": "same-origin",
+        "Cache-Control": "no-store",
+    }
+    answers = [api.client.get(path) for path in ("/", f"/{TOKEN}/", f"/{TOKEN}/static/main.js", f"/{TOKEN}/nothing")]
+    for answer in (*answers, api.get("study"), api.case("B", "/report/results")):
+        assert {name: answer.headers.get(name) for name in expected} == expected
+        policy = answer.headers["Content-Security-Policy"]
+        assert re.fullmatch("default-src '(self|none)';.*frame-ancestors 'none'.*", policy)
+        assert "script-src" not in policy
 
 
 def test_nothing_outside_the_path_is_served(serve, study, tmp_path):
@@ -109,7 +126,7 @@ def test_a_killed_server_loses_no_confirmed_edit_and_leaves_the_images_alone(stu
 
 def test_a_newer_schema_or_a_damaged_store_is_refused_and_left_as_it_is(tmp_path):
     with closing(sqlite3.connect(tmp_path / "newer")) as database:
-        database.execute("PRAGMA user_version = 3")
+        database.execute("PRAGMA user_version = 99")
     (tmp_path / "damaged").write_text("not a database" * 20)
     for name, message in (("newer", "upgrade calcspot"), ("damaged", "cannot keep annotations")):
         before = (tmp_path / name).read_bytes()
