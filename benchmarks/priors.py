@@ -244,9 +244,8 @@ def chance(bench):
             for index in bench.rng().permutation(len(pairs))[:1000]
         ]
     )
-    print(
-        f"A cluster laid on another woman's: taken for the same {share(int((evidence >= EVIDENCE).sum()), len(evidence))}"
-    )
+    mistaken = int((evidence >= EVIDENCE).sum())
+    print(f"A cluster laid on another woman's: taken for the same {share(mistaken, len(evidence))}")
     print(f"    evidence (99th percentile, most): {np.sort(evidence)[[len(evidence) * 99 // 100, -1]].round(1)}")
 
 

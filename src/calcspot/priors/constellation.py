@@ -19,7 +19,8 @@ _TRIED_SHIFTS = 4
 _JITTERS_MM = 0.6, 0.35, 0.2, 0.1  # in turn. Specks lie at different depths, and slide apart as the breast rolls.
 _STRAIN = 0.1
 _SLIDE_MM = 6  # half of all clusters are taken to have slid by so much over the tissue that the map follows
-_FOUND_AGAIN = 0.6  # the share of specks that a detector lists in both exams
+# The share of its specks that are found again, if a cluster is as it was and if it has grown; and the odds of each.
+_FOUND_AGAIN, _BELIEFS = np.array([0.6, 0.25]), np.array([0.75, 0.25])
 _CROWD_MM, _SPARSEST = 1.5, 0.02  # specks in a square millimetre
 
 
@@ -103,13 +104,14 @@ def _refined(
         distances = gaps(specks + design @ correction, prior_specks)
         rows, columns = partners(distances)
         ratios = _gaussian(distances[rows, columns], jitter_mm) / crowding[columns]
-        return rows, columns, ratios * _FOUND_AGAIN / (1 - _FOUND_AGAIN)
+        return rows, columns, np.outer(_FOUND_AGAIN / (1 - _FOUND_AGAIN), ratios)
 
-    rows, columns, odds = odds_of_partners()
+    rows, columns, (odds, _) = odds_of_partners()
     weighted = design[rows].T * (odds / (1 + odds) / jitter_mm**2)
     precision = weighted @ design[rows] + np.diag(1 / np.square([_STRAIN, _STRAIN, _SLIDE_MM]))
     correction = np.linalg.solve(precision, weighted @ (prior_specks[columns] - specks[rows]))
-    fit = np.log1p(odds_of_partners()[2]).sum() + len(specks) * np.log(1 - _FOUND_AGAIN)
+    fits = np.log1p(odds_of_partners()[2]).sum(axis=1) + len(specks) * np.log(1 - _FOUND_AGAIN)
+    fit = np.logaddexp.reduce(fits + np.log(_BELIEFS))
     return correction, float(fit - np.linalg.slogdet(precision / (2 * np.pi))[1])
 
 

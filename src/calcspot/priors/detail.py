@@ -15,8 +15,9 @@ _SPECK_BAND = 1.0, 2.5  # deviations of two Gaussians, in those pixels
 _FIBRE_SHRINK, _FIBRE_BAND = 4, (1.5, 6)
 _SKIN = np.ones((11, 11), np.uint8)
 _LEAST_TISSUE = 0.1
+_SPECK_MM = 0.15  # larger pixels dilute a speck
 _PEAK, _PLAIN_PEAK = 3, 3.5  # in deviations of the noise
-_ALIKE, _UNLIKE = 0.6, 0.4  # ratios of two images' fine detail. Between them it depends on the specks.
+_ALIKE, _UNLIKE = 0.6, 0.4  # shares of a speck's contrast that are kept. Between them it depends on the specks.
 
 
 @dataclass(frozen=True)
@@ -28,6 +29,7 @@ class Detail:
         noise: The deviation of that. It is 0 if the square is blank, or holds too little tissue.
         fibres: The deviation of its detail of a fibre's size.
         origin: The stored (x, y) of its first pixel, and `step` the stored size of one.
+        stored_mm: The size of a stored pixel.
     """
 
     heights: np.ndarray
@@ -35,6 +37,7 @@ class Detail:
     fibres: float
     origin: np.ndarray
     step: np.ndarray
+    stored_mm: float
 
     @classmethod
     def round(cls, breast: Upright, points: np.ndarray) -> Self:
@@ -58,7 +61,7 @@ class Detail:
                 _deviation(heights[::_FIBRE_SHRINK, ::_FIBRE_SHRINK][tissue]),
                 _deviation(fibres[tissue]),
             )
-        return cls(heights, noise, fibre_size, first + step / 2 - 0.5, step)
+        return cls(heights, noise, fibre_size, first + step / 2 - 0.5, step, max(image.spacing_mm))
 
     def peaks(self) -> np.ndarray:
         """The stored (x, y) of whatever stands out of the noise as a speck would, highest first."""
@@ -70,12 +73,12 @@ class Detail:
         """Whether it would show the specks that `later` has at these stored points. If not, their absence says nothing.
 
         The tissue is the same in both, so its fibres are the yardstick. Against them, much more fine detail is noise,
-        and much less is blur, coarse pixels or clipping.
+        and much less is blur or clipping.
         """
         if not (self.noise and self.fibres and later.noise and later.fibres):
             return False
         ratio = (self.noise / self.fibres) / (later.noise / later.fibres)
-        kept = min(ratio, 1 / ratio)
+        kept = min(ratio, 1 / ratio) * min(1, max(later.stored_mm, _SPECK_MM) / self.stored_mm)
         if not _UNLIKE <= kept < _ALIKE:
             return kept >= _ALIKE
         x, y = np.rint((specks - later.origin) / later.step).astype(int).clip(0, len(later.heights) - 1).T

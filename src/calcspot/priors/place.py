@@ -21,8 +21,8 @@ from calcspot.priors.registration import Registration
 from calcspot.priors.upright import Upright, transformed
 
 # benchmarks/priors.py measures what chance and repositioning alone do to each of these.
-EVIDENCE, EVIDENCE_WITHOUT_TISSUE = 4, 10
-MORE_SPECKS, MORE_SPECKS_SHARE = 3, 0.5
+EVIDENCE, EVIDENCE_WITHOUT_TISSUE = 3, 10
+MORE_SPECKS, MORE_SPECKS_SHARE, MORE_SPECKS_ROOTS = 3, 0.15, 1.2
 MORE_EXTENT_MM, MORE_EXTENT_SHARE = 5, 0.5
 
 _GROUP = 3  # fewer specks are no cluster
@@ -98,7 +98,8 @@ def has_grown(count: int, extent_mm: float, prior_count: int, prior_extent_mm: f
     """Whether a cluster has more specks, or is longer, than repositioning explains."""
     more = count - prior_count
     longer = extent_mm - prior_extent_mm >= max(MORE_EXTENT_MM, MORE_EXTENT_SHARE * prior_extent_mm)
-    return more >= MORE_SPECKS and (longer or more >= MORE_SPECKS_SHARE * prior_count)
+    fuller = more >= MORE_SPECKS_SHARE * prior_count + MORE_SPECKS_ROOTS * prior_count**0.5
+    return more >= MORE_SPECKS and (longer or fuller)
 
 
 def _answer(

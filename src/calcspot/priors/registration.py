@@ -11,11 +11,10 @@ from calcspot.priors.outline import fit_outline
 from calcspot.priors.tissue import TissueMatch, at_points, match_tissue
 from calcspot.priors.upright import PIXEL_MM, Upright, transformed
 
-# Set with benchmarks/priors.py, between the likeness of two women's breasts and that of one woman's over a year.
-MATCHING_LIKENESS = 0.28
-_FLIPPED_LIKENESS = 0.33  # a second try is a second chance for a stranger
+# Two women's breasts have this likeness, with this deviation where so many cells are compared. Fewer vary more.
+_CHANCE, _CHANCE_DEVIATION, _USUAL_CELLS = 0.248, 0.019, 30
+_MATCHING, _MATCHING_FLIPPED = 1.7, 4  # deviations above chance. A second try is a second chance for a stranger.
 _LOCAL_SHARE = 0.45  # of the whole breast's likeness. A place with less has been altered.
-_LEAST_CELLS = 4
 _COPY_ERROR_MM = 0.5
 _NEIGHBOURHOOD = np.array([(x, y) for x in (-1, 0, 1) for y in (-1, 0, 1)]) * 8 / PIXEL_MM
 
@@ -33,17 +32,23 @@ class Registration:
     def likeness(self) -> float:
         """How alike the two patterns of tissue are: about 0.25 for two women, and 1 for an image and its copy."""
         cover = self.tissue.cover
-        return float(np.vdot(self.tissue.likeness, cover) / max(cover.sum(), _LEAST_CELLS))
+        return float(np.vdot(self.tissue.likeness, cover) / max(cover.sum(), 1))
+
+    @property
+    def significance(self) -> float:
+        """By how many deviations the likeness is above that of two women."""
+        share = min(1, float(self.tissue.cover.sum()) / _USUAL_CELLS)
+        return (self.likeness - _CHANCE) / _CHANCE_DEVIATION * share
 
     @property
     def matches(self) -> bool:
         """Whether the images show the same tissue. If not, the map is only an estimate from their outlines."""
-        return self.likeness >= MATCHING_LIKENESS
+        return self.significance >= _MATCHING
 
     @property
     def error_mm(self) -> float:
         """How far the map is expected to be out: 0.5 mm for a copy, and 3 mm for two real exams."""
-        return _COPY_ERROR_MM / float(np.clip(self.likeness, MATCHING_LIKENESS, 1)) ** 2
+        return _COPY_ERROR_MM / float(np.clip(self.likeness, _CHANCE, 1)) ** 2
 
     def matches_at(self, points: ArrayLike) -> bool:
         """Whether they also do so round these points, as they would not at a scar."""
@@ -76,7 +81,7 @@ def register(image: Mammogram, prior: Mammogram) -> Registration:
     if registration.matches or (image.header.orientation and prior.header.orientation):
         return registration
     flipped = _registered(now, Upright.of(prior, flipped=True))
-    return flipped if flipped.likeness >= _FLIPPED_LIKENESS else registration
+    return flipped if flipped.significance >= _MATCHING_FLIPPED else registration
 
 
 def _registered(now: Upright, then: Upright) -> Registration:

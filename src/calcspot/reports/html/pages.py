@@ -20,11 +20,12 @@ from calcspot.priors import reopen
 from calcspot.reading.files import opened
 from calcspot.reports.hanging import pairs
 from calcspot.reports.html.views import ShownImage, shown_image
-from calcspot.reports.wording import counted, view_label
+from calcspot.reports.wording import view_label
 from calcspot.storage.atomic import write_atomically
 from calcspot.storage.model_file import Model
 from calcspot.storage.results import Result
 from calcspot.studies.study import Study
+from calcspot.wording import counted
 
 MAX_VIEWS = 32
 MAX_LESIONS = 60
