@@ -9,14 +9,17 @@ INbreast's real pairs. The pictures show each real pair, registered.
 import argparse
 import csv
 import pickle
+import shutil
 import sys
 from collections import Counter, defaultdict
 from functools import partial
-from itertools import islice, permutations
+from itertools import islice, permutations, product
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import cv2
 import numpy as np
+import psutil
 from lesions import share
 
 import calcspot
@@ -32,7 +35,7 @@ from calcspot.workflows.detect import analysed_result
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
 from helpers.other_exams import cut_out, erased, pasted, repositioned, with_pixels
 
-PARTS = ("real", "pasted", "copies", "strangers", "erased", "spoilt", "chance")
+PARTS = ("real", "pasted", "copies", "strangers", "erased", "spoilt", "chance", "cost")
 CANCERS, PASTED_IN_AN_IMAGE, OTHER_MARKED_IMAGES, STRANGERS = 40, 4, 14, 3
 
 
@@ -249,6 +252,33 @@ def chance(bench):
     print(f"    evidence (99th percentile, most): {np.sort(evidence)[[len(evidence) * 99 // 100, -1]].round(1)}")
 
 
+def cost(bench):
+    """An archive of the women with clusters, each twice. Far more of its views are marked than in screening."""
+    women = {bench.inbreast[name].patient for name in bench.with_clusters()}
+    images = [labelled for labelled in bench.inbreast.values() if labelled.patient in women]
+    used_s = {}
+
+    def note(stage, done, total):
+        processes = psutil.Process(), *psutil.Process().children(recursive=True)
+        used_s[stage, done > 0] = sum(sum(process.cpu_times()[:2]) for process in processes)
+
+    with TemporaryDirectory() as folder, (Path(folder) / "images.csv").open("w", buffering=1) as table:
+        table.write("image,patient,spacing_mm,laterality,view,study_date\n")
+        for each, year in product(images, (2022, 2024)):
+            name = Path(shutil.copy(each.path, Path(folder) / f"{year}-{each.path.name}")).name
+            table.write(
+                f"{name},{each.patient},{each.spacing_mm},{each.laterality},{each.columns['view']},{year}-03-01\n"
+            )
+        calcspot.detect_archive(folder, Path(folder) / "results", jobs=1, progress=note)
+        with (Path(folder) / "results" / "summary.csv").open() as summary:
+            marked = sum(row["clusters"] != "0" for row in csv.DictReader(summary)) // 2
+    analysing_s, comparing_s = (used_s[stage, True] - used_s[stage, False] for stage in ("Analysing", "Comparing"))
+    print(
+        f"Two exams of {len(women)} women, {marked} of {len(images)} views marked: analysing {analysing_s:.1f} s, "
+        f"comparing {comparing_s:.1f} s ({comparing_s / analysing_s:.0%}) of processor time"
+    )
+
+
 def draw_pairs(bench, folder):
     """The later image, the earlier one bent onto it, and the earlier one as it is. A grid joins the first two."""
     folder.mkdir(parents=True, exist_ok=True)
@@ -276,7 +306,9 @@ def main():
     parser.add_argument("--only", nargs="*", choices=PARTS, default=PARTS)
     options = parser.parse_args()
     bench = Bench(options.data, options.cache, options.seed)
-    for name, part in zip(PARTS, (real, pasted_cancers, copies, strangers, erased_specks, spoilt, chance), strict=True):
+    for name, part in zip(
+        PARTS, (real, pasted_cancers, copies, strangers, erased_specks, spoilt, chance, cost), strict=True
+    ):
         if name in options.only:
             part(bench)
     if options.pictures:

@@ -109,7 +109,9 @@ def test_the_tissue_does_not_match_where_it_was_replaced():
 
 
 def test_a_place_that_was_cut_off_is_not_comparable(image, cluster, against):
-    assert against(with_pixels(image, image.pixels[round(cluster.box[3]) :])).change_reason == words.OUTSIDE
+    front = image.pixels[:, round(cluster.centre[0]) :]
+    prior = calcspot.Mammogram(front, image.spacing_mm, header=image.header, is_crop=True)
+    assert against(prior).change_reason == words.OUTSIDE
 
 
 @pytest.mark.parametrize(
@@ -117,7 +119,7 @@ def test_a_place_that_was_cut_off_is_not_comparable(image, cluster, against):
     [
         lambda pixels: (cv2.GaussianBlur(pixels, (0, 0), 4), 1),
         lambda pixels: (cv2.resize(pixels, None, fx=0.25, fy=0.25, interpolation=cv2.INTER_AREA), 4),
-        lambda pixels: (pixels * np.random.default_rng(0).normal(1, 0.2, pixels.shape), 1),
+        lambda pixels: (pixels * np.random.default_rng(0).normal(1, 0.4, pixels.shape), 1),
     ],
     ids=["blurred", "coarse", "noisy"],
 )

@@ -1,6 +1,6 @@
 """Where each place of a mammogram lay in an earlier one of the same view."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -13,7 +13,7 @@ from calcspot.priors.upright import PIXEL_MM, Upright, transformed
 
 # Two women's breasts have this likeness, with this deviation where so many cells are compared. Fewer vary more.
 _CHANCE, _CHANCE_DEVIATION, _USUAL_CELLS = 0.248, 0.019, 30
-_MATCHING, _MATCHING_FLIPPED = 1.7, 4  # deviations above chance. A second try is a second chance for a stranger.
+_MATCHING, _MATCHING_AGAIN = 1.7, 4  # deviations above chance. A second try is a second chance for a stranger.
 _LOCAL_SHARE = 0.45  # of the whole breast's likeness. A place with less has been altered.
 _COPY_ERROR_MM = 0.5
 _NEIGHBOURHOOD = np.array([(x, y) for x in (-1, 0, 1) for y in (-1, 0, 1)]) * 8 / PIXEL_MM
@@ -77,11 +77,17 @@ def register(image: Mammogram, prior: Mammogram) -> Registration:
         InputError: One shows no breast.
     """
     now = Upright.of(image)
-    registration = _registered(now, Upright.of(prior))
-    if registration.matches or (image.header.orientation and prior.header.orientation):
-        return registration
-    flipped = _registered(now, Upright.of(prior, flipped=True))
-    return flipped if flipped.significance >= _MATCHING_FLIPPED else registration
+    first = _registered(now, Upright.of(prior))
+    # With no header, an edge that cuts through the breast can pass for the chest wall, and the top cannot be told.
+    turn, others = first.then.turn, []
+    if not prior.header.orientation and turn.transpose != now.turn.transpose:
+        others.append(now.turn)
+    if not (first.matches or (image.header.orientation and prior.header.orientation)):
+        others.append(replace(turn, flip_y=not turn.flip_y))
+    tried = (_registered(now, Upright.of(prior, other)) for other in others)
+    return max(
+        [first, *(each for each in tried if each.significance >= _MATCHING_AGAIN)], key=lambda each: each.significance
+    )
 
 
 def _registered(now: Upright, then: Upright) -> Registration:

@@ -25,24 +25,25 @@ class Upright:
 
     Attributes:
         image: The stored image.
+        turn: What makes that upright.
         pixels: As in a `Breast`, and so is `mask`.
         landmarks: In these pixels.
         to_stored: The 3 x 3 matrix from these pixels' (x, y, 1) to the stored image's.
     """
 
     image: Mammogram
+    turn: Turn
     pixels: np.ndarray
     mask: np.ndarray
     landmarks: Landmarks | None
     to_stored: np.ndarray
 
     @classmethod
-    def of(cls, image: Mammogram, *, flipped: bool = False) -> Self:
-        """`flipped` is for an image that may be upside down, with no header to say so."""
+    def of(cls, image: Mammogram, turn: Turn | None = None) -> Self:
+        """By default it is turned as its header says, or else as its outline suggests."""
         breast = prepare(image, PIXEL_MM)
-        is_crop, stated = breast.mask.mean() > _CROP_COVER, stated_turn(image.header)
-        turn = (stated or Turn()) if is_crop else find_wall(turned(breast, Turn()))
-        turn = replace(turn, flip_y=flipped != bool(stated and stated.flip_y))
+        is_crop = breast.mask.mean() > _CROP_COVER
+        turn = turn or stated_turn(image.header) or (Turn() if is_crop else find_wall(turned(breast, Turn())))
         upright = turned(breast, turn)
         pixels, mask = np.ascontiguousarray(upright.pixels), np.ascontiguousarray(upright.mask)
         landmarks, _ = find_landmarks(
@@ -53,7 +54,7 @@ class Upright:
             corners[:, 0] = breast.mask.shape[1] - 1 - corners[:, 0]
         along_x, along_y, origin = breast.frame.to_stored(corners)
         to_stored = np.vstack([np.column_stack([along_x - origin, along_y - origin, origin]), (0, 0, 1)])
-        return cls(image, pixels, mask, landmarks, to_stored)
+        return cls(image, turn, pixels, mask, landmarks, to_stored)
 
     def stored(self, points: np.ndarray) -> np.ndarray:
         """These pixels' (x, y) points, as stored ones."""
