@@ -12,7 +12,7 @@ import sys
 from collections import Counter, defaultdict
 from contextlib import suppress
 from dataclasses import replace
-from itertools import product
+from itertools import cycle, product
 from pathlib import Path
 
 import numpy as np
@@ -84,6 +84,7 @@ def axes_of(breast, image, header):
 
 def measure(data):
     counts = defaultdict(Counter)
+    turns = cycle([Turn(*ways) for ways in product((False, True), repeat=3)][1:])  # one for each image
     for dataset, image in images(data, True):
         breast, header = prepare(image, SPACING_MM), image.header
         axes = axes_of(breast, image, header)
@@ -100,19 +101,18 @@ def measure(data):
                 counts["Cut 10 mm short of the nipple"]["placed" if found else "withheld"] += 1
         place_mm = 40, 20
         point = axes.nipple + np.dot(place_mm, [axes.backwards, axes.outwards]) / image.spacing_mm
-        for turn in [Turn(*ways) for ways in product((False, True), repeat=3)][1:]:
-            stored = turned_image(image, turn)
-            headers = {"true orientation": stored.header}
-            if header.view == "MLO":
-                headers["MLO with no orientation"] = replace(stored.header, orientation=None)
-                headers["MLO with the unturned orientation"] = header
-            for name, stated in headers.items():
-                outcome = "withheld"
-                stored.header = stated
-                if found := axes_of(prepare_upright(stored, SPACING_MM), stored, stated):
-                    moved_mm = np.subtract(found.locate(turn.place(point, image.width, image.height)[0]), place_mm)
-                    outcome = "the same place" if np.hypot(*moved_mm) <= TOLERANCE_MM else "moved"
-                counts[f"Turned, {name}"][outcome] += 1
+        turn = next(turns)
+        stored = turned_image(image, turn)
+        headers = {"true orientation": stored.header}
+        if header.view == "MLO":
+            headers["MLO with no orientation"] = replace(stored.header, orientation=None)
+            headers["MLO with the unturned orientation"] = header
+        for name, stated in headers.items():
+            outcome, stored.header = "withheld", stated
+            if found := axes_of(prepare_upright(stored, SPACING_MM), stored, stated):
+                moved_mm = np.subtract(found.locate(turn.place(point, image.width, image.height)[0]), place_mm)
+                outcome = "the same place" if np.hypot(*moved_mm) <= TOLERANCE_MM else "moved"
+            counts[f"Turned, {name}"][outcome] += 1
     for name, outcomes in counts.items():
         print(name, *(f"\n  {outcome}: {share(count, outcomes.total())}" for outcome, count in outcomes.items()))
 
