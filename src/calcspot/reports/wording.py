@@ -6,8 +6,3 @@ from calcspot.mammogram import Header
 def view_label(header: Header) -> str:
     """Such as "L MLO". It is empty if neither side nor view is known."""
     return " ".join(filter(None, (header.laterality, header.view, "(raw)" if header.raw else None)))
-
-
-def counted(count: int, noun: str) -> str:
-    """Such as "1 cluster" or "1,200 clusters"."""
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"

@@ -149,6 +149,8 @@ def _close_window(tissue: np.ndarray) -> Window:
     """Tissue in dark grey, with room above it for specks. Air in a corner does not widen it."""
     ranked = np.sort(tissue, kind="stable")  # a radix sort, for the whole numbers of most images
     darkest, middle, light, brightest = (float(ranked[int(share * len(ranked))]) for share in (0.01, 0.5, 0.84, 0.9997))
+    if light > middle:  # a coarse calcification must not dim the specks
+        brightest = min(brightest, middle + 10 * (light - middle))
     black = max(darkest, middle - 4 * (light - middle)) - 0.25 * (brightest - middle)
     white = brightest + 0.15 * (brightest - black)
     return Window("Cluster", (black + white) / 2, white - black or 1)
