@@ -17,10 +17,11 @@ from timed_command import calcspot, usual_image
 
 from calcspot import load_model
 from calcspot.results.folder import Output, ResultsFolder
+from calcspot.results.settings import Settings
 from calcspot.sources.inputs import list_inputs
 from calcspot.storage.index import open_index
 from calcspot.storage.stamps import stamp_of
-from calcspot.workflows.detect import Settings, analyse
+from calcspot.workflows.detect import analyse
 
 
 def throughput(image, folder, count):

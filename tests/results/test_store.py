@@ -10,10 +10,11 @@ from helpers.dicom_files import plain_breast, write_dicom
 
 from calcspot import InputError, load_model
 from calcspot.results import store as result_store
+from calcspot.results.settings import Settings
 from calcspot.results.store import ResultStore
 from calcspot.sources.inputs import Input
 from calcspot.storage.results import read_result, result_to_dict
-from calcspot.workflows.detect import Settings, analyse
+from calcspot.workflows.detect import analyse
 
 RELEASED = Path(__file__).parents[1] / "released/0.1.0/results"
 
