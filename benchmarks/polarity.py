@@ -45,10 +45,10 @@ def outcome(pixels, spacing_mm, *, negative):
 
 
 def main(data):
-    rng, counts = np.random.default_rng(0), defaultdict(Counter)
+    counts = defaultdict(Counter)
     for dataset, only in HELD_OUT.items():
-        for labelled in load_dataset(data / dataset, only):
-            image = read_image(labelled)
+        for seed, labelled in enumerate(load_dataset(data / dataset, only)):
+            image, rng = read_image(labelled), np.random.default_rng(seed)
             pixels, spacing_mm = image.pixels, image.spacing_mm[0]
             versions = [("CBIS-DDSM crop", pixels)] if dataset == "cbis" else forms(pixels, spacing_mm, rng)
             for name, version in versions:
