@@ -74,6 +74,11 @@ def test_air_alone_tells_a_negative_that_has_no_texture(form):
     assert [Mammogram(each, SPACING_MM).inverted for each in (pixels, 255 - pixels)] == [False, True]
 
 
+def test_even_fat_beside_the_skin_is_no_white_air(shared):
+    pixels = read(shared / "data/inbreast/images/24065251.png", 0.1397).pixels
+    assert Mammogram(pixels[505:648, 601:744], 0.1397).warnings == ()
+
+
 def test_a_white_margin_is_padding_and_nothing_else_is(shallow):
     assert Mammogram(shallow, SPACING_MM).padding is None
     padding = Mammogram(np.pad(shallow, 37, constant_values=255), SPACING_MM).padding

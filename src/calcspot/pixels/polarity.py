@@ -17,6 +17,7 @@ Shade = Literal["black", "white"]
 _EDGE_RADIUS = 4  # a disk that does not fit along the step from a margin to the air
 _MAX_AIR_RELIEF = 0.15  # of the tissue's. Evenly processed fat can be as bright as air in a negative, never as smooth.
 _MIN_AIR_SCORE, _MIN_AIR_SCORE_IN_CROP, _WHOLE_BREAST_MM = 0.005, 0.04, 100
+_MIN_TISSUE_SHARE_IN_CROP = 0.25  # with less, even fat beside the skin has passed for white air
 _MIN_PADDING_SHARE = 0.03
 
 # Limits on `texture_evidence`. No upright image falls below minus the certain one, and under 1% below the doubtful one.
@@ -101,6 +102,9 @@ def _air_and_tissue(sample: np.ndarray, spacing_mm: float) -> tuple[Shade | None
     tissue = largest(opened(1 - (black | white), _EDGE_RADIUS))
     if not (tissue.any() and (black | white).any()):
         return None, np.ones_like(tissue)
+    is_whole = max(sample.shape) * spacing_mm >= _WHOLE_BREAST_MM
+    if not is_whole and tissue.mean() < _MIN_TISSUE_SHARE_IN_CROP:
+        return None, tissue
     x, y, width, height = cv2.boundingRect(tissue)
     relief = local_range(greys, 3)
     outside = (relief <= _MAX_AIR_RELIEF * median(relief[tissue > 0])) > convex_hull(tissue)
@@ -110,7 +114,7 @@ def _air_and_tissue(sample: np.ndarray, spacing_mm: float) -> tuple[Shade | None
         return in_corners and in_corners * cv2.mean(convex_hull(air), tissue)[0]
 
     black_score, white_score = score(black), score(white)
-    least = _MIN_AIR_SCORE if max(sample.shape) * spacing_mm >= _WHOLE_BREAST_MM else _MIN_AIR_SCORE_IN_CROP
+    least = _MIN_AIR_SCORE if is_whole else _MIN_AIR_SCORE_IN_CROP
     if max(black_score, white_score) < max(least, 2 * min(black_score, white_score)):
         return None, tissue
     return "black" if black_score > white_score else "white", tissue
