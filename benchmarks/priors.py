@@ -13,7 +13,7 @@ import shutil
 import sys
 from collections import Counter, defaultdict
 from functools import partial
-from itertools import islice, permutations, product
+from itertools import chain, islice, permutations, product
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -37,6 +37,8 @@ from helpers.other_exams import cut_out, erased, pasted, repositioned, with_pixe
 
 PARTS = ("real", "pasted", "copies", "strangers", "erased", "spoilt", "chance", "cost")
 CANCERS, PASTED_IN_AN_IMAGE, OTHER_MARKED_IMAGES, STRANGERS = 40, 4, 14, 3
+# The later views of the operated breast, and of one whose earlier views were taken from other angles.
+ALTERED = "50994706", "50994760", "50994137", "50994191"
 
 
 class Bench:
@@ -120,7 +122,7 @@ def is_in(point, box):
 def real(bench):
     for later, earlier in bench.real_pairs():
         image, prior = bench.image(later), bench.image(earlier)
-        print(f"{later} after {earlier}: likeness {register(image, prior).likeness:.2f}")
+        print(f"{later} after {earlier}: tissue {register(image, prior).significance:.1f} deviations above chance")
         for direction, pair in (("now", (image, prior)), ("backwards", (prior, image))):
             for cluster, each in bench.compare(*pair):
                 made, then = (
@@ -131,7 +133,7 @@ def real(bench):
 
 
 def pasted_cancers(bench):
-    cancers, answers = list(islice(bench.cancers(), CANCERS)), []
+    cancers, answers = list(islice(bench.cancers(), CANCERS)), defaultdict(list)
     for pair in bench.real_pairs():
         for host, other in permutations(pair):
             image, rng, boxes = bench.image(host), bench.rng(host), []
@@ -148,8 +150,10 @@ def pasted_cancers(bench):
                     boxes.append(box)
             compared = bench.compare(image, bench.image(other))
             for box in boxes:
-                answers += [each for cluster, each in compared if is_in(cluster.centre, box)][:1]
-    tally("A cancer pasted into one exam of a real pair", answers, "new")
+                answers[pair[0]] += [each for cluster, each in compared if is_in(cluster.centre, box)][:1]
+    tally("A cancer pasted into one exam of a real pair", [*chain(*answers.values())], "new")
+    usual = (own for later, own in answers.items() if later not in ALTERED)
+    tally("The same, but for the operated breast and the pair of unlike projections", [*chain(*usual)], "new")
 
 
 def copies(bench):
@@ -157,10 +161,10 @@ def copies(bench):
     for name in bench.with_marks():
         image = bench.image(name)
         copy = repositioned(image, bench.rng(name))
-        for cluster, each in bench.compare(image, copy.image):
+        for cluster, each in (forwards := bench.compare(image, copy.image)):
             place = np.array(each.to_prior) @ (*cluster.centre, 1)
             errors_mm.append(np.linalg.norm(place - copy.place_of(cluster.centre)) * copy.image.spacing_mm[0])
-        for cluster, each in (*bench.compare(image, copy.image), *bench.compare(copy.image, image)):
+        for cluster, each in (*forwards, *bench.compare(copy.image, image)):
             answers.append(each)
             if each.prior_extent_mm:
                 counts.append((cluster.measurements.count, each.prior_calcifications))

@@ -11,9 +11,9 @@ from calcspot.priors.outline import fit_outline
 from calcspot.priors.tissue import TissueMatch, at_points, match_tissue
 from calcspot.priors.upright import PIXEL_MM, Upright, transformed
 
-# Two women's breasts have this likeness, with this deviation where so many cells are compared. Fewer vary more.
-_CHANCE, _CHANCE_DEVIATION, _USUAL_CELLS = 0.248, 0.019, 30
-_MATCHING, _MATCHING_AGAIN = 1.7, 4  # deviations above chance. A second try is a second chance for a stranger.
+# Likeness less scatter in 224 pairs of two women's views: its median, and its deviation from so many cells up.
+_CHANCE, _CHANCE_DEVIATION, _USUAL_CELLS = 0.151, 0.019, 20
+_MATCHING, _MATCHING_AGAIN = 1.6, 4  # deviations above chance. A second try is a second chance for a stranger.
 _LOCAL_SHARE = 0.45  # of the whole breast's likeness. A place with less has been altered.
 _COPY_ERROR_MM = 0.5
 _NEIGHBOURHOOD = np.array([(x, y) for x in (-1, 0, 1) for y in (-1, 0, 1)]) * 8 / PIXEL_MM
@@ -37,8 +37,9 @@ class Registration:
     @property
     def significance(self) -> float:
         """By how many deviations the likeness is above that of two women."""
-        share = min(1, float(self.tissue.cover.sum()) / _USUAL_CELLS)
-        return (self.likeness - _CHANCE) / _CHANCE_DEVIATION * share
+        tissue = self.tissue
+        excess = np.vdot(tissue.likeness - tissue.scatter - _CHANCE, tissue.cover)
+        return float(excess / max(tissue.cover.sum(), _USUAL_CELLS) / _CHANCE_DEVIATION)
 
     @property
     def matches(self) -> bool:
@@ -48,7 +49,7 @@ class Registration:
     @property
     def error_mm(self) -> float:
         """How far the map is expected to be out: 0.5 mm for a copy, and 3 mm for two real exams."""
-        return _COPY_ERROR_MM / float(np.clip(self.likeness, _CHANCE, 1)) ** 2
+        return _COPY_ERROR_MM / float(np.clip(self.likeness, 0.3, 1)) ** 2
 
     def matches_at(self, points: ArrayLike) -> bool:
         """Whether they also do so round these points, as they would not at a scar."""

@@ -52,11 +52,13 @@ class TissueMatch:
     Attributes:
         shifts: What to add to a point's (x, y) before the outline's map. Shape (rows, columns, 2).
         likeness: The best pooled correlation of the fine pattern: about 0.25 by chance, and 1 for a copy.
+        scatter: The deviation of that correlation at the farthest shifts. Coarse or streaky tissue has more.
         cover: The share of the cell that shows inner tissue in both images.
     """
 
     shifts: np.ndarray
     likeness: np.ndarray
+    scatter: np.ndarray
     cover: np.ndarray
 
 
@@ -71,9 +73,9 @@ def match_tissue(now: Upright, then: Upright, outline_map: np.ndarray) -> Tissue
         pattern = np.pad(pattern, ((0, rows * cell - pattern.shape[0]), (0, columns * cell - pattern.shape[1])))
         prior_pattern = _warped(_pattern(then.pixels, prior_inner, each), shifts, outline_map, each.shrink, reach)
         correlations, cover = _correlate(pattern, prior_pattern, cell, reach)
-        field, likeness = _fit_field(correlations, cover, reach, each)
+        field, likeness, scatter = _fit_field(correlations, cover, reach, each)
         shifts += field * each.shrink
-    return TissueMatch(shifts, likeness, cover)
+    return TissueMatch(shifts, likeness, scatter, cover)
 
 
 def at_points(cells: np.ndarray, points: np.ndarray) -> np.ndarray:
@@ -134,9 +136,9 @@ def _correlate(pattern: np.ndarray, prior: np.ndarray, cell: int, reach: int) ->
     return np.reshape(sums, (len(sums), (2 * reach + 1) ** 2)) / cell**2, cover
 
 
-def _fit_field(correlations: np.ndarray, cover: np.ndarray, reach: int, each: _Pass) -> tuple[np.ndarray, np.ndarray]:
-    """Each cell's shift in this pass's pixels, and its likeness, which is 0 where nothing is covered."""
-    field, likeness = np.zeros((cover.size, 2), np.float32), np.zeros(cover.size, np.float32)
+def _fit_field(correlations: np.ndarray, cover: np.ndarray, reach: int, each: _Pass) -> tuple[np.ndarray, ...]:
+    """Each cell's shift in this pass's pixels, and its likeness and scatter, which are 0 where nothing is covered."""
+    field, (likeness, scatter) = np.zeros((cover.size, 2), np.float32), np.zeros((2, cover.size), np.float32)
     if len(covered := np.flatnonzero(cover)):
         cells, weights = _grid(cover.shape), cover.ravel()[covered]
         tried = _grid((2 * reach + 1,) * 2) - reach
@@ -149,9 +151,10 @@ def _fit_field(correlations: np.ndarray, cover: np.ndarray, reach: int, each: _P
             strays = np.square(tried).sum(axis=1) - 2 * field[covered] @ tried.T
             peaks = tried[(pooled - penalty / reach**2 * strays).argmax(axis=1)]
             likeness[covered] = pooled.max(axis=1)
+            scatter[covered] = pooled[:, np.abs(tried).max(axis=1) == reach].std(axis=1)
             trust = np.square(likeness[covered].clip(0.02)) * weights
             field = _regressed(kernel, covered, peaks, trust / trust.mean(), outlier=reach / 4)
-    return field.reshape(*cover.shape, 2), likeness.reshape(cover.shape)
+    return field.reshape(*cover.shape, 2), likeness.reshape(cover.shape), scatter.reshape(cover.shape)
 
 
 def _regressed(
