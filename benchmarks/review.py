@@ -1,8 +1,8 @@
-"""Time the workstation in Chromium: the first picture of a 13-megapixel case, and a worklist of 100,000 files.
+"""Time the workstation in Chromium: opening a case of four 13-megapixel views, and a worklist of 100,000 files.
 
-    python benchmarks/review.py [pictures|worklist] [--repeats N] [--files N] [--against CHECKOUT]
+    python benchmarks/review.py [pictures|worklist] [--repeats N] [--files N] [--jpeg] [--against CHECKOUT]
 
-The pictures are phantoms, enlarged to 3328 x 4084 pixels. Detection runs in the background, as it does by default.
+The pictures are phantoms, enlarged to 3328 x 4084 pixels: two exams of one woman, analysed before the timing begins.
 The baseline is what a simple viewer does: pydicom windows the image, Pillow writes a PNG, and Chromium decodes it.
 `--against` also times another checkout of calcspot, such as the last release, in alternate runs.
 """
@@ -12,6 +12,7 @@ import os
 import sys
 import tempfile
 from base64 import b64encode
+from contextlib import ExitStack
 from dataclasses import replace
 from io import BytesIO
 from itertools import product
@@ -28,12 +29,11 @@ from pydicom.pixels import apply_voi_lut
 
 from calcspot import load_model
 from calcspot.results.folder import Output, ResultsFolder
+from calcspot.results.settings import Settings
 from calcspot.simulation.dicom_image import encoded
 from calcspot.simulation.phantom import phantom_case
 from calcspot.sources.inputs import list_inputs
 from calcspot.storage.index import open_index
-from calcspot.storage.stamps import stamp_of
-from calcspot.workflows.detect import Settings
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
 from helpers.dicom_files import make_dataset, plain_breast, write_dicom
@@ -77,23 +77,33 @@ def write_cases(folder, syntax):
         large = cv2.resize(view.image.pixels, SIZE)
         pixels = np.where(large > 0, (large + random.integers(0, 16, large.shape)).clip(0, 4095), 0).astype(np.uint16)
         for patient in "12":
-            attributes = {"PatientID": patient, "StudyInstanceUID": f"1.{patient}", "syntax": syntax}
+            attributes = {"StudyDate": f"202{patient}0301", "StudyInstanceUID": f"1.{patient}", "syntax": syntax}
             write_dicom(folder / patient / f"{view.name}.dcm", pixels, 0.07, *view.name.split("-"), **attributes)
 
 
-def open_case(browser, folder, store, checkout):
-    """Seconds to the first picture, to all four, to the next case, and for a zoom step."""
-    with serving(checkout, folder, "--store", store) as server, browser.new_context(viewport=SCREEN) as context:
-        page = context.new_page()
-        page.goto(server.address)
+def open_case(browser, address):
+    """In a fresh browser, seconds to the first picture, to all four, to the next case, and for a zoom step."""
+    with browser.new_context(viewport=SCREEN) as context:
+        page, pictures_sent = context.new_page(), []
+        page.on("requestfinished", lambda request: "/pixels" in request.url and pictures_sent.append(request))
+        page.goto(address)
         page.wait_for_selector("#rows tr")
-        sleep(1)  # a reader's glance at the list
         start, first = page.evaluate(PAINTED, ["click", "1", 1])
         _, fourth = page.evaluate(PAINTED, [None, "1", 4])
-        sleep(4)
+        while len(pictures_sent) < 8:  # the next case is loaded while this one is read
+            page.wait_for_timeout(100)
+        page.wait_for_timeout(500)
         before, after = page.evaluate(PAINTED, ["next", "2", 4])
+        page.wait_for_selector("#case[aria-busy=false]")
         page.keyboard.press("Enter")
-        return first - start, fourth - start, after - before, page.evaluate(FRAME, "++++----" * 2)
+        return first - start, fourth - start, after - before, page.evaluate(FRAME, "++++----")
+
+
+def ratio(ours, theirs):
+    """The median ratio of runs that were made one after the other, with its 95% interval."""
+    ratios = np.divide(ours, theirs)
+    medians = np.median(np.random.default_rng(0).choice(ratios, (2000, len(ratios))), axis=1)
+    return "{:.2f} ({:.2f} to {:.2f})".format(np.median(ratios), *np.percentile(medians, (2.5, 97.5)))
 
 
 def simple_viewer(page, path):
@@ -110,21 +120,29 @@ def simple_viewer(page, path):
     return encoding_s + page.evaluate(decode, f"data:image/png;base64,{b64encode(png.getvalue()).decode()}")
 
 
-def pictures(folder, repeats, checkouts):
-    print(f"Seconds: median (range) of {repeats} fresh servers.\n")
-    print("| Files | First picture | All four views | Next case | A zoom step |\n|---|---|---|---|---|")
-    with chromium() as browser:
-        for name, syntax in {"Uncompressed": None, "JPEG lossless": uid.JPEGLosslessSV1}.items():
-            write_cases(folder / name, syntax)
-            runs = {version: [] for version in checkouts}
-            for run, version in product(range(repeats), checkouts):
-                store = folder / f"store {name} {run} {version}"
-                runs[version].append(open_case(browser, folder / name, store, checkouts[version]))
-            for version, times in runs.items():
-                print(f"| {name}, {version} | {' | '.join(map(spread, zip(*times, strict=True)))} |", flush=True)
+def pictures(folder, repeats, checkouts, syntax):
+    write_cases(folder / "cases", syntax)
+    runs = {version: [] for version in checkouts}
+    with chromium() as browser, ExitStack() as servers:
+        addresses = {}
+        for version, checkout in checkouts.items():
+            server = servers.enter_context(serving(checkout, folder / "cases", "--store", folder / f"store {version}"))
+            addresses[version] = server.address
+            while Api.at(server.address).get("worklist").json()["activity"]:
+                sleep(1)
+            open_case(browser, server.address)
+        for run in range(repeats):
+            for version in sorted(checkouts, reverse=run % 2):
+                runs[version].append(open_case(browser, addresses[version]))
         page = browser.new_page()
-        baseline = [simple_viewer(page, folder / "Uncompressed/1/R-CC.dcm") for _ in range(repeats)]
-        print(f"| Uncompressed, as an 8-bit PNG (baseline) | {spread(baseline)} | | | |\n")
+        baseline = [simple_viewer(page, folder / "cases/1/R-CC.dcm") for _ in range(3)]
+    print(f"Seconds: median (range) of {repeats} runs.\n")
+    print("| Version | First picture | All four views | Next case | A zoom step |\n|---|---|---|---|---|")
+    for version, times in runs.items():
+        print(f"| {version} | {' | '.join(map(spread, np.transpose(times)))} |")
+    if len(runs) == 2:
+        print(f"| Ratio (95% interval) | {' | '.join(map(ratio, *map(np.transpose, runs.values())))} |")
+    print(f"| As an 8-bit PNG (baseline) | {spread(baseline)} | | | |\n")
 
 
 def write_archive(images, results, count):
@@ -142,7 +160,7 @@ def write_archive(images, results, count):
             result = made[number * 7919 % len(made)]
             header = replace(result.header, patient_id=f"P{int(source.name.partition('/')[0]):07}")
             result = replace(result, image=source.name, header=header, options=settings.options_for(source))
-            folder.keep(source, Output.of(stamp_of(source.location), result))
+            folder.keep(source, Output.of(source.stamp(), result))
 
 
 def open_worklist(name, cases, checkout, *arguments):
@@ -174,13 +192,14 @@ def worklist(folder, count, checkouts):
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("part", nargs="?", choices=("pictures", "worklist"))
-    parser.add_argument("--repeats", type=int, default=5)
+    parser.add_argument("--repeats", type=int, default=20)
+    parser.add_argument("--jpeg", action="store_true", help="store the pictures as JPEG lossless")
     parser.add_argument("--files", type=int, default=100_000)
     parser.add_argument("--against", type=Path)
     options = parser.parse_args()
     checkouts = {"this version": HERE} | ({"the other": options.against} if options.against else {})
     with tempfile.TemporaryDirectory() as scratch:
         if options.part != "worklist":
-            pictures(Path(scratch), options.repeats, checkouts)
+            pictures(Path(scratch), options.repeats, checkouts, uid.JPEGLosslessSV1 if options.jpeg else None)
         if options.part != "pictures":
             worklist(Path(scratch), options.files, checkouts)

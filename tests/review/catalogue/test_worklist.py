@@ -3,6 +3,7 @@ import shutil
 import subprocess
 import sys
 import zipfile
+from dataclasses import replace
 
 import cv2
 import fsspec
@@ -16,6 +17,7 @@ from pydicom.fileset import FileSet
 
 from calcspot.errors import InputError
 from calcspot.mammogram import SYNTHETIC
+from calcspot.methods import load_model
 from calcspot.reading import read
 from calcspot.review.catalogue import scanning
 
@@ -180,6 +182,21 @@ def test_a_synthetic_view_by_itself_counts_and_is_shown_with_its_warning(serve, 
     api = serve(study.images, results=study.results)
     assert (api.rows()["S"]["views"], api.rows()["S"]["lesions"]) == (["L CC synthetic"], 1)
     assert SYNTHETIC in api.image("S.dcm").json()["warnings"]
+
+
+@pytest.mark.parametrize(("detector", "is_shown"), [("FILM", True), ("DIRECT", False)])
+def test_malignancy_is_shown_only_on_the_kind_of_image_that_it_was_measured_on(serve, tmp_path, detector, is_shown):
+    images, results = tmp_path / "images", tmp_path / "results"
+    write_dicom(images / "one.dcm", DetectorType=detector)
+    write_made_result(images, results, "one.dcm", replace(cluster_at(50, 50), malignancy=0.77), model=load_model())
+    api = serve(images, results=results)
+    answers = api.case("P1", "/lesions/results").text + api.image("one.dcm", "/marks/results").text
+    assert ("0.77" in answers, "not a probability" in answers) == (is_shown, is_shown)
+
+
+def test_a_lesion_without_a_place_says_why(serve, study):
+    [lesion] = serve(study.images, results=study.results).case("B", "/lesions/results").json()["lesions"]
+    assert "no place is given, as no whole breast with its nipple was found" in lesion["sentence"]
 
 
 def test_the_kind_that_is_given_holds_for_files_that_state_none(serve, tmp_path):

@@ -15,6 +15,7 @@ import calcspot
 
 RELEASED = Path(__file__).parents[2] / "released/0.2.0"
 VIEWS = ("CC", "MLO")
+NO_WINDOW = dict.fromkeys(("WindowCenter", "WindowWidth", "WindowCenterWidthExplanation", "VOILUTFunction"))
 
 
 @pytest.fixture(scope="module")
@@ -32,7 +33,7 @@ def exams(tmp_path_factory):
                     "StudyInstanceUID": f"1.{year}.{len(patient)}",
                 }
                 path = folder / f"images/{patient}/{year}-{view}.dcm"
-                write_dicom(path, shown.pixels.astype(np.uint16), shown.spacing_mm[0], "L", view, **exam)
+                write_dicom(path, shown.pixels.astype(np.uint16), shown.spacing_mm[0], "L", view, **exam | NO_WINDOW)
     calcspot.detect_archive(folder / "images", out=folder / "results", model=model, jobs=1)
     return SimpleNamespace(images=folder / "images", results=folder / "results")
 

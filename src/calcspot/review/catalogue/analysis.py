@@ -101,6 +101,7 @@ class BackgroundAnalysis:
     def _compare(self, case: Case) -> None:
         earlier, study = self._catalogue.earlier_exam(case), self._studies.known(case)
         if earlier is None or not study.counts.clusters:
+            case.changes = ()
             return
         for image, result in zip(earlier.images, self._studies.known(earlier).results, strict=False):
             if result.status == "pending":

@@ -68,6 +68,7 @@ function route() {
 
 /** Nothing that one reader was shown stays for the next. Somebody who signs in to annotate keeps the open case. */
 function changeReader(/** @type {CustomEvent} */ { detail: { previous } }) {
+  update({ mode: "own", selection: null });
   if (!previous && state.case) return refreshCase();
   for (const dialog of previous ? document.querySelectorAll("dialog") : []) dialog.close();
   wipeCase();
