@@ -15,11 +15,11 @@ from calcspot.errors import InputError
 from calcspot.findings import NOTHING_MARKED, RESEARCH_NOTICE
 from calcspot.lesions import Change, change_phrase, describe, diagram_svg
 from calcspot.mammogram import Mammogram
-from calcspot.methods.claims import claims_for
 from calcspot.priors import reopen
 from calcspot.reading.files import opened
 from calcspot.reports.hanging import pairs
 from calcspot.reports.html.views import ShownImage, shown_image
+from calcspot.reports.malignancy import malignancy_meanings
 from calcspot.reports.wording import view_label
 from calcspot.storage.atomic import write_atomically
 from calcspot.storage.model_file import Model
@@ -124,7 +124,7 @@ def case_page(
             images=[*(image for pair in hung for image in pair), *(image for image in images if not image.overview)],
             image_named={image.result.image: image for image in images},
             models=list(dict.fromkeys(result.model for result in study.results if result.model)),
-            malignancy_meanings=_malignancy_meanings(study, model),
+            malignancy_meanings=malignancy_meanings(study, model),
             max_lesions=MAX_LESIONS,
             names=names,
         )
@@ -143,21 +143,6 @@ def write_index(out: Path, pages: Iterable[tuple[Study, str]], *, names: bool = 
     cases = sorted((_Headline.of(study, page, names) for study, page in pages), key=rank)
     write_atomically(out / "index.html", _templates().get_template("index.html").render(cases=cases))
     return out / "index.html"
-
-
-def _malignancy_meanings(study: Study, model: Model) -> dict[int, str]:
-    """By a lesion's number, what its malignancy score means. A score is shown only where that has been measured."""
-    meaning_in = {
-        view.image: claims_for(model.description, view.header.image_kind).malignancy_meaning
-        for view in study.analysed
-        if view.model and view.model.sha256 == model.sha256
-    }
-    meanings = {}
-    for lesion in study.lesions:
-        first, *others = (meaning_in.get(sighting.image) for sighting in lesion.sightings)
-        if lesion.malignancy is not None and first and all(others):
-            meanings[lesion.number] = first
-    return meanings
 
 
 def _rank(result: Result) -> tuple[bool, float]:

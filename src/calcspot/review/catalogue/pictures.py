@@ -32,6 +32,7 @@ class ImageFile:
     def read(self) -> Mammogram:
         image = read(self.source.path, self.spacing_mm, force_spacing_mm=self.force_spacing_mm)
         image.header = replace(self.header, spacing_source=image.header.spacing_source)
+        image.is_crop = self.source.crop
         return image
 
 

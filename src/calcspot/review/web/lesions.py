@@ -6,7 +6,7 @@ from calcspot.findings import Point
 from calcspot.lesions import Lesion, Sighting, View, describe, diagram_svg
 from calcspot.lesions.band import matching_band
 from calcspot.lesions.change import Comparison, change_phrase
-from calcspot.methods.claims import claims_for
+from calcspot.reports.malignancy import malignancy_meanings
 from calcspot.review.catalogue.mark_sources import MarkSource
 from calcspot.review.web.marks import Maker, holds
 from calcspot.storage.results import Result
@@ -15,7 +15,8 @@ from calcspot.studies.study import Study, short_id
 
 def describe_study(study: Study, source: MarkSource) -> dict[str, Any]:
     """Its lesions, most suspicious first, and what was not examined."""
-    lesions = [_describe_lesion(lesion, study, source) for lesion in study.lesions]
+    meanings = malignancy_meanings(study, source.model) if source.model else {}
+    lesions = [_describe_lesion(lesion, study, meanings.get(lesion.number)) for lesion in study.lesions]
     return {"status": study.status, "gaps": study.gaps, "lesions": lesions}
 
 
@@ -43,19 +44,13 @@ def _result_of(sighting: Sighting, study: Study) -> Result:
     return next(view for view in study.views if view.image == sighting.image)
 
 
-def _describe_lesion(lesion: Lesion, study: Study, source: MarkSource) -> dict[str, Any]:
-    meanings = [
-        source.made(result)
-        and claims_for(source.model_at_hand().description, result.header.image_kind).malignancy_meaning
-        for result in (_result_of(sighting, study) for sighting in lesion.sightings)
-    ]
-    is_measured = lesion.malignancy is not None and all(meanings)
+def _describe_lesion(lesion: Lesion, study: Study, malignancy_meaning: str | None) -> dict[str, Any]:
     return {
         "number": lesion.number,
         "sentence": describe(lesion),
         "diagram": diagram_svg(study.lesions, lesion.laterality or "", highlight=lesion.number),
         "score": lesion.score,
-        "malignancy": {"score": lesion.malignancy, "meaning": meanings[0]} if is_measured else None,
+        "malignancy": malignancy_meaning and {"score": lesion.malignancy, "meaning": malignancy_meaning},
         "extent_mm": lesion.extent_mm,
         "morphology": lesion.morphology,
         "distribution": lesion.distribution,
