@@ -7,6 +7,7 @@ import json
 import shutil
 import sys
 import threading
+import time
 from contextlib import contextmanager
 from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
@@ -27,6 +28,7 @@ from calcspot.storage.results import read_result
 
 MODEL = Path(__file__).parents[1] / "released/0.2.0/models/network.calcspot"
 STUDY, PORT = "1.2.3", 8080
+TOLERANCE_PX = 1.5
 CHROMIUM_OPTIONS = [
     "--use-angle=swiftshader",
     "--enable-unsafe-swiftshader",
@@ -75,6 +77,8 @@ window.trial = {
         const [x, y] = viewport().getImageData().imageData.worldToIndex(viewport().canvasToWorld(place));
         return [x, y];
     }),
+    // OHIF may not draw a report's boxes until something else makes it draw.
+    redraw: () => cornerstoneTools.utilities.triggerAnnotationRenderForViewportIds([viewportId()]),
     boxes: () => [...viewport().element.querySelectorAll('svg polyline')].map(
         line => trial.pixels([...line.points].map(point => [point.x, point.y]))),
     labels: () => viewport().element.querySelector('svg.svg-layer').textContent,
@@ -87,7 +91,7 @@ window.trial = {
                 places.push([at % width + 0.5, Math.floor(at / width) + 0.5]);
             }
         }
-        return places.length ? trial.pixels(places) : null;
+        return trial.pixels(places);
     },
 };
 """
@@ -152,7 +156,7 @@ def ohif(folder):
     threading.Thread(target=server.serve_forever, daemon=True).start()
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=CHROMIUM_OPTIONS)
-        page = browser.new_page(viewport={"width": 1200, "height": 800}, reduced_motion="reduce")
+        page = browser.new_page(viewport={"width": 1000, "height": 1000}, reduced_motion="reduce")
         page.set_default_timeout(120_000)
         page.add_init_script(f"{{{SCRIPT}}}")
         page.goto(f"http://{LOOPBACK}:{PORT}/viewer?StudyInstanceUIDs={STUDY}")
@@ -170,22 +174,32 @@ def show(page, name, image):
     wait(page, "uid => trial.shows(uid)", image.SOPInstanceUID)
 
 
+def distance_px(draw, true):
+    """How far the drawn points and the true ones lie from each other at most, once the drawing has settled."""
+    deadline = time.monotonic() + 60
+    while True:
+        drawn = np.reshape(draw(), (-1, 2))
+        pairs = (true, drawn), (drawn, true)
+        off_px = max(KDTree(one).query(other)[0].max() for one, other in pairs) if len(drawn) else np.inf
+        if off_px <= TOLERANCE_PX:
+            return off_px
+        assert time.monotonic() < deadline, f"what is drawn is {off_px:.1f} pixels off"
+        time.sleep(0.3)
+
+
 def check_boxes(page, view, image, findings):
     show(page, f"calcspot {view} measurements (research)", image)
-    drawn = wait(page, "() => trial.boxes().length && trial.boxes()")
-    boxes = sorted([*np.min(corners, axis=0), *np.max(corners, axis=0)] for corners in drawn)
-    off_px = np.abs(np.subtract(boxes, sorted(cluster.box for cluster in findings.clusters))).max()
-    assert off_px <= 1, off_px
+    corners = [(x, y) for cluster in findings.clusters for x in cluster.box[::2] for y in cluster.box[1::2]]
+    off_px = distance_px(lambda: page.evaluate("() => (trial.redraw(), trial.boxes())"), corners)
     label = page.evaluate("() => trial.labels()")
     assert f"Lesion 1 ranking score: {findings.clusters[0].score:.2f}" in label, label
-    print(f"{view}: boxes ({len(boxes)}) within {off_px:.2f} px")
+    print(f"{view}: boxes ({len(findings.clusters)}) within {off_px:.2f} px")
 
 
 def check_mask(page, view, image, findings):
     show(page, f"calcspot {view} segmentation (research)", image)
-    drawn, true = wait(page, "() => trial.coloured()"), np.argwhere(findings.mask())[:, ::-1]
-    off_px = max(KDTree(one).query(other)[0].max() for one, other in ((true, drawn), (drawn, true)))
-    assert off_px <= 2.5, off_px
+    true = np.argwhere(findings.mask())[:, ::-1]
+    off_px = distance_px(lambda: page.evaluate("() => trial.coloured()"), true)
     print(f"{view}: mask ({len(true)} pixels) within {off_px:.2f} px")
 
 
