@@ -25,8 +25,12 @@ public class Validate {
     }
 }
 """
-# The standard puts the last operating point in place of n; PixelMed wants the letter.
-_LETTER_N = re.compile(r"Incorrect units.*\{[01]:n\}")
+_KNOWN_LIMITS = re.compile(
+    # The standard puts the last operating point in place of n; PixelMed wants the letter.
+    r"Incorrect units.*\{[01]:n\}"
+    # Its copy of TID 4005 ends before the rows for a composite feature's change and place.
+    r'|"Composite Feature"\)/(NUM \((129806009|129810007)|CODE \((111049|111048|111014|111020)).*not in template'
+)
 
 
 def run(program, *arguments):
@@ -76,4 +80,6 @@ def _faults(verdict):
     if "Found Root Template" not in verdict or "IOD validation complete" not in verdict:
         return [verdict]
     lines = verdict.splitlines()
-    return [line for line in lines if re.search("Error|illegal|not in template", line) and not _LETTER_N.search(line)]
+    return [
+        line for line in lines if re.search("Error|illegal|not in template", line) and not _KNOWN_LIMITS.search(line)
+    ]

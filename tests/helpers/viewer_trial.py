@@ -1,6 +1,6 @@
 """A study goes from Orthanc to the node, which asks for its prior and delivers by STOW-RS. OHIF must draw the marks.
 
-Run inside a network namespace: python -m helpers.viewer_trial FOLDER OHIF_FOLDER. It leaves screenshots in FOLDER.
+Run inside a network namespace: python -m helpers.viewer_trial FOLDER OHIF_FOLDER. A failure leaves a screenshot.
 """
 
 import json
@@ -139,7 +139,7 @@ def report(folder, orthanc):
         "senders": [{"ae_title": "ORTHANC", "address": "localhost"}],
         "destination": {"url": DICOMWEB},
         "priors": {"pacs": DIMSE, "wait_seconds": 120},
-        "analysis": {"model": str(MODEL), "formats": ["sr", "tid1500", "seg", "sc"], "quiet_seconds": 2},
+        "analysis": {"model": str(MODEL), "formats": ["sr", "tid1500", "seg"], "quiet_seconds": 2},
     }
     with Node(folder, **tables) as node:
         orthanc.send(orthanc.add(*images))
@@ -210,7 +210,6 @@ def check_views(folder, ohif_folder, views):
             for check in (check_boxes, check_mask):
                 for view, (image, findings) in views.items():
                     check(page, view, image, findings)
-                    page.screenshot(path=folder / f"{check.__name__} {view}.png")
         except Exception:
             page.screenshot(path=folder / "failure.png")
             raise

@@ -70,8 +70,8 @@ def test_a_change_is_a_temporal_feature_whose_earlier_place_is_no_mark(tmp_path,
     assert words in value(items(cad, "111033")[0])
     hidden = [each for each in items(cad, "111059") if value(each.ContentSequence[0]) == "111152"]
     earlier = {referenced_images(cad, items(each, "111041")[0])[0] for each in hidden}
-    assert len(earlier) == views
-    assert earlier == listed(cad, "PertinentOtherEvidenceSequence")
+    assert len(earlier) == 1
+    assert earlier <= listed(cad, "PertinentOtherEvidenceSequence")
     assert cad.PertinentOtherEvidenceSequence[0].StudyInstanceUID == "1.2.1"
     assert items(hidden[0], "111010")[0].GraphicData == [55.5, 65.5]
     assert value(items(cad, "111004")[-1]) == "133886009"

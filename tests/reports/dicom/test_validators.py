@@ -51,7 +51,8 @@ def made_reports(folder):
     }
     made["empty mask"] = reports_of(studies["failed"], ["seg"])
     made["older codes"] = reports_of(studies["lesions"], ["sr", "tid1500", "seg"], codes="srt")
-    made |= {change: compared_reports(folder / "in" / change, change, ["sr"]) for change in ("new", "increased")}
+    for change, views in (("new", 2), ("increased", 1)):
+        made[change] = compared_reports(folder / "in" / change, change, ["sr"], views)
     for outcome, files in made.items():
         (folder / outcome).mkdir()
         for name, _, content in files:
@@ -98,10 +99,9 @@ def test_the_reports_of_a_real_image_pass(shared, tmp_path):
 
 
 def test_the_structured_reports_follow_their_templates(paths, spoilt, tmp_path):
-    # Names are no part of a template, and PixelMed's templates know only the present codes.
-    documents = [
-        path for path in paths if path.stem in ("sr", "tid1500-1") and not re.search("name|older", path.parent.name)
-    ]
+    # PixelMed is slow, so it sees each shape of report once. Its templates know only the present codes.
+    outcomes = {"sr": "findings|partly|failed|faint partner|new|increased", "tid1500-1": "none|lesions"}
+    documents = [path for path in paths if re.fullmatch(outcomes.get(path.stem, ""), path.parent.name)]
     *faults, planted = pixelmed_faults([*documents, spoilt], tmp_path)
-    assert faults == [[]] * 16
+    assert faults == [[]] * 8
     assert planted

@@ -79,7 +79,7 @@ def _lesion(lesion: Lesion, study: ReportedStudy) -> Dataset:
         *_differences(compared[comparison].cluster, comparison),
         *_place_codes(lesion),
         _present_feature(marks, study, INFERRED_FROM),
-        *(_earlier_place(each, study) for each in compared),
+        _earlier_place(comparison, study),  # of the deciding view only: a composite feature has two sources
     )
 
 
