@@ -10,6 +10,7 @@ import pytest
 from helpers.running_node import LOOPBACK, certificate
 
 from calcspot.pacs.connection import Connection, PacsAccessError, PacsError, PacsUnavailableError, tls_context
+from calcspot.pacs.protocols import open_pacs
 
 JSON = "application/dicom+json"
 
@@ -44,7 +45,7 @@ def server(status=204, kind=JSON, body="", tls=None):
 
 
 def search(address, **options):
-    with closing(Connection(address, **options).open()) as pacs:
+    with closing(open_pacs(Connection(address, **options))) as pacs:
         return pacs.find("STUDY", {"PatientID": "P-4711"}, ["StudyDate"])
 
 
@@ -94,5 +95,5 @@ def test_a_server_that_ignores_the_offset_is_asked_for_longer_pages_and_a_bad_va
 )
 def test_a_report_that_was_not_stored_never_counts_as_delivered(tmp_path, answer):
     (report := tmp_path / "sr.dcm").write_bytes(b"report")
-    with server(*answer) as (address, _), closing(Connection(address).open()) as pacs, pytest.raises(PacsError):
+    with server(*answer) as (address, _), closing(open_pacs(Connection(address))) as pacs, pytest.raises(PacsError):
         pacs.store(report, "1.2")

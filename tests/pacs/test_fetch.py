@@ -2,7 +2,7 @@
 
 from contextlib import suppress
 from datetime import date, datetime, timedelta
-from types import SimpleNamespace
+from unittest.mock import patch
 
 import pytest
 from helpers.dicom_files import make_dataset
@@ -48,7 +48,8 @@ class MadePacs:
         pass
 
     def fetch(self, out):
-        entries = fetch(SimpleNamespace(open=lambda: self), out, dates=DAYS, pause_s=0)
+        with patch("calcspot.pacs.fetch.open_pacs", return_value=self):
+            entries = fetch(None, out, dates=DAYS, pause_s=0)
         return {entry.study_uid or entry.study_date: entry.status for entry in entries}
 
 

@@ -5,11 +5,11 @@ import os
 import re
 import socket
 import tomllib
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from contextlib import suppress
 from ipaddress import IPv4Network, IPv6Network, ip_address, ip_network
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self, get_args, get_origin
+from typing import Annotated, Any, Literal, Self
 from urllib.parse import quote
 
 from pydantic import (
@@ -18,7 +18,6 @@ from pydantic import (
     BeforeValidator,
     ConfigDict,
     Field,
-    TypeAdapter,
     ValidationError,
     ValidationInfo,
     model_validator,
@@ -26,6 +25,7 @@ from pydantic import (
 
 from calcspot.errors import InputError
 from calcspot.mammogram import MAX_SPACING_MM, MIN_SPACING_MM, ImageKind
+from calcspot.node.environment import PREFIX, override
 from calcspot.pacs.connection import Connection, checked_address, checked_title, tls_context
 from calcspot.reports.dicom.options import CodeScheme
 from calcspot.reports.formats import DicomFormat
@@ -35,7 +35,6 @@ MAX_BYTES = 100_000
 MAX_LINE = 1000  # tomllib's memory grows with the square of a dotted key's length
 
 
-_PREFIX = "CALCSPOT_"
 _MAY_BE_SECRET = re.compile("://|@|credentials|password|token", re.IGNORECASE)
 
 
@@ -215,10 +214,10 @@ def read_config(path: Path | None, environment: Mapping[str, str] = os.environ) 
     Paths count from the file's folder, or without one from the working folder.
     """
     document = _document(path) if path else {}
-    overridden = _override(document, environment)
+    overridden = override(document, environment, Config)
     if not (path or overridden):
         raise InputError("give a configuration; to start one, run: calcspot node --example > node.toml")
-    source = " and ".join(filter(None, (path and str(path), overridden and f"the environment ({_PREFIX}...)")))
+    source = " and ".join(filter(None, (path and str(path), overridden and f"the environment ({PREFIX}...)")))
     version = document.get("format")
     if isinstance(version, int) and version > FORMAT:
         raise InputError(f"{source}: 'format' is newer than this release reads; upgrade calcspot")
@@ -230,45 +229,6 @@ def read_config(path: Path | None, environment: Mapping[str, str] = os.environ) 
         raise InputError(
             f"{source}: {'; '.join(map(_explained, faults[:5]))}. `calcspot node --example` shows every key"
         ) from None
-
-
-def _override(document: dict[str, Any], environment: Mapping[str, str]) -> bool:
-    """Put the environment's settings into the document, and say whether it has any. An empty variable is not set."""
-    known = {_PREFIX + "_".join(keys).upper(): (keys, kind) for keys, kind in _keys(Config) if keys != ("format",)}
-    ours = tuple({_PREFIX + keys[0].upper() for keys, _ in known.values()})
-    given = {name: text.strip() for name, text in environment.items() if name.startswith(ours) and text.strip()}
-    for name, text in given.items():
-        if name not in known:
-            (nearest,) = difflib.get_close_matches(name, known, 1, cutoff=0)
-            raise InputError(f"the environment's {name} is no setting; did you mean {nearest}?")
-        (*tables, key), kind = known[name]
-        table = document
-        for each in tables:
-            table = inner if isinstance(inner := table.setdefault(each, {}), dict) else {}
-        table[key] = _value(text, kind)
-    return bool(given)
-
-
-def _keys(table: type[_Table]) -> Iterator[tuple[tuple[str, ...], Any]]:
-    """Each key's place, with its type."""
-    for name, field in table.model_fields.items():
-        kind: Any = field.annotation
-        kind = get_args(kind)[0] if type(None) in get_args(kind) else kind
-        if kind in _Table.__subclasses__():
-            yield from (((name, *keys), inner) for keys, inner in _keys(kind))
-        else:
-            yield (name,), kind
-
-
-def _value(text: str, kind: Any) -> Any:
-    """A list is separated by commas, and a sender is TITLE@ADDRESS. pydantic names what cannot be read."""
-    if get_origin(kind) is list:
-        return [_value(part.strip(), get_args(kind)[0]) for part in text.split(",")]
-    if kind is Sender:
-        return dict(zip(("ae_title", "address"), text.rsplit("@", 1), strict=False))
-    with suppress(ValidationError):
-        return TypeAdapter(kind).validate_python(text) if kind in (int, float, bool) else text
-    return text
 
 
 def _document(path: Path) -> dict[str, Any]:
@@ -305,7 +265,9 @@ def _explained(fault: Any) -> str:
         return f"'{key}' is not a known key" + (f" (did you mean '{alike[0]}'?)" if alike else "")
     cause = "give a table" if fault["type"] == "model_type" else fault["msg"].removeprefix("Value error, ")
     value = fault["input"]
-    if fault["type"] == "value_error" and cause.startswith("'"):  # a rule over several keys, which names them
+    if fault["type"] == "value_error" and cause.startswith(
+        ("'destination.", "'priors.")
+    ):  # a rule over several keys, which names them
         return cause
     shown = (
         "" if isinstance(value, dict | list) or _MAY_BE_SECRET.search(f"{key} {value}") else f" is {value!r:.60} and"

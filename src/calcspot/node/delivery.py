@@ -9,6 +9,7 @@ from calcspot.node.log import safe_cause
 from calcspot.node.queue import Queue
 from calcspot.node.records import WaitingReport
 from calcspot.pacs.connection import Connection, PacsError, PacsUnavailableError
+from calcspot.pacs.protocols import open_pacs
 
 _REPORTS_AT_ONCE = 100
 
@@ -26,7 +27,7 @@ def deliver(connection: Connection, settings: Destination, queue: Queue) -> bool
     reports = queue.due_reports(_REPORTS_AT_ONCE)
     if not reports:
         return False
-    with closing(connection.open(sends={report.sop_class for report in reports})) as pacs:
+    with closing(open_pacs(connection, sends={report.sop_class for report in reports})) as pacs:
         try:
             pacs.connect()
         except PacsError as error:

@@ -20,6 +20,7 @@ from calcspot.node.log import safe_cause
 from calcspot.node.spool import Spool
 from calcspot.pacs.connection import Connection, PacsError
 from calcspot.pacs.download import download
+from calcspot.pacs.protocols import open_pacs
 from calcspot.pacs.search import ListedImage, earlier_exams
 
 NONE_FOUND = "No earlier exam was found in the PACS."
@@ -86,7 +87,7 @@ class PriorExams:
         return True
 
     def _fetch(self, prior: PriorExam) -> None:
-        with closing(self._connection.open()) as pacs:
+        with closing(open_pacs(self._connection)) as pacs:
             for exam in earlier_exams(pacs, prior.header):
                 got = download(pacs, exam, self._spool.priors(prior.study), _for_presentation)
                 if got.failures and not got.files:

@@ -21,6 +21,7 @@ from calcspot.node.spool import FOLDER_MODE, Spool
 from calcspot.node.transfers import Transfers
 from calcspot.node.upgrade import identify_older_studies
 from calcspot.pacs.connection import Connection, SettingError
+from calcspot.pacs.protocols import open_pacs
 from calcspot.parallel.pool import open_pool
 
 _POLL_S = 0.1
@@ -88,7 +89,7 @@ def _checked(connection: Connection | None, table: str) -> Connection | None:
     """Read its credentials now, so that a wrong setting stops the start. The PACS itself may be away."""
     try:
         if connection:
-            connection.open().close()
+            open_pacs(connection).close()
     except InputError as error:
         raise SettingError(table, error) from None
     return connection

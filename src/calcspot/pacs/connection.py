@@ -2,7 +2,7 @@
 
 import re
 import ssl
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 Level = Literal["STUDY", "SERIES", "IMAGE"]
 
-_DIMSE_SCHEMES = ("dicom", "dicoms")
+DIMSE_SCHEMES = ("dicom", "dicoms")
 _FORMS = "give a DICOMweb address such as https://HOST/dicom-web, or dicom://TITLE@HOST:PORT (dicoms:// for TLS)"
 
 
@@ -84,28 +84,12 @@ class Connection:
     move_port: int | None = None
     page_size: int = 100
 
-    def open(self, sends: Collection[str] = ()) -> Pacs:
-        """`sends` are the SOP classes that will be stored. Nothing is contacted yet."""
-        parts = urlsplit(checked_address(self.address))
-        if self.tls and parts.scheme in ("http", "dicom"):
-            raise InputError(f"certificates are given, but {parts.scheme}:// is not encrypted; use {parts.scheme}s://")
-        tls = (self.tls or tls_context("")) if parts.scheme in ("https", "dicoms") else None
-        if self.move_port and parts.scheme != "dicom":
-            raise InputError("C-MOVE works only with dicom://, and is not encrypted; give no port for it")
-        if parts.scheme in _DIMSE_SCHEMES:
-            from calcspot.pacs.dimse import DimsePacs
-
-            return DimsePacs(self, unquote(parts.username or ""), parts.hostname or "", parts.port or 0, tls, sends)
-        from calcspot.pacs.dicomweb import DicomWebPacs
-
-        return DicomWebPacs(self, tls)
-
 
 def checked_address(address: str) -> str:
     """The messages never repeat the address, in case it holds a password."""
     try:
         parts = urlsplit(address)
-        is_dimse, port = parts.scheme in _DIMSE_SCHEMES, parts.port
+        is_dimse, port = parts.scheme in DIMSE_SCHEMES, parts.port
     except ValueError:
         raise InputError(f"the PACS's host or port cannot be read; {_FORMS}") from None
     if parts.password is not None or parts.query or (parts.username and not is_dimse):

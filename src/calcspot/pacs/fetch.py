@@ -14,6 +14,7 @@ from calcspot.datasets.tables import csv_text, read_small_file, read_table
 from calcspot.errors import InputError
 from calcspot.pacs.connection import Connection, Pacs, PacsAccessError, PacsError, PacsUnavailableError
 from calcspot.pacs.download import download
+from calcspot.pacs.protocols import open_pacs
 from calcspot.pacs.search import WILDCARDS, DateSearch, Exam, earlier_exams, exams_with_accession, windows
 from calcspot.progress import Progress, silent
 from calcspot.storage.atomic import check_writable, write_atomically
@@ -72,7 +73,7 @@ def fetch(
         InputError: The first request failed, so the address, the credentials or the certificates are wrong.
     """
     check_writable(out)
-    with closing(connection.open()) as pacs:
+    with closing(open_pacs(connection)) as pacs:
         run = _Run(pacs, out, pause_s, wait_s, progress)
         try:
             run.list_dates(*dates) if dates else run.list_accessions(accessions)

@@ -10,7 +10,7 @@ from helpers.made_reports import compared_reports, reports_of, two_views
 from helpers.made_results import MODEL, analysed, cluster_at, refused
 from helpers.report_content import clusters, items, listed, referenced_images, summary, value
 from highdicom.seg import segread
-from pydicom import dcmread
+from pydicom import dcmread, uid
 from pydicom.sr.codedict import codes
 
 from calcspot.findings import Calcification
@@ -202,6 +202,17 @@ def test_a_segmentation_reads_back_as_the_mask(tmp_path, cluster_count, lone):
     )[0]
     segment_of_label = np.array([0, *np.repeat(range(1, cluster_count + 1), 3), cluster_count + 1], int)
     assert np.array_equal(segments, segment_of_label[findings.mask()])
+
+
+def test_a_synthetic_view_stored_as_a_volume_of_one_frame_gets_every_report(tmp_path):
+    stored = {"SOPClassUID": uid.BreastTomosynthesisImageStorage, "NumberOfFrames": 1}
+    path = write_dicom(tmp_path / "a.dcm", ImageType=["DERIVED", "PRIMARY", "TOMOSYNTHESIS", "GENERATED_2D"], **stored)
+    files = reports_of([analysed(path, cluster_at(30, 60))], FORMATS)
+    assert len(files) == len(FORMATS)
+    assert not any(uid.DigitalMammographyXRayImageStorageForPresentation.encode() in file.content for file in files)
+    made = dcmread(BytesIO(files[-1].content))
+    source = made.PerFrameFunctionalGroupsSequence[0].DerivationImageSequence[0].SourceImageSequence[0]
+    assert (source.ReferencedSOPClassUID, bool(made.pixel_array[60, 30])) == (stored["SOPClassUID"], True)
 
 
 def test_a_segmentation_has_its_images_frame_of_reference(tmp_path):

@@ -3,6 +3,7 @@
 import textwrap
 from collections.abc import Iterator, Sequence
 from fractions import Fraction
+from itertools import chain
 
 from highdicom import PresentationLUTTransformation
 from highdicom.color import CIELabColor
@@ -12,7 +13,7 @@ from pydicom.valuerep import format_number_as_ds
 
 from calcspot.errors import InputError
 from calcspot.findings import RESEARCH_NOTICE
-from calcspot.reading.dicom_values import number, numbers, text, values
+from calcspot.reading.dicom_values import frame_attributes, number, numbers, text, values
 from calcspot.reports.dicom.objects import item, new_object
 from calcspot.reports.dicom.study import ReportedImage, ReportedStudy, lesion_name
 from calcspot.reports.pictures.picture import CLUSTER_COLOUR
@@ -29,7 +30,7 @@ def presentation_state(image: ReportedImage, study: ReportedStudy) -> Dataset:
     layer = GraphicLayer("CALCIFICATIONS", 1, "Calcification clusters", CIELabColor.from_rgb(*CLUSTER_COLOUR))
     frames = [(lesion_name(mark.lesion), image.outline(mark.cluster.box)) for mark in study.marks_in(image)]
     annotation = GraphicAnnotation(
-        [image.identity],
+        [image.stand_in],
         layer,
         graphic_objects=[GraphicObject("POLYLINE", corners, "PIXEL") for _, corners in frames],
         text_objects=[
@@ -43,7 +44,7 @@ def presentation_state(image: ReportedImage, study: ReportedStudy) -> Dataset:
     # A state replaces the image's whole grey pipeline, so it must restate the polarity too.
     inverse = text(image.attributes, "PhotometricInterpretation") == "MONOCHROME1"
     state = GrayscaleSoftcopyPresentationState(
-        [image.identity],
+        [image.stand_in],
         content_label="CALCSPOT",
         content_description="Calcification clusters",
         graphic_annotations=[annotation],
@@ -51,10 +52,12 @@ def presentation_state(image: ReportedImage, study: ReportedStudy) -> Dataset:
         presentation_lut_transformation=PresentationLUTTransformation("INVERSE" if inverse else "IDENTITY"),
         **new_object(9003, study.series_name(image, "marks")),
     )
+    image.restore_class(state)
     state.Laterality = image.side
     state.PatientName = state.PatientName or "^"  # which means no name too, and DCMTK rejects an empty one
     state.update(_modality_transform(image.attributes))
-    if (voi := next(_vois(image.attributes), None)) is not None:
+    vois = chain(_vois(image.attributes), _vois(frame_attributes(image.attributes, "FrameVOILUTSequence")))
+    if (voi := next(vois, None)) is not None:
         state.SoftcopyVOILUTSequence = [voi]
     if image.result.spacing_mm:
         x_mm, y_mm = image.result.spacing_mm

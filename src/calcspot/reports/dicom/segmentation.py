@@ -47,6 +47,7 @@ def segmentation(image: ReportedImage, study: ReportedStudy) -> Dataset | None:
         content_description="Marked calcifications",
         **new_object(9005, study.series_name(image, "segmentation")),
     )
+    image.restore_class(made)
     _state_plane(made, image)
     made.ImageComments = " ".join([*study.notes_on(image), RESEARCH_NOTICE])
     return made
@@ -117,5 +118,5 @@ def _segment(number: int, label: str, kind: Code, colour: Colour, image: Reporte
 def _source(image: ReportedImage) -> Dataset:
     """The image as highdicom needs it. With no frame of reference, the pixels match the image's one for one."""
     source = item(Modality="MG", LossyImageCompression=text(image.attributes, "LossyImageCompression") or "00")
-    source.update(image.identity)
+    source.update(image.stand_in)
     return source

@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
+from copy import deepcopy
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -11,6 +12,7 @@ from typing import NamedTuple, Self
 import numpy as np
 from numpy.typing import ArrayLike
 from pydicom import Dataset
+from pydicom.uid import DigitalMammographyXRayImageStorageForPresentation
 
 from calcspot import __version__
 from calcspot.errors import InputError, RefusalCode
@@ -76,6 +78,21 @@ class ReportedImage:
     @cached_property
     def identity(self) -> Dataset:
         return identity_of(self.attributes)
+
+    @cached_property
+    def stand_in(self) -> Dataset:
+        """Its identity as a plain mammogram's, for highdicom, which demands a geometry of the class of volumes.
+
+        A synthetic view may be stored in that class. Call `restore_class` on what is made from this.
+        """
+        stand_in = deepcopy(self.identity)
+        stand_in.SOPClassUID = DigitalMammographyXRayImageStorageForPresentation
+        return stand_in
+
+    def restore_class(self, report: Dataset) -> None:
+        for element in report.iterall():
+            if element.keyword == "ReferencedSOPClassUID":
+                element.value = self.identity.SOPClassUID
 
     @property
     def analysed(self) -> bool:
