@@ -85,7 +85,12 @@ def test_a_trial_sends_nothing_and_keeps_a_folder_that_review_and_evaluate_open(
         make_dataset(StudyInstanceUID=study, PatientID=study[-9:], syntax=uid.JPEGLSLossless) for study in studies
     ]
     with Node(tmp_path, storage={"keep_hours": 0}, analysis={"formats": ["sr", "sc"]}) as node:
-        assert node.send(*images, make_dataset(StudyInstanceUID=studies[0], NumberOfFrames=2)) == [0] * 5
+        assert (
+            node.send(
+                *images, make_dataset(StudyInstanceUID=studies[0], PatientID=images[0].PatientID, NumberOfFrames=2)
+            )
+            == [0] * 5
+        )
         assert node.settle()["reports"] == {"waiting": 0, "delivered": 0, "kept": 8}
         wait_for(lambda: not list((node.spool / "studies").iterdir()))
     trial = node.spool / "trial"
