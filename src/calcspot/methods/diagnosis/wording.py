@@ -87,11 +87,6 @@ def malignancy_text(calibration: DiagnosisCalibration, auc: Figure) -> str:
     )
 
 
-def malignancy_meaning(description: Description) -> str:
-    """To go, once its callers ask `methods.claims`."""
-    return "The malignancy score is a ranking, not a probability."
-
-
 def _percent(figure: Figure) -> str:
     if figure.low is None or figure.high is None:
         return f"{figure.value:.0%}"
