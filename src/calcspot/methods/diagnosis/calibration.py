@@ -85,7 +85,7 @@ def _calibrate_kind(
         figures=tuple(score_figures(scored)),
     )
     source = kind or "kind not stated"
-    figures = {source: [*calibration.figures, *one_view.rates]}
+    figures: dict[str, list[Figure]] = {source: [*calibration.figures, *one_view.rates]}
     if calibration.several_views:
         lesions = [one for one in several if one.truth != "normal"]
         figures[f"{source}, both views"] = [*score_figures(lesions), *several_views.rates]
