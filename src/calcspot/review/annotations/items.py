@@ -34,7 +34,7 @@ class PointMark(_Strict):
     y: float
     rejected: bool = False
     origin: Origin | None = None
-    part_of: str | None = Field(None, max_length=100)
+    part_of: str | None = Field(default=None, max_length=100)
 
     @property
     def box(self) -> tuple[float, float, float, float]:
