@@ -13,6 +13,7 @@ if TYPE_CHECKING:
 
 # What each file system calls a hash of the content, or else the time of its last change.
 _VERSION_KEYS = ("ETag", "etag", "md5Hash", "mtime", "LastModified", "Last-Modified", "last_modified", "modify")
+_BUCKET_SCHEMES = ("s3://", "s3a://", "gs://", "gcs://", "az://", "abfs://")
 _READ_AHEAD_BYTES = 2**20  # the default of 50 MB would fetch several of a zip's images for each one read
 
 
@@ -23,9 +24,11 @@ def list_remote(location: str, urls: Sequence[str]) -> list[Listed]:
     if details["type"] != "directory" and (is_zip(location) or details.get("mimetype") != "text/html"):
         return [Listed("", _stamp(details))]
     folder = f"{root.rstrip('/')}/" if root else ""
+    # A walk skips a folder that it cannot list, unless told not to. A bucket is listed whole, and takes no such option.
+    strict = {} if any(scheme in location for scheme in _BUCKET_SCHEMES) else {"on_error": "raise"}
     return [
         Listed(path.removeprefix(folder), _stamp(found if found.get("size") is not None else system.info(path)))
-        for path, found in system.find(root, detail=True, on_error="raise").items()
+        for path, found in system.find(root, detail=True, **strict).items()
         if path.startswith(folder) and not path.endswith("/")
     ]
 
