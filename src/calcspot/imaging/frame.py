@@ -29,7 +29,8 @@ class Frame:
 
     @classmethod
     def from_array(cls, array: np.ndarray) -> Self:
-        return cls(*map(tuple, array.tolist()))
+        origin, step = map(tuple, array.tolist())
+        return cls(origin, step)
 
     def to_array(self) -> np.ndarray:
         """Origin and step as two rows, for a checkpoint. Training never transposes an image."""

@@ -217,7 +217,7 @@ def read_config(path: Path | None, environment: Mapping[str, str] = os.environ) 
     overridden = override(document, environment, Config)
     if not (path or overridden):
         raise InputError("give a configuration; to start one, run: calcspot node --example > node.toml")
-    source = " and ".join(filter(None, (path and str(path), overridden and f"the environment ({PREFIX}...)")))
+    source = " and ".join([str(path)] * bool(path) + [f"the environment ({PREFIX}...)"] * overridden)
     version = document.get("format")
     if isinstance(version, int) and version > FORMAT:
         raise InputError(f"{source}: 'format' is newer than this release reads; upgrade calcspot")

@@ -22,7 +22,7 @@ from calcspot.reading.refusals import ACCEPTED_CLASSES
 
 PDU_BYTES = 2**20
 
-_PLAIN = [uid.ExplicitVRLittleEndian, uid.ImplicitVRLittleEndian]
+_PLAIN: list[str | uid.UID] = [uid.ExplicitVRLittleEndian, uid.ImplicitVRLittleEndian]
 LOSSLESS_SYNTAXES = [
     *_PLAIN,
     uid.JPEGLossless,
@@ -34,7 +34,13 @@ LOSSLESS_SYNTAXES = [
     uid.RLELossless,
 ]
 # With one context for each, a PACS sends an image as it is stored. An association holds 128 contexts.
-_SYNTAXES = [*LOSSLESS_SYNTAXES, uid.JPEGBaseline8Bit, uid.JPEGExtended12Bit, uid.JPEGLSNearLossless, uid.JPEG2000]
+_SYNTAXES: list[str | uid.UID] = [
+    *LOSSLESS_SYNTAXES,
+    uid.JPEGBaseline8Bit,
+    uid.JPEGExtended12Bit,
+    uid.JPEGLSNearLossless,
+    uid.JPEG2000,
+]
 _IMAGE_CLASSES = [*ACCEPTED_CLASSES, uid.BreastTomosynthesisImageStorage]  # the last may hold a synthetic view
 
 _FIND, _MOVE, _GET = (uid.UID(f"1.2.840.10008.5.1.4.1.2.2.{number}") for number in (1, 2, 3))

@@ -81,7 +81,7 @@ def match_tissue(now: Upright, then: Upright, outline_map: np.ndarray) -> Tissue
 def at_points(cells: np.ndarray, points: np.ndarray) -> np.ndarray:
     """An array of `TissueMatch`, interpolated at (x, y) points of the later `Upright`."""
     places = ((points + 0.5) / CELL - 0.5).astype(np.float32)
-    return cv2.remap(cells, places[None], None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)[0]  # type: ignore[call-overload]
+    return cv2.remap(cells, places[None], None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)[0]
 
 
 def _inner_tissue(breast: Upright) -> np.ndarray:
@@ -120,7 +120,7 @@ def _warped(prior: np.ndarray, shifts: np.ndarray, outline_map: np.ndarray, shri
     places[..., 0] += np.arange(-margin, places.shape[1] - margin, dtype=np.float32)
     places[..., 1] += np.arange(-margin, places.shape[0] - margin, dtype=np.float32)[:, None]
     shrunk_map = outline_map / (1, 1, shrink)
-    return cv2.remap(prior, cv2.transform(places, shrunk_map), None, cv2.INTER_LINEAR)  # type: ignore[call-overload]
+    return cv2.remap(prior, cv2.transform(places, shrunk_map), None, cv2.INTER_LINEAR)
 
 
 def _correlate(pattern: np.ndarray, prior: np.ndarray, cell: int, reach: int) -> tuple[np.ndarray, np.ndarray]:
@@ -143,7 +143,7 @@ def _fit_field(correlations: np.ndarray, cover: np.ndarray, reach: int, each: _P
         cells, weights = _grid(cover.shape), cover.ravel()[covered]
         tried = _grid((2 * reach + 1,) * 2) - reach
         squared_gaps = np.square(np.abs((cells @ (1, 1j))[:, None] - cells[covered] @ (1, 1j)))
-        kernel = sum(np.exp(-squared_gaps / (2 * length**2)) for length in (each.smoothness, 3 * each.smoothness))
+        kernel = np.add(*(np.exp(-squared_gaps / (2 * length**2)) for length in (each.smoothness, 3 * each.smoothness)))
         for sigma, penalty in each.pooling:
             # Scaled so that chance gives the same spread however much tissue is pooled.
             pool = np.exp(-squared_gaps[covered] / (2 * sigma**2)).round(3).astype(np.float32)

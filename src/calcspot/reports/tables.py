@@ -115,7 +115,7 @@ class Tables:
             row = dataset_rows.get(result.image, {})
             self._write("summary.csv", [(*_image_row(result, study), *map(row.get, self._dataset_columns))])
         lesion_of = {(seen.image, seen.index): lesion.number for lesion in study.lesions for seen in lesion.sightings}
-        members = {}
+        members: dict[tuple[str, int], list[Sequence[Any]]] = {}
         for view in study.analysed:
             members |= self._add_marks(view, lesion_of, calcifications_of)
         view_named = {view.image: view for view in study.analysed}
@@ -129,7 +129,7 @@ class Tables:
         """Gives the cells of each marked cluster's calcifications, by its image and its index."""
         start, model, made_by = (view.image, *_image_cells(view.header)), _models([view]), _made_by([view])
         specks = calcifications_of(view.image) if view.counts.calcifications else []
-        members = {}
+        members: dict[tuple[str, int], list[Sequence[Any]]] = {}
         clusters = view.findings.all_clusters if view.findings else ()
         lesions: dict[int | None, int | None] = {}
         for number, index in enumerate((index for index, cluster in enumerate(clusters) if cluster.marked), 1):

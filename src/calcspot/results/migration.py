@@ -25,7 +25,7 @@ def migrate(index: Index, folder: Path) -> None:
     for indexed in indexed_studies(index, clusters=False):
         hashes = [record.result_sha256 for record in indexed.records.values()]
         if version == 1:
-            files = sorted({file for name in indexed.records for file in reports_of.get(name, ())})
+            files: Sequence[str] = sorted({file for name in indexed.records for file in reports_of.get(name, ())})
         else:
             query = "SELECT made_from, files FROM study_reports WHERE study_id = ?"
             made_from, listed = database.execute(query, (indexed.study.id,)).fetchone() or ("", "[]")

@@ -4,6 +4,7 @@ import copy
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from html import escape
+from itertools import zip_longest
 from os import PathLike
 from typing import TYPE_CHECKING
 
@@ -165,7 +166,7 @@ def _labelled(images: Iterable[Source], views: Sequence[str] | None, argument: s
     sources = list(images)
     if views is not None and len(views) != len(sources):
         raise InputError(f"{counted(len(views), 'view')} given for {counted(len(sources), 'image')}; give one for each")
-    return list(zip(sources, views or [None] * len(sources), strict=True))
+    return list(zip_longest(sources, views or ()))
 
 
 def _check_prior(earlier: Header, present: Header) -> None:
