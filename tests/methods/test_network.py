@@ -7,19 +7,20 @@ from dataclasses import replace
 import cv2
 import numpy as np
 import pytest
+from helpers.made_candidates import SQUARE, candidates
 
 import calcspot
 from calcspot.imaging.breast import prepare
 from calcspot.methods import detector_for, prepare_for
+from calcspot.methods.assembly import ScoredGroup
 from calcspot.methods.network import load
-from calcspot.methods.network.arteries import artery_length_mm
-from calcspot.methods.network.calcifications import CandidateScores
+from calcspot.methods.network.arteries import artery_length_mm, confirmed_arteries
+from calcspot.methods.network.cluster_scoring import ClusterLogits, output_count, score_groups
 from calcspot.methods.network.normalise import normalise
-from calcspot.methods.network.outlines import Shapes, outline_all
+from calcspot.methods.network.outlines import outline_all
 from calcspot.methods.network.proposals import propose
-from calcspot.methods.network.rule_scoring import score_by_rule
 from calcspot.methods.network.runtime import Network
-from calcspot.methods.network.settings import CURRENT_CLUSTER_INPUTS, CURRENT_INPUTS, arrays_of, inputs_of
+from calcspot.methods.network.settings import CURRENT_INPUTS, NetworkSettings, inputs_of
 from calcspot.simulation.calcifications import Exposure, Speck
 from calcspot.simulation.phantom import phantom_case
 
@@ -65,7 +66,12 @@ def test_threads_and_batches_change_no_mark(case):
             cv2.setNumThreads(count)
             detector = load(calcspot.load_model())
             scorer = detector.score_candidates
-            for network in (scorer.candidate_net.network, scorer.patch_classifier, scorer.context_net):
+            for network in (
+                scorer.candidate_net.network,
+                scorer.patch_classifier,
+                scorer.context_net,
+                detector.picture_net,
+            ):
                 network.batch_size = batch_size
             found.append(detector.detect(breast))
     finally:
@@ -118,7 +124,7 @@ def test_input_settings_come_from_the_model(case):
 def test_a_graph_that_names_another_file_is_refused(tmp_path, monkeypatch):
     onnx = pytest.importorskip("onnx")
     monkeypatch.chdir(tmp_path)
-    graph = onnx.load_from_string(arrays_of(calcspot.load_model())["context_net.onnx"].tobytes())
+    graph = onnx.load_from_string(calcspot.load_model().arrays["context_net.onnx"].tobytes())
     onnx.save_model(graph, "graph.onnx", save_as_external_data=True, location="weights.bin")
     with pytest.raises(ValueError, match="another file"):
         Network(np.fromfile("graph.onnx", np.uint8), [(48,)], 3, batch_size=1)
@@ -157,23 +163,14 @@ def test_the_outline_of_a_faint_speck_does_not_enclose_a_bright_one_beside_it():
     assert (encloses(separate=False), encloses(separate=True)) == (True, False)
 
 
-SQUARE = np.array([(100.0, 100), (120, 100), (110, 125), (130, 120)])
-
-
-def candidates(centres=SQUARE, calcification=3.0, artery=-5.0, member=0.0, diameter_mm=0.3):
-    ones = np.ones(len(centres))
-    shapes = Shapes(centres, diameter_mm * ones, 9 * ones, ones)
-    return CandidateScores(shapes, calcification * ones, artery * ones, member * ones)
-
-
 def test_a_group_that_looks_arterial_is_still_proposed():
-    groups = propose(candidates(calcification=-6, artery=4, member=-5), 0.1, 100, CURRENT_CLUSTER_INPUTS)
+    groups = propose(candidates(calcification=-6, artery=4, member=-5), 0.1, 100, CURRENT_INPUTS.clusters)
     assert [members.tolist() for members in groups] == [[0, 1, 2, 3]]
 
 
 def test_every_plain_group_of_a_crowded_breast_is_proposed():
     centres = np.concatenate([SQUARE + np.array((0, 200 * row)) for row in range(30)])
-    assert len(propose(candidates(centres), 0.1, 100, CURRENT_CLUSTER_INPUTS)) == 30
+    assert len(propose(candidates(centres), 0.1, 100, CURRENT_INPUTS.clusters)) == 30
 
 
 def test_an_artery_is_measured_along_its_course_and_not_from_wall_to_wall():
@@ -183,23 +180,42 @@ def test_an_artery_is_measured_along_its_course_and_not_from_wall_to_wall():
     assert artery_length_mm(points_mm, np.zeros(len(along), bool)) == 0
 
 
-def test_by_rule_groups_all_over_a_breast_lower_each_other_but_strong_ones_stay_marked():
-    def marked(count, logit):
-        centres = np.concatenate([SQUARE + np.array((0, 300 * row)) for row in range(count)])
-        return sum(group.score >= 0.3 for group in score_by_rule(candidates(centres, member=logit), 0.1, 0.3, 0))
+def test_an_artery_has_a_length_only_where_the_cluster_networks_agree():
+    row = np.c_[np.arange(0, 200, 10.0), np.zeros(20)]
+    arterial, plain = candidates(row, calcification=-5, artery=4, member=-5), candidates(row)
 
-    assert (marked(4, -1), marked(8, -1), marked(12, 2)) == (4, 0, 12)
+    def length_mm(specks, kind):
+        return confirmed_arteries(specks, [ScoredGroup(np.arange(5), 0.1, kind)], 0.5, 0.1).length_mm
+
+    assert length_mm(arterial, "arterial") == pytest.approx(19, rel=0.1)
+    assert (length_mm(arterial, None), length_mm(plain, None)) == (None, 0)
 
 
 @pytest.mark.parametrize(
-    ("given", "lift", "marked", "kind"),
+    ("kind", "members", "detection", "words"),
     [
-        (candidates(member=1), 0, True, None),
-        (candidates(member=-1), 0, False, "scattered"),
-        (candidates(member=-1, diameter_mm=2), 0, False, "coarse"),
-        (candidates(member=-1), 1.5, True, None),
+        ("film", 5, 2, ("amorphous", "grouped")),
+        ("film", 4, 2, ("amorphous", None)),
+        ("film", 5, -2, (None, None)),
+        ("digital", 5, 2, (None, None)),
+        (None, 5, 2, (None, None)),
     ],
 )
-def test_by_rule_a_group_is_marked_or_else_given_its_benign_type(given, lift, marked, kind):
-    (group,) = score_by_rule(given, 0.1, 0.5, lift)
-    assert (group.score >= 0.5, group.type, len(group.members)) == (marked, kind, 4)
+def test_words_go_only_to_marks_of_the_kind_that_they_were_measured_on(kind, members, detection, words):
+    inputs = CURRENT_INPUTS.clusters
+    logits = ClusterLogits.split(np.zeros((1, output_count(inputs))), inputs)
+    logits.detection[:], logits.morphology[:, 0], logits.distribution[:, 0] = detection, 9, 9
+    settings = NetworkSettings(word_thresholds={"film": {"amorphous": 0.5, "grouped": 0.5}})
+    (group,) = score_groups([np.arange(members)], logits, kind, inputs, settings, 0.5)
+    assert (group.morphology, group.distribution) == words
+
+
+def test_the_size_of_a_digital_detector_s_pixels_moves_no_score(case):
+    image = case[0].image
+
+    def best(spacing_mm):
+        scale = image.spacing_mm[0] / spacing_mm
+        pixels = cv2.resize(image.pixels.astype(np.float32), None, fx=scale, fy=scale, interpolation=cv2.INTER_CUBIC)
+        return calcspot.detect(calcspot.Mammogram(pixels, spacing_mm)).clusters[0].score
+
+    assert best(0.05) == pytest.approx(best(0.061), abs=0.03)

@@ -1,4 +1,4 @@
-"""The cluster network: steady marks, no shortcuts, and training on crops."""
+"""The cluster networks: steady marks, no shortcuts, and training on crops."""
 
 from dataclasses import replace
 
@@ -65,7 +65,7 @@ def test_a_cluster_has_the_malignancy_that_diagnose_gives_it(view):
     assert 1 / (1 + np.exp(-logit)) == pytest.approx(mark.malignancy, abs=0.02)
 
 
-def test_crops_alone_train_a_new_cluster_network_on_kept_calcification_networks(tmp_path):
+def test_crops_alone_train_new_cluster_networks_on_kept_calcification_networks(tmp_path):
     crops = []
     for seed in range(4):
         for number, view in enumerate(phantom_case(seed, small=True)[:2]):
@@ -85,7 +85,7 @@ def test_crops_alone_train_a_new_cluster_network_on_kept_calcification_networks(
             np.array_equal(fitted.arrays[key], start.arrays[key]) for key in start.arrays if key.startswith(prefix)
         )
 
-    assert (unchanged("patch_classifier/"), unchanged("cluster_net/")) == (True, False)
+    assert (unchanged("patch_classifier/"), unchanged("picture_net/")) == (True, False)
     best = {"partial": [], "normal": []}
     for crop, findings in fitted.validation:
         best[crop.marking].append(max((cluster.score for cluster in findings.all_clusters), default=0))

@@ -8,13 +8,15 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from helpers.made_candidates import SQUARE, candidates
 
 import calcspot
-from calcspot.methods.network.settings import CANDIDATE_NET, CONTEXT_NET, PATCH_CLASSIFIER, arrays_of
+from calcspot.methods import legacy
+from calcspot.methods.legacy.network.rule_scoring import score_by_rule
 from calcspot.simulation.phantom import phantom_case
 from calcspot.storage.model_file import Model
 
-RELEASED = Path(__file__).parents[1] / "released" / "network"
+RELEASED = Path(__file__).parents[1] / "released" / "0.1.0" / "network"
 
 
 def test_a_released_model_gives_the_findings_that_it_gave():
@@ -33,11 +35,33 @@ def test_a_released_model_gives_the_findings_that_it_gave():
         assert np.array(specks) == pytest.approx(np.array(sorted(expected["calcifications"])), abs=0.02)
 
 
-def test_the_weights_of_a_released_model_are_found_under_todays_names():
-    keys = ["first_pass/members.0.layers.0.bias", "second_look/members.3.head.0.bias", "cluster_stage.onnx"]
-    model = Model(calcspot.load_model(RELEASED / "network.calcspot").description, dict.fromkeys(keys, np.zeros(1)))
-    assert list(arrays_of(model)) == [
-        f"{CANDIDATE_NET}/members.0.layers.0.bias",
-        f"{PATCH_CLASSIFIER}/members.3.head.0.bias",
-        f"{CONTEXT_NET}.onnx",
-    ]
+def test_training_starts_from_a_released_model_s_own_calcification_networks():
+    own = {"first_pass/members.0.layers.0.bias": np.ones(128), "second_look/members.3.head.0.bias": np.ones(48)}
+    start = legacy.as_start(Model(calcspot.load_model(RELEASED / "network.calcspot").description, own))
+    bundled = calcspot.load_model().arrays
+    assert start.arrays.keys() == bundled.keys()
+    assert [
+        key for key in bundled if start.arrays[key] is not bundled[key] and (start.arrays[key] != bundled[key]).any()
+    ] == ["candidate_net/layers.0.bias"]
+
+
+def test_by_rule_groups_all_over_a_breast_lower_each_other_but_strong_ones_stay_marked():
+    def marked(count, logit):
+        centres = np.concatenate([SQUARE + np.array((0, 300 * row)) for row in range(count)])
+        return sum(group.score >= 0.3 for group in score_by_rule(candidates(centres, member=logit), 0.1, 0.3, 0))
+
+    assert (marked(4, -1), marked(8, -1), marked(12, 2)) == (4, 0, 12)
+
+
+@pytest.mark.parametrize(
+    ("given", "lift", "marked", "kind"),
+    [
+        (candidates(member=1), 0, True, None),
+        (candidates(member=-1), 0, False, "scattered"),
+        (candidates(member=-1, diameter_mm=2), 0, False, "coarse"),
+        (candidates(member=-1), 1.5, True, None),
+    ],
+)
+def test_by_rule_a_group_is_marked_or_else_given_its_benign_type(given, lift, marked, kind):
+    (group,) = score_by_rule(given, 0.1, 0.5, lift)
+    assert (group.score >= 0.5, group.type, len(group.members)) == (marked, kind, 4)

@@ -9,10 +9,11 @@ from calcspot.evaluation import evaluate
 from calcspot.imaging.breast import prepare
 from calcspot.methods import network
 from calcspot.methods.interface import Training
-from calcspot.methods.network.settings import CURRENT_INPUTS, arrays_of
-from calcspot.methods.network.training.candidate_examples import Kind, ShortlistExamples, gather_shortlist
+from calcspot.methods.network.cluster_scoring import reliable_words
+from calcspot.methods.network.settings import CURRENT_INPUTS
+from calcspot.methods.network.training.candidate_examples import Kind, ShortlistExamples, gather_candidates
 from calcspot.methods.network.training.rows import from_arrays
-from calcspot.methods.network.training.sampler import Showing
+from calcspot.methods.network.training.sampler import RoundImage, folds_by_site
 from calcspot.methods.network.training.words import word_flags, word_thresholds
 from calcspot.storage.checkpoints import Checkpoints
 from calcspot.storage.model_file import Model
@@ -42,16 +43,14 @@ def test_training_learns_and_an_interrupted_run_ends_with_the_same_weights(image
         assert not items
         return []
 
-    # What an interruption leaves: the examples, and each network's earlier epochs.
-    unfinished = [*tmp_path.glob("patch_classifier-1-3-[67].zip"), *tmp_path.glob("cluster_net-1-?-[3-7].zip")]
-    assert len(unfinished) == 22
-    for path in unfinished:
+    # What an interruption leaves: the examples, and the earlier epochs.
+    for path in sorted(tmp_path.iterdir(), key=lambda path: path.stat().st_mtime_ns)[-3:]:
         path.unlink()
     resumed = network.fit(replace(training, map=nothing_left_to_do))
 
     assert model_of(resumed).sha256 == model_of(whole).sha256
     assert figures(model_of(whole), images[8:])["calc@10"] > 0.6
-    assert "patch_classifier,3,8,planted on digital" in whole.documents["validation.csv"]
+    assert whole.documents["validation.csv"].startswith("site,image_kind,images,marks")
 
 
 def test_adapting_to_normal_images_alone_changes_the_model_and_keeps_its_finds(images):
@@ -60,7 +59,7 @@ def test_adapting_to_normal_images_alone_changes_the_model_and_keeps_its_finds(i
 
     fitted = network.fit(Training(normal, options=QUICK, start=start))
 
-    assert not np.array_equal(fitted.arrays["context_net.onnx"], arrays_of(start)["context_net.onnx"])
+    assert not np.array_equal(fitted.arrays["context_net.onnx"], start.arrays["context_net.onnx"])
     assert fitted.threshold >= start.description.threshold - 1e-9
     assert fitted.diagnosis is None  # its rates were not measured again
     assert figures(model_of(fitted), images[:4])["default_sensitivity"] == 1
@@ -68,8 +67,10 @@ def test_adapting_to_normal_images_alone_changes_the_model_and_keeps_its_finds(i
 
 def test_no_unmarked_spot_of_a_partial_image_or_a_cluster_box_is_a_negative(images):
     def kinds(labelled):
-        graph = arrays_of(calcspot.load_model())["candidate_net.onnx"]
-        examples = from_arrays(ShortlistExamples, gather_shortlist(Showing(labelled, 0, None), CURRENT_INPUTS, graph))
+        graph = calcspot.load_model().arrays["candidate_net.onnx"]
+        examples = from_arrays(
+            ShortlistExamples, gather_candidates(RoundImage(labelled, 0, None), CURRENT_INPUTS, graph), "shortlist"
+        )
         stored = prepare(read_image(labelled), 0.1, anchored=True).frame.to_stored(examples.points)
         box = np.reshape(images[0].clusters[0].box, (2, 2))
         inside = ((stored >= box[0]) & (stored <= box[1])).all(axis=1)
@@ -89,6 +90,7 @@ def test_no_unmarked_spot_of_a_partial_image_or_a_cluster_box_is_a_negative(imag
         (lambda images: {"images": images, "options": {"epochs": "3"}}, "no setting 'epochs'"),
         (lambda images: {"images": images, "options": {"effort": "much"}}, "valid number"),
         (lambda images: {"images": images, "options": {"keep": "calcifications"}}, "add --from"),
+        (lambda images: {"images": images, "options": {"pretrained": __file__}}, "cannot be used"),
         (lambda images: {"images": [replace(image, crop=True) for image in images]}, "all crops"),
     ],
 )
@@ -97,15 +99,33 @@ def test_unusable_training_input_is_explained(images, change, message):
         network.fit(Training(**change(images)))
 
 
-def test_a_word_is_given_only_from_the_probability_at_which_it_is_mostly_right():
-    words = ("round", "coarse", "vascular")
-    # "round" is right in its 30 surest cases and wrong in 60 more; "coarse" is never right.
-    logits = np.zeros((150, 3))
-    logits[:90, 0], logits[90:, 1] = np.linspace(5, 1, 90), 4
-    flags = np.array([word_flags(["round and regular" if row < 30 else "vascular"], words) for row in range(150)])
+def test_a_site_stays_in_one_fold(images):
+    sites = ["a", "a", "b", "c"]
+    patients = sorted({image.patient for image in images})
+    placed = [replace(image, columns={"site": sites[patients.index(image.patient)]}) for image in images]
+    folds = {(image.columns["site"], fold) for image, fold in zip(placed, folds_by_site(placed, 0), strict=True)}
+    assert folds == {("a", 0), ("b", 1), ("c", 1)}
 
-    thresholds = word_thresholds(logits, flags, words)
 
-    assert list(thresholds) == ["round"]
-    given = np.exp(logits[:90, 0]) / (np.exp(logits[:90, 0]) + 2) >= thresholds["round"] - 1e-4
-    assert given.sum() == 42  # 30 of 42 is the last share over 0.7
+WORDS = ("fine pleomorphic", "amorphous", "coarse", "coarse heterogeneous")
+
+
+def pleomorphic_given(terms):
+    """To which of these marks it is given, if the network is the surer of it the earlier the mark."""
+    logits = np.zeros((len(terms), len(WORDS)))
+    logits[:, 0] = np.linspace(6, 2, len(terms))
+    thresholds = word_thresholds(logits, np.array([word_flags([term], WORDS) for term in terms]), WORDS)
+    return np.array(reliable_words(logits, WORDS, {word: at - 1e-4 for word, at in thresholds.items()})) == WORDS[0]
+
+
+def test_a_word_is_given_only_as_far_as_it_tells_marks_apart():
+    given = pleomorphic_given(["pleomorphic"] * 150 + ["amorphous"] * 50)
+    assert (given[:150].sum(), given[150:].sum()) == (150, 6)
+
+
+def test_the_commonest_word_is_not_given_for_being_common():
+    assert not pleomorphic_given((["pleomorphic"] * 4 + ["amorphous"]) * 50).any()
+
+
+def test_coarse_heterogeneous_is_not_coarse():
+    assert word_flags(["coarse heterogeneous"], WORDS).tolist() == [False, False, False, True]

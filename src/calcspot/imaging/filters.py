@@ -3,8 +3,6 @@
 import cv2
 import numpy as np
 
-from calcspot.pixels.morphology import disk as disk
-
 _ROWS_AT_ONCE = 16
 # Where a Gaussian covers less of the mask than this, the mean eases into a much wider one, and so has no step.
 _LEAST_COVER = 2e-3

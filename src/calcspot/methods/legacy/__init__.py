@@ -7,7 +7,7 @@ import math
 
 from calcspot.storage.model_file import Description, Model
 
-_LAST_OLDER_VERSION = {"texture": 1, "wavelet": 2}
+_LAST_OLDER_VERSION = {"network": 1, "texture": 1, "wavelet": 2}
 
 
 def is_older(description: Description) -> bool:
@@ -22,5 +22,9 @@ def lowest_score(description: Description) -> float:
 
 
 def as_start(model: Model, bundled: Model) -> Model:
-    """What training starts from, when it is given this model."""
+    """What training starts from, when it is given this model. `bundled` is today's model of the same method."""
+    if model.description.method == "network" and is_older(model.description):
+        from calcspot.methods.legacy import network
+
+        return network.as_start(model, bundled)
     return model

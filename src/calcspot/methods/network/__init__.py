@@ -1,4 +1,4 @@
-"""The network method: three small networks find calcifications, and a fourth judges their groups.
+"""The network method: three small networks find calcifications, and two more judge their groups.
 
 `detector.py` runs the steps in order. Everything that only training needs is in `training`.
 """

@@ -1,13 +1,51 @@
 """Calcified arteries: which candidates lie in one, and how long they are."""
 
+from collections.abc import Sequence
+from dataclasses import dataclass
+
 import numpy as np
 
 from calcspot.grouping.linkage import group
+from calcspot.methods.assembly import ScoredGroup
 from calcspot.methods.network.calcifications import CandidateScores
 
 _DOUBTFUL_MEMBER_LOGIT = -1
 _FEWEST_SPECKS, _LINK_MM = 4, 5.0
 _STEP_MM = 2.0  # about the width of an artery, so that a path does not zigzag between its two walls
+
+
+@dataclass(frozen=True)
+class Arteries:
+    """`members` is true of each candidate in an artery. `length_mm` is None where it is not reliable."""
+
+    members: np.ndarray
+    length_mm: float | None
+
+
+def confirmed_arteries(
+    candidates: CandidateScores, groups: Sequence[ScoredGroup], threshold: float, spacing_mm: float
+) -> Arteries:
+    """The stretches in which the cluster networks took a group for an artery.
+
+    Where there are only others, the length is unknown: a short row of specks is often no artery.
+    """
+    points_mm, confirmed = candidates.shapes.centres * spacing_mm, np.zeros(len(candidates.artery), bool)
+    for scored in groups:
+        confirmed[scored.members] = scored.type == "arterial"
+    stretches = artery_groups(points_mm, arterial_candidates(candidates, groups, threshold))
+    for members in stretches:
+        confirmed[members] = confirmed[members].any()
+    length_mm = artery_length_mm(points_mm, confirmed)
+    return Arteries(confirmed, None if not length_mm and (stretches or confirmed.any()) else length_mm)
+
+
+def arterial_candidates(candidates: CandidateScores, groups: Sequence[ScoredGroup], threshold: float) -> np.ndarray:
+    """True of those that look arterial and are in no marked group, and of all in an arterial group."""
+    arterial = looks_arterial(candidates)
+    for scored in groups:
+        if scored.score >= threshold or scored.type == "arterial":
+            arterial[scored.members] = scored.score < threshold
+    return arterial
 
 
 def looks_arterial(candidates: CandidateScores) -> np.ndarray:

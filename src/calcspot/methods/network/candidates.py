@@ -7,7 +7,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from calcspot.methods.network.normalise import Normalised
-from calcspot.methods.network.settings import NetworkInputs, Quota
+from calcspot.methods.network.settings import CalcificationInputs, Quota
 
 CONTEXT_FEATURES = 4
 
@@ -32,7 +32,7 @@ def find_peaks(image: Normalised, quota: Quota) -> tuple[np.ndarray, np.ndarray]
 
 
 def pixel_size_feature(stored_spacing_mm: float) -> float:
-    """About -1 for the finest stored pixels in training, and 1 for the largest."""
+    """How blurred the working image is: about -1 for the finest stored pixels in training, and 1 for the largest."""
     return 2 * float(np.log2(np.clip(stored_spacing_mm, *_TRAINED_SPACINGS_MM) / _MIDDLE_SPACING_MM))
 
 
@@ -54,7 +54,7 @@ class ContextFeatures:
 class PatchCutter:
     """Cuts the networks' inputs round (x, y) points of one image."""
 
-    def __init__(self, image: Normalised, inputs: NetworkInputs) -> None:
+    def __init__(self, image: Normalised, inputs: CalcificationInputs) -> None:
         self._image = image
         self._margin = inputs.patch_side // 2
         self._padded = np.pad(image.signal, self._margin)

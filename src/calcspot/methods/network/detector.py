@@ -2,51 +2,54 @@
 
 from collections.abc import Sequence
 
-import cv2
 import numpy as np
 
 from calcspot.findings import Findings
 from calcspot.imaging.breast import Breast
 from calcspot.methods.assembly import ScoredGroup
 from calcspot.methods.interface import RegionScores
+from calcspot.methods.network.arteries import confirmed_arteries
 from calcspot.methods.network.calcifications import CalcificationScorer, CandidateScores
-from calcspot.methods.network.cluster_scoring import ClusterLogits, output_count, score_groups, score_region
-from calcspot.methods.network.cluster_views import row_shapes, view_groups
-from calcspot.methods.network.listing import list_findings
-from calcspot.methods.network.normalise import Normalised, normalise
-from calcspot.methods.network.proposals import propose, propose_in_box
-from calcspot.methods.network.rule_scoring import score_by_rule
-from calcspot.methods.network.runtime import Network, as_score
-from calcspot.methods.network.settings import (
-    CLUSTER_NET,
-    ClusterInputs,
-    NetworkSettings,
-    arrays_of,
-    graph_key,
-    inputs_of,
+from calcspot.methods.network.cluster_scoring import (
+    ClusterLogits,
+    both_opinions,
+    output_count,
+    score_groups,
+    score_region,
+    worth_a_picture,
 )
+from calcspot.methods.network.group_features import GROUP_FEATURES, describe_groups
+from calcspot.methods.network.group_pictures import PICTURE_CHANNELS, cut_windows, picture_of
+from calcspot.methods.network.listing import list_findings, score_images
+from calcspot.methods.network.normalise import normalise
+from calcspot.methods.network.proposals import propose, propose_in_box
+from calcspot.methods.network.runtime import Network, turned
+from calcspot.methods.network.settings import FEATURE_NET, PICTURE_NET, NetworkSettings, graph_key, inputs_of
 from calcspot.storage.model_file import Model
 
-_DOT_RADIUS = 3  # of a candidate in the filtered images, in working pixels
 
-
-class RuleScoredDetector:
-    """A model without a cluster network."""
+class NetworkDetector:
+    """A loaded network model. It diagnoses too."""
 
     def __init__(self, model: Model) -> None:
         self.inputs = inputs_of(model)
         self.spacing_mm, self.anchored = self.inputs.spacing_mm, self.inputs.anchored
         self.settings = NetworkSettings.model_validate(model.description.settings)
         self.threshold = model.description.threshold
-        self.score_candidates = CalcificationScorer(arrays_of(model), self.inputs)
+        self.score_candidates = CalcificationScorer(model.arrays, self.inputs)
+        side, outputs = self.inputs.clusters.view_side, output_count(self.inputs.clusters)
+        self.feature_net = Network(model.arrays[graph_key(FEATURE_NET)], [(GROUP_FEATURES,)], outputs, batch_size=256)
+        picture_shape = PICTURE_CHANNELS, side, side
+        self.picture_net = Network(model.arrays[graph_key(PICTURE_NET)], [picture_shape], outputs, batch_size=2)
 
     def detect(self, breast: Breast) -> Findings:
-        image = normalise(breast, self.inputs)
-        candidates, outlines = self.score_candidates(image)
+        candidates, outlines = self.score_candidates(normalise(breast, self.inputs))
+        groups = self._scored_groups(breast, candidates)
         return list_findings(
             candidates,
             outlines,
-            self._scored_groups(image, candidates),
+            groups,
+            confirmed_arteries(candidates, groups, self.threshold, self.spacing_mm),
             spacing_mm=self.spacing_mm,
             threshold=self.threshold,
             calcification_threshold=self.settings.calcification_threshold,
@@ -55,59 +58,35 @@ class RuleScoredDetector:
     def filtered_images(self, breast: Breast) -> dict[str, np.ndarray]:
         image = normalise(breast, self.inputs)
         candidates, _ = self.score_candidates(image)
-        cluster_scores = np.zeros_like(candidates.member)
-        for group in self._scored_groups(image, candidates):
-            cluster_scores[group.members] = group.score
-
-        def dots(scores: np.ndarray) -> np.ndarray:
-            canvas = np.zeros_like(breast.pixels)
-            for index in np.argsort(scores):
-                centre = np.rint(candidates.shapes.centres[index]).astype(int).tolist()
-                cv2.circle(canvas, centre, _DOT_RADIUS, (float(scores[index]),), cv2.FILLED)
-            return canvas
-
-        return {
-            "detail over noise": image.signal,
-            "calcification score": dots(as_score(candidates.calcification)),
-            "artery score": dots(as_score(candidates.artery)),
-            "cluster score": dots(cluster_scores),
-        }
-
-    def _scored_groups(self, image: Normalised, candidates: CandidateScores) -> list[ScoredGroup]:
-        lift = self.settings.lift(image.breast.stored_spacing_mm)
-        return score_by_rule(candidates, self.spacing_mm, self.threshold, lift)
-
-
-class NetworkDetector(RuleScoredDetector):
-    """A model whose cluster network scores the groups. It diagnoses too."""
-
-    def __init__(self, model: Model, clusters: ClusterInputs) -> None:
-        super().__init__(model)
-        self._clusters = clusters
-        graph = model.arrays[graph_key(CLUSTER_NET)]
-        self.cluster_net = Network(graph, row_shapes(clusters.view_side), output_count(clusters), batch_size=1)
+        return score_images(image, candidates, self._scored_groups(breast, candidates))
 
     def score_regions(self, breast: Breast, boxes: np.ndarray) -> list[RegionScores]:
-        image = normalise(breast, self.inputs)
-        candidates, _ = self.score_candidates(image)
-        groups = propose(candidates, self.spacing_mm, image.breast.searched_area_cm2, self._clusters)
-        lift = self.settings.lift(breast.stored_spacing_mm)
-        regions = []
+        candidates, _ = self.score_candidates(normalise(breast, self.inputs))
+        groups = propose(candidates, self.spacing_mm, breast.searched_area_cm2, self.inputs.clusters)
+        offset, regions = self.settings.logit_offset(breast.image_kind), []
         for box in boxes:
-            logits = self._logits(image, candidates, propose_in_box(candidates, groups, box, self._clusters))
-            regions.append(score_region(logits, self.settings, self.threshold, lift))
+            logits = self._logits(breast, candidates, propose_in_box(candidates, groups, box, self.inputs.clusters))
+            regions.append(score_region(logits, offset, self.threshold, self.settings.judges_malignancy))
         return regions
 
-    def _scored_groups(self, image: Normalised, candidates: CandidateScores) -> list[ScoredGroup]:
-        groups = propose(candidates, self.spacing_mm, image.breast.searched_area_cm2, self._clusters)
-        logits, lift = self._logits(image, candidates, groups), self.settings.lift(image.breast.stored_spacing_mm)
-        return score_groups(groups, logits, self._clusters, self.settings, self.threshold, lift)
+    def _scored_groups(self, breast: Breast, candidates: CandidateScores) -> list[ScoredGroup]:
+        clusters = self.inputs.clusters
+        groups = propose(candidates, self.spacing_mm, breast.searched_area_cm2, clusters)
+        logits = self._logits(breast, candidates, groups)
+        return score_groups(groups, logits, breast.image_kind, clusters, self.settings, self.threshold)
 
-    def _logits(self, image: Normalised, candidates: CandidateScores, groups: Sequence[np.ndarray]) -> ClusterLogits:
-        views = view_groups(image, candidates, groups, self._clusters, self._clusters.view_side)
-        return ClusterLogits.split(self.cluster_net(*views.as_inputs()), self._clusters)
+    def _logits(self, breast: Breast, candidates: CandidateScores, groups: Sequence[np.ndarray]) -> ClusterLogits:
+        clusters = self.inputs.clusters
+        centres, features = describe_groups(breast, candidates, groups, clusters)
+        by_features = self.feature_net(features)
+        asked = worth_a_picture(by_features, clusters)
+        by_picture = by_features[asked]
+        for row, centre in enumerate(centres[asked]):
+            (pixels,), (zones,) = cut_windows(breast, centre[None], clusters.view_side)
+            picture = picture_of(pixels, zones, self.inputs)
+            by_picture[row] = self.picture_net(np.stack((picture, turned(picture)))).mean(axis=0)
+        return both_opinions(by_features, asked, by_picture, clusters)
 
 
-def load(model: Model) -> RuleScoredDetector:
-    clusters = inputs_of(model).clusters
-    return NetworkDetector(model, clusters) if clusters else RuleScoredDetector(model)
+def load(model: Model) -> NetworkDetector:
+    return NetworkDetector(model)

@@ -7,9 +7,10 @@ import numpy as np
 
 from calcspot.imaging.breast import Breast
 from calcspot.imaging.filters import local_deviation, masked_mean
-from calcspot.methods.network.settings import NetworkInputs
+from calcspot.methods.network.settings import CalcificationInputs
 
 _DARKEST_SIGNAL = -100  # below it, float32 loses the sum inside the arcsinh's logarithm
+_ROWS_AT_ONCE = 48  # such a strip stays in the processor's cache
 
 
 @dataclass(frozen=True)
@@ -29,20 +30,23 @@ class Normalised:
     noise: np.ndarray
 
 
-def normalise(breast: Breast, inputs: NetworkInputs) -> Normalised:
+def normalise(breast: Breast, inputs: CalcificationInputs) -> Normalised:
     pixels, mask = breast.pixels, breast.mask
     smooth = _blurred(pixels, inputs.noise_band_sigma_px)
     noise = local_deviation(pixels - smooth, mask, inputs.noise_window_sigma_px)
     # Taken before the arcsinh, which would flatten a speck on bright skin or dense tissue.
     blobs = _blurred(pixels, inputs.blob_sigma_px)
-    blobs -= smooth
-    blobs /= noise
-    signal = np.subtract(pixels, masked_mean(pixels, mask, inputs.background_sigma_px), out=smooth)
-    signal /= noise
-    signal *= mask
-    signal /= inputs.noise_per_signal
-    _arcsinh_in_place(signal)
-    return Normalised(breast, signal, blobs, noise)
+    background = masked_mean(pixels, mask, inputs.background_sigma_px)
+    for top in range(0, len(pixels), _ROWS_AT_ONCE):
+        rows = slice(top, top + _ROWS_AT_ONCE)
+        blobs[rows] -= smooth[rows]
+        blobs[rows] /= noise[rows]
+        signal = np.subtract(pixels[rows], background[rows], out=smooth[rows])
+        signal /= noise[rows]
+        signal *= mask[rows]
+        signal /= inputs.noise_per_signal
+        _arcsinh_in_place(signal)
+    return Normalised(breast, smooth, blobs, noise)
 
 
 def _blurred(pixels: np.ndarray, sigma_px: float) -> np.ndarray:
@@ -51,8 +55,7 @@ def _blurred(pixels: np.ndarray, sigma_px: float) -> np.ndarray:
 
 
 def _arcsinh_in_place(image: np.ndarray) -> None:
-    """By its definition, in strips that stay in the cache: NumPy's own is not vectorised on most processors."""
-    for strip in np.array_split(image, len(image) // 32 + 1):
-        np.maximum(strip, _DARKEST_SIGNAL, out=strip)
-        strip += np.sqrt(strip * strip + 1)
-        np.log(strip, out=strip)
+    """By its definition: NumPy's own is not vectorised on most processors."""
+    np.maximum(image, _DARKEST_SIGNAL, out=image)
+    image += cv2.magnitude(image, np.ones_like(image))
+    cv2.log(image, image)

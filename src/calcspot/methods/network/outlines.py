@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from calcspot.imaging.filters import disk
 from calcspot.methods.network.normalise import Normalised
+from calcspot.pixels.morphology import disk
 
 # A speck is sought in a small window, and a coarse body, up to 8 mm across, in a large one. Reaches are in pixels.
 _SPECK_REACH, _BODY_REACH = 6, 40

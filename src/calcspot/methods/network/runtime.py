@@ -60,6 +60,11 @@ class Network:
         return logits
 
 
+def turned(squares: np.ndarray) -> np.ndarray:
+    """Square images, mirrored in their second diagonal: no row or column keeps its place or its direction."""
+    return squares[..., ::-1, ::-1].swapaxes(-1, -2)
+
+
 def sigmoid(logits: np.ndarray) -> np.ndarray:
     return 0.5 + 0.5 * np.tanh(logits / 2)
 

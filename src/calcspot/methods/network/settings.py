@@ -1,4 +1,4 @@
-"""What a network model's file holds besides its weights, and how format 1 held the same."""
+"""What a network model's file holds besides its weights."""
 
 from collections.abc import Mapping
 from typing import Annotated, Literal
@@ -7,23 +7,17 @@ import numpy as np
 from pydantic import BaseModel, Field
 
 from calcspot.grouping.density_peaks import GroupingRule
-from calcspot.imaging.film import image_kind
-from calcspot.methods.settings import InputSettings, Options, read_inputs
-from calcspot.storage.archive import Arrays
+from calcspot.mammogram import ImageKind
+from calcspot.methods.settings import InputSettings, Options, stored_inputs
 from calcspot.storage.model_file import Model
-
-ENSEMBLE_SIZE = 4
 
 # Each network has its ONNX graph in the array `NAME.onnx`, and its PyTorch weights, for adapting it, under `NAME/`.
 CANDIDATE_NET = "candidate_net"
-PATCH_SCREEN = "patch_screen"
 PATCH_CLASSIFIER = "patch_classifier"
 CONTEXT_NET = "context_net"
-CLUSTER_NET = "cluster_net"
-_FORMAT_1_NAMES = {"first_pass": CANDIDATE_NET, "second_look": PATCH_CLASSIFIER, "cluster_stage": CONTEXT_NET}
-
-PixelClass = Literal["coarse", "digital", "fine"]
-_FINE_BELOW_MM = 0.06  # films are scanned at 0.042 to 0.05 mm, and most digital detectors have 0.07 to 0.1
+FEATURE_NET = "feature_net"
+PICTURE_NET = "picture_net"
+CALCIFICATION_NETS = CANDIDATE_NET, PATCH_CLASSIFIER, CONTEXT_NET
 
 _Pixels = Annotated[float, Field(gt=0, le=100)]
 _Side = Annotated[int, Field(ge=3, le=512)]
@@ -35,11 +29,13 @@ class NetworkOptions(Options, frozen=True):
     Attributes:
         effort: Scales the work; 0.3 is a quick trial.
         keep: With `calcifications`, the networks that find them come unchanged from the model given by `--from`, and
-            the cluster network is trained afresh.
+            the cluster networks are trained afresh.
+        pretrained: A ResNet-18 for the picture network to start from: a safetensors file, or a name on huggingface.co.
     """
 
     effort: float = Field(default=1, gt=0, le=100)
     keep: Literal["nothing", "calcifications"] = "nothing"
+    pretrained: str = ""
 
 
 class Quota(BaseModel, frozen=True, extra="forbid"):
@@ -63,16 +59,16 @@ class Quota(BaseModel, frozen=True, extra="forbid"):
         return best[np.argsort(-scores[best], kind="stable")[:count]]
 
 
-class ClusterInputs(BaseModel, frozen=True, extra="forbid"):
-    """How groups are proposed, and what the cluster network sees of each.
+class GroupInputs(BaseModel, frozen=True, extra="forbid"):
+    """How groups are proposed and described.
 
     Attributes:
         grouping: How candidates become groups.
         artery_weight: What a candidate that looks arterial counts for in a group, beside 1 for a calcification.
         proposals: How many groups are scored, by their weight.
-        view_side: The side of the square that the network sees, in working pixels.
+        view_side: The side of the square that is seen round a group, in working pixels.
         surround_mm: Calcium up to this far from a group's centre is among its features.
-        morphologies: The words of the network's morphology logits, in their order.
+        morphologies: The words of the morphology logits, in their order.
         distributions: Likewise.
     """
 
@@ -85,8 +81,21 @@ class ClusterInputs(BaseModel, frozen=True, extra="forbid"):
     distributions: tuple[str, ...]
 
 
-class NetworkInputs(InputSettings, frozen=True):
-    """Everything that the weights depend on. Sigmas and sides are in working pixels.
+class ClusterInputs(GroupInputs, frozen=True):
+    """And how the two cluster networks share the work.
+
+    Attributes:
+        picture_share: The picture network's part in a group's logits. The feature network has the rest.
+        asked_from_logit: The picture network is asked only about an image's best group, and those to which the feature
+            network gives this logit of a cluster or of an artery.
+    """
+
+    picture_share: float = Field(ge=0, le=1)
+    asked_from_logit: float
+
+
+class CalcificationInputs(InputSettings, frozen=True):
+    """What the networks that find calcifications depend on. Sigmas and sides are in working pixels.
 
     Attributes:
         spacing_mm: The size of a working pixel.
@@ -100,10 +109,9 @@ class NetworkInputs(InputSettings, frozen=True):
         patch_side: That which the patch classifier sees.
         peaks: The peaks that the candidate network sees, by height.
         shortlist: Those that go on from it, by its logit.
-        screened: Those that go on from the first member of the patch classifier. None passes all.
+        screened: Those that go on from the patch classifier's first look. None passes all.
         separate_outlines: Whether an outline is kept from enclosing another calcification.
         reaches_mm: The distances within which the context network sums evidence.
-        clusters: None in a model without a cluster network, whose groups are scored by rule.
     """
 
     spacing_mm: float = Field(ge=0.02, le=0.5)
@@ -120,43 +128,39 @@ class NetworkInputs(InputSettings, frozen=True):
     screened: Quota | None
     separate_outlines: bool
     reaches_mm: tuple[Annotated[float, Field(gt=0)], ...]
-    clusters: ClusterInputs | None
 
 
-def pixel_class(stored_spacing_mm: float) -> PixelClass:
-    """Which of a model's thresholds applies. Film shows fewer calcifications than a digital detector does."""
-    if image_kind(stored_spacing_mm) == "film":
-        return "coarse"
-    return "fine" if stored_spacing_mm < _FINE_BELOW_MM else "digital"
+class NetworkInputs(CalcificationInputs, frozen=True):
+    """Everything that the weights depend on."""
+
+    clusters: ClusterInputs
 
 
 class NetworkSettings(BaseModel, frozen=True, allow_inf_nan=False):
-    """What training chose, on patients that the networks had not seen.
+    """What training chose, on patients that the cluster networks had not seen.
 
     Attributes:
         calcification_threshold: The score from which a calcification is marked on its own evidence.
-        coarse_lift: What a cluster's logit gains on film's large pixels, so that one threshold serves every kind.
-        fine_lift: What it gains on pixels as small as a film scanner's.
-        judges_malignancy: Whether the cluster network learnt pathology.
-        word_thresholds: The probability from which each BI-RADS word is reliable. One that is absent is never given.
+        logit_offsets: What a cluster's logit gains on a kind of image, so that one threshold serves every kind.
+        judges_malignancy: Whether the cluster networks learnt pathology.
+        word_thresholds: For each kind of image, the probability from which each BI-RADS word is given to a mark. One
+            that is absent is never given.
     """
 
     calcification_threshold: float = 0.5
-    coarse_lift: float = 0.0
-    fine_lift: float = 0.0
+    logit_offsets: Mapping[ImageKind, float] = {}
     judges_malignancy: bool = False
-    word_thresholds: Mapping[str, float] = {}
+    word_thresholds: Mapping[ImageKind, Mapping[str, float]] = {}
 
-    def lift(self, stored_spacing_mm: float) -> float:
-        """What a cluster's logit gains on an image with such pixels."""
-        return {"coarse": self.coarse_lift, "digital": 0.0, "fine": self.fine_lift}[pixel_class(stored_spacing_mm)]
+    def logit_offset(self, kind: ImageKind | None) -> float:
+        return self.logit_offsets.get(kind or "digital", 0.0)
 
 
-# These were constants in the code that wrote format 1. They must never change.
-FORMAT_1_INPUTS = NetworkInputs(
-    version=1,
+# What a model that is trained today gets.
+CURRENT_INPUTS = NetworkInputs(
+    version=2,
     spacing_mm=0.1,
-    anchored=False,
+    anchored=True,
     background_sigma_px=8,
     noise_band_sigma_px=1.5,
     noise_window_sigma_px=20,
@@ -164,42 +168,32 @@ FORMAT_1_INPUTS = NetworkInputs(
     noise_per_signal=5,
     candidate_side=17,
     patch_side=63,
-    peaks=Quota(fixed=330, per_cm2=50),
-    shortlist=Quota(fixed=330, per_cm2=0, sure_above=1, most=4000),
-    screened=None,
-    separate_outlines=False,
+    peaks=Quota(fixed=60, per_cm2=50),
+    shortlist=Quota(fixed=30, per_cm2=0.9, sure_above=-1, most=4000),
+    screened=Quota(fixed=16, per_cm2=0.35, sure_above=-1.5),
+    separate_outlines=True,
     reaches_mm=(1.5, 3.0, 6.0, 12.0, 40.0),
-    clusters=None,
-)
-
-# What a model that is trained today gets.
-CURRENT_CLUSTER_INPUTS = ClusterInputs(
-    grouping=GroupingRule(),
-    artery_weight=0.3,
-    proposals=Quota(fixed=2, per_cm2=0.035, sure_above=1),
-    view_side=144,
-    surround_mm=10,
-    morphologies=(
-        "amorphous",
-        "fine pleomorphic",
-        "fine linear",
-        "punctate",
-        "round",
-        "coarse",
-        "lucent-centred",
-        "vascular",
+    clusters=ClusterInputs(
+        grouping=GroupingRule(),
+        artery_weight=0.3,
+        proposals=Quota(fixed=2, per_cm2=0.035, sure_above=1),
+        view_side=128,
+        surround_mm=10,
+        morphologies=(
+            "amorphous",
+            "coarse heterogeneous",
+            "fine pleomorphic",
+            "fine linear",
+            "punctate",
+            "round",
+            "coarse",
+            "lucent-centred",
+            "vascular",
+        ),
+        distributions=("grouped", "linear", "segmental", "regional", "diffuse"),
+        picture_share=0.55,
+        asked_from_logit=-2.5,
     ),
-    distributions=("grouped", "linear", "segmental", "regional", "diffuse"),
-)
-CURRENT_INPUTS = FORMAT_1_INPUTS.model_copy(
-    update={
-        "anchored": True,
-        "peaks": Quota(fixed=60, per_cm2=50),
-        "shortlist": Quota(fixed=20, per_cm2=3, sure_above=1, most=4000),
-        "screened": Quota(fixed=16, per_cm2=0.35, sure_above=-1.5),
-        "separate_outlines": True,
-        "clusters": CURRENT_CLUSTER_INPUTS,
-    }
 )
 
 
@@ -208,13 +202,4 @@ def graph_key(network: str) -> str:
 
 
 def inputs_of(model: Model) -> NetworkInputs:
-    return read_inputs(model.description, format_1=FORMAT_1_INPUTS)
-
-
-def arrays_of(model: Model) -> Arrays:
-    """The model's arrays, under today's names."""
-
-    def renamed(key: str) -> str:
-        return next((new + key.removeprefix(old) for old, new in _FORMAT_1_NAMES.items() if key.startswith(old)), key)
-
-    return {renamed(key): array for key, array in model.arrays.items()}
+    return stored_inputs(NetworkInputs, model.description, CURRENT_INPUTS.version)

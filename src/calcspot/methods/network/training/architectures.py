@@ -1,20 +1,18 @@
-"""The four networks, in PyTorch, and their export to ONNX."""
+"""The five networks, in PyTorch."""
 
-import io
-import warnings
-from collections.abc import Sequence
 from itertools import pairwise
 
-import numpy as np
 import torch
 from torch import Tensor, nn
 
 from calcspot.methods.network.candidates import CONTEXT_FEATURES
-from calcspot.methods.network.cluster_views import EVIDENCE_CHANNELS, GROUP_FEATURES
+from calcspot.methods.network.group_features import GROUP_FEATURES
+from calcspot.methods.network.group_pictures import PICTURE_CHANNELS
 from calcspot.methods.network.neighbourhood import PATCH_LOGIT_SCALE
 
 _FINE_SIDE = 25  # the middle of a patch, which the patch classifier sees at full resolution
-_PICTURE_SHARE = 0.65  # of the cluster network's answer; the picture's branch is the better of its two
+_PICTURE_CELL = 16  # the pixels behind a cell of the picture network's last map
+_MIDDLE_SIGMA = 0.2  # of the picture's side
 
 
 def _perceptron(*widths: int) -> nn.Sequential:
@@ -83,62 +81,52 @@ class ContextNet(nn.Module):
         return self.layers(neighbourhood) + nn.functional.pad(patch_logits, (0, 1))
 
 
-class ClusterNet(nn.Module):
-    """A group's logits, as `ClusterLogits` reads them, from its `ClusterViews`.
-
-    One branch sees the picture and one the features alone. Each learns to answer by itself, and their answers are
-    averaged, which does better than either.
-    """
+class FeatureNet(nn.Module):
+    """A group's logits, as `ClusterLogits` reads them, from its features."""
 
     def __init__(self, outputs: int) -> None:
         super().__init__()
-        self.stem = nn.Sequential(*_convolution(1, 16, 4, 2, 1), *_convolution(16, 24, stride=2, padding=1))
-        self.trunk = nn.Sequential(
-            *_convolution(24 + EVIDENCE_CHANNELS - 1, 24, padding=1),  # cells of 0.4 mm
-            *_convolution(24, 32, stride=2, padding=1),
-            *_convolution(32, 32, padding=1),
-            *_convolution(32, 64, stride=2, padding=1),  # 1.6 mm
-            *_convolution(64, 64, padding=1),
-        )
-        self.picture_head = nn.Linear(3 * 64, outputs)
-        self.feature_head = _perceptron(GROUP_FEATURES, 64, 32, outputs)
+        self.layers = _perceptron(GROUP_FEATURES, 96, 48, outputs)
 
-    def forward(self, signal: Tensor, evidence: Tensor, features: Tensor) -> Tensor:
-        """Shape (n, outputs); in training, (n, 2, outputs), with each branch's own answer."""
-        maps = self.trunk(torch.cat((self.stem(signal[:, None]), evidence[:, :-1]), 1))
-        # Pooling over the group's own members keeps a neighbour from answering for it.
-        own = nn.functional.avg_pool2d(evidence[:, -1:], 4) + 1e-5
-        own = own / own.sum((2, 3), keepdim=True)
-        pooled = torch.cat(((maps * own).sum((2, 3)), maps.mean((2, 3)), maps.amax((2, 3)) / 2), 1)
-        by_picture, by_features = self.picture_head(pooled), self.feature_head(features)
-        if self.training:
-            return torch.stack((by_picture, by_features), 1)
-        return _PICTURE_SHARE * by_picture + (1 - _PICTURE_SHARE) * by_features
+    def forward(self, features: Tensor) -> Tensor:
+        return self.layers(features)
 
 
-class Ensemble(nn.Module):
-    """The mean logits of networks that were each trained without a different part of the patients."""
+class _ResidualBlock(nn.Module):
+    """The basic block of He et al., 2016 (doi:10.1109/CVPR.2016.90, figure 2), with timm's names for its weights."""
 
-    def __init__(self, members: Sequence[nn.Module]) -> None:
+    def __init__(self, inputs: int, outputs: int) -> None:
         super().__init__()
-        self.members = nn.ModuleList(members)
+        stride = outputs // inputs
+        self.conv1, self.bn1, self.relu = _convolution(inputs, outputs, stride=stride, padding=1)
+        self.conv2, self.bn2, _ = _convolution(outputs, outputs, padding=1)
+        self.downsample = nn.Sequential(*_convolution(inputs, outputs, 1, stride)[:2] if stride > 1 else ())
 
-    def forward(self, *inputs: Tensor) -> Tensor:
-        return torch.stack([member(*inputs) for member in self.members]).mean(0)
+    def forward(self, maps: Tensor) -> Tensor:
+        return self.relu(self.bn2(self.conv2(self.relu(self.bn1(self.conv1(maps))))) + self.downsample(maps))
 
 
-def export(network: nn.Module, row_shapes: Sequence[tuple[int, ...]]) -> np.ndarray:
-    """The bytes of the network's ONNX graph, for any number of rows of these shapes, one shape an input."""
-    names = [f"input{index}" for index in range(len(row_shapes))]
-    stream = io.BytesIO()
-    with warnings.catch_warnings(action="ignore"):
-        torch.onnx.export(
-            network.cpu().eval(),
-            tuple(torch.zeros(2, *shape) for shape in row_shapes),
-            stream,  # type: ignore[arg-type]
-            input_names=names,
-            output_names=["logits"],
-            dynamic_axes={name: {0: "rows"} for name in [*names, "logits"]},
-            dynamo=False,
+class PictureNet(nn.Module):
+    """The same logits from a group's picture: ResNet-18's stem, and the first block of its first three stages."""
+
+    middle: Tensor
+
+    def __init__(self, side: int, outputs: int) -> None:
+        super().__init__()
+        self.conv1, self.bn1, self.relu = _convolution(PICTURE_CHANNELS, 64, 7, stride=2, padding=3)
+        self.layer1, self.layer2, self.layer3 = (
+            nn.Sequential(_ResidualBlock(*widths)) for widths in pairwise((64, 64, 128, 256))
         )
-    return np.frombuffer(stream.getvalue(), np.uint8)
+        self.head = nn.Linear(3 * 256, outputs)
+        nn.init.zeros_(self.head.weight)
+        # The group is in the middle, and a neighbour at the edge must not answer for it.
+        cells = side // _PICTURE_CELL
+        bell = torch.exp(-torch.square((torch.arange(cells) - (cells - 1) / 2) / (_MIDDLE_SIGMA * cells)) / 2)
+        self.register_buffer("middle", torch.outer(bell, bell), persistent=False)
+
+    def forward(self, pictures: Tensor) -> Tensor:
+        maps = nn.functional.max_pool2d(self.relu(self.bn1(self.conv1(pictures))), 3, 2, 1)
+        maps = self.layer3(self.layer2(self.layer1(maps)))
+        central = maps * self.middle
+        pooled = maps.mean((2, 3)), central.sum((2, 3)) / self.middle.sum(), central.amax((2, 3)) / 2
+        return self.head(torch.cat(pooled, 1) / 2)

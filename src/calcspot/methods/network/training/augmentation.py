@@ -10,16 +10,16 @@ import cv2
 import numpy as np
 
 from calcspot.imaging.breast import Breast, prepare
-from calcspot.imaging.film import image_kind
 from calcspot.imaging.filters import local_deviation, resize
 from calcspot.imaging.frame import Frame
 from calcspot.mammogram import Mammogram
 from calcspot.methods.network.training.pasting import Cutout, paste
-from calcspot.methods.network.training.planting import Planted, bright_rim, log_uniform, plant
+from calcspot.methods.network.training.planting import Planted, bright_rim, plant
+from calcspot.methods.network.training.scanners import compressed, record
 
-_FINEST_GRID_MM = 0.07  # finer pixels would only cost time
+_FINEST_GRID_MM = 0.08  # finer pixels would only cost time
 _NOISE_BAND_MM, _NOISE_WINDOW_MM = 0.15, 2.0
-_FILM_PIXELS_MM, _REDUCED_PIXELS_MM = (0.17, 0.21), (0.1, 0.16)
+LARGE_PIXELS_MM, REDUCED_PIXELS_MM = (0.17, 0.21), (0.1, 0.16)
 _ZOOM, _SHRINKING_ZOOM = (0.9, 1.1), (0.72, 0.95)
 
 
@@ -29,19 +29,21 @@ class Chances:
 
     Attributes:
         planted: Simulated findings are added.
-        film_pixels: It is reduced to film's pixel size,
-        reduced_pixels: or to one between that and a digital scanner's.
+        large_pixels: It is reduced to pixels of about 0.2 mm,
+        reduced_pixels: or to a size between that and a digital scanner's.
         shrunk: Otherwise, it is shown smaller than it is, which stands for finer pixels.
         bright_rim: The skin and the image's border get a bright line.
         jpeg: It is compressed.
+        dusty: With the simulated findings come specks all over the breast.
     """
 
     planted: float
-    film_pixels: float
+    large_pixels: float
     reduced_pixels: float
     shrunk: float = 0.0
     bright_rim: float = 0.0
     jpeg: float = 0.0
+    dusty: float = 0.0
 
 
 @dataclass(frozen=True)
@@ -62,23 +64,24 @@ def augment(
     fine_detail = breast.pixels - cv2.GaussianBlur(breast.pixels, (0, 0), _NOISE_BAND_MM / grid_mm)
     noise = local_deviation(fine_detail, mask, _NOISE_WINDOW_MM / grid_mm)
     recorded_mm, draw = grid_mm, rng.random()
-    if draw < chances.film_pixels + chances.reduced_pixels:
-        pixels_mm = _FILM_PIXELS_MM if draw < chances.film_pixels else _REDUCED_PIXELS_MM
+    if draw < chances.large_pixels + chances.reduced_pixels:
+        pixels_mm = LARGE_PIXELS_MM if draw < chances.large_pixels else REDUCED_PIXELS_MM
         recorded_mm = max(grid_mm, rng.uniform(*pixels_mm))
 
     planted = Planted()
     pasted_boxes, added = paste(breast, noise, cutouts, rng)
     if rng.random() < chances.planted:
-        planted, simulated = plant(breast, noise, rng, for_film=image_kind(recorded_mm) == "film")
+        dusty = rng.random() < chances.dusty
+        planted, simulated = plant(breast, noise, rng, large_pixels=recorded_mm >= LARGE_PIXELS_MM[0], dusty=dusty)
         added += simulated
     if rng.random() < chances.bright_rim:
         added += bright_rim(breast, noise, rng)
     # Rounded at random, as the sum of tissue and speck would have been.
     step = _grey_step(breast.pixels[mask])
     pixels = breast.pixels + step * np.floor(added / step + rng.random(mask.shape, np.float32))
-    pixels = _record(pixels, float(np.median(noise[::8, ::8])), grid_mm, recorded_mm, rng)
+    pixels = record(pixels, float(np.median(noise[::8, ::8])), grid_mm, recorded_mm, rng)
     if rng.random() < chances.jpeg:
-        pixels = _compressed(pixels, quality=int(rng.integers(80, 96)))
+        pixels = compressed(pixels, rng)
 
     shrunk = recorded_mm == grid_mm and rng.random() < chances.shrunk
     zoom = rng.uniform(*(_SHRINKING_ZOOM if shrunk else _ZOOM))
@@ -100,36 +103,6 @@ def augment(
         ),
         to_grid.to_working(pasted_boxes).reshape(-1, 4),
     )
-
-
-def _record(
-    pixels: np.ndarray, noise: float, grid_mm: float, recorded_mm: float, rng: np.random.Generator
-) -> np.ndarray:
-    """The image through another scanner: its pixel size, and perhaps its noise, sharpening, grey curve and depth."""
-    if recorded_mm > grid_mm:
-        height, width = (max(1, round(side * grid_mm / recorded_mm)) for side in pixels.shape)
-        pixels = resize(pixels, width, height)
-        noise *= grid_mm / recorded_mm
-    if rng.random() < 0.4:
-        pixels = pixels + rng.standard_normal(pixels.shape, np.float32) * (noise * rng.uniform(0.2, 1.0))
-    if rng.random() < 0.5:
-        sigma_mm = log_uniform(rng, 0.08, 0.8)
-        sharpening = rng.uniform(-0.6 if sigma_mm < _NOISE_BAND_MM else -0.2, 1.3)
-        pixels = pixels + sharpening * (pixels - cv2.GaussianBlur(pixels, (0, 0), sigma_mm / recorded_mm))
-    if rng.random() < 0.5:
-        steepness = rng.uniform(0.5, 2)
-        pixels = np.tanh(steepness * (pixels - rng.uniform(0, 1))) / steepness
-    if rng.random() < 0.25:
-        grey_step = noise * rng.uniform(0.5, 2)
-        pixels = np.rint(pixels / grey_step) * grey_step
-    return pixels.astype(np.float32)
-
-
-def _compressed(pixels: np.ndarray, quality: int) -> np.ndarray:
-    low, span = float(pixels.min()), float(np.ptp(pixels)) or 1.0
-    greys = np.rint((pixels - low) * (255 / span)).astype(np.uint8)
-    decoded = cv2.imdecode(cv2.imencode(".jpg", greys, (cv2.IMWRITE_JPEG_QUALITY, quality))[1], cv2.IMREAD_GRAYSCALE)
-    return np.asarray(decoded, np.float32) * (span / 255) + low
 
 
 def _grey_step(values: np.ndarray) -> float:

@@ -1,22 +1,27 @@
-"""Thresholds, from the cluster network's logits on patients that it was trained without."""
+"""Thresholds, from the cluster networks' logits on patients that they were trained without."""
 
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 
 import numpy as np
 
 from calcspot.datasets import LabelledImage
+from calcspot.datasets.tables import csv_text
 from calcspot.findings import Findings
+from calcspot.mammogram import ImageKind
 from calcspot.methods.diagnosis.labelled import RegionTruth, ScoredRegion
+from calcspot.methods.network.arteries import confirmed_arteries
 from calcspot.methods.network.cluster_scoring import score_groups, score_region
 from calcspot.methods.network.listing import list_findings
-from calcspot.methods.network.settings import ClusterInputs, NetworkSettings, PixelClass, pixel_class
+from calcspot.methods.network.runtime import as_logit
+from calcspot.methods.network.settings import ClusterInputs, NetworkSettings
 from calcspot.methods.network.training.cluster_examples import GroupKind
 from calcspot.methods.network.training.cluster_stage import ValidationImage
 from calcspot.methods.network.training.rows import concatenate, take
 from calcspot.methods.network.training.words import word_thresholds
 
 # The marks that a threshold allows, on normal images, on benign ones, and on crops with nothing to mark.
-FALSE_PER_IMAGE: dict[PixelClass, float] = {"coarse": 0.35, "digital": 0.12, "fine": 0.12}
+FALSE_PER_IMAGE: dict[ImageKind, float] = {"digital": 0.12, "synthetic": 0.5, "film": 0.25}
 MARKS_PER_BENIGN_IMAGE = 0.4
 NORMAL_CROPS_MARKED, LEFT_ALONE_CROPS_MARKED = 0.09, 0.18
 _LOWEST_LOGIT, _HIGHEST_LOGIT = -3.0, 4.0
@@ -24,21 +29,26 @@ _ENOUGH_IMAGES = 10
 _ENOUGH_PATIENTS = 20  # with each pathology, for a malignancy score
 
 
-def threshold_logits(images: Sequence[ValidationImage]) -> dict[PixelClass, float]:
-    """For each class of pixel size that has images with nothing to mark, the most sensitive threshold allowed."""
-    logits = {}
-    for kind, false_per_image in FALSE_PER_IMAGE.items():
-        own = [image for image in images if pixel_class(image.held_out.stored_spacing_mm) == kind]
-        if any(image.held_out.labelled.marking != "partial" for image in own):
-            logits[kind] = _lowest_logit(own, false_per_image)
-    return logits
+def threshold_logits(images: Sequence[ValidationImage]) -> dict[ImageKind, float]:
+    """For each kind that has enough images with nothing to mark, the most sensitive threshold allowed."""
+    by_kind = defaultdict(list)
+    for image in images:
+        by_kind[image.held_out.labelled.image_kind or "digital"].append(image)
+    known = {kind: sum(one.held_out.labelled.marking != "partial" for one in own) for kind, own in by_kind.items()}
+    enough = min(_ENOUGH_IMAGES, max(known.values()))
+    return {kind: _lowest_logit(own, FALSE_PER_IMAGE[kind]) for kind, own in by_kind.items() if known[kind] >= enough}
+
+
+def _is_clear(image: LabelledImage) -> bool:
+    """Whether any mark on it is false, with no benign calcifications known to excuse it."""
+    return image.marking == "normal" or (image.marking == "clusters" and not image.clusters)
 
 
 def _lowest_logit(images: Sequence[ValidationImage], false_per_image: float) -> float:
     def those(condition: Callable[[LabelledImage], bool]) -> list[ValidationImage]:
         return [image for image in images if condition(image.held_out.labelled)]
 
-    normal = those(lambda image: not image.crop and image.marking == "normal")
+    normal = those(lambda image: not image.crop and _is_clear(image))
     normal = normal or those(lambda image: not image.crop and image.marking != "partial")
     benign = those(lambda image: not image.crop and image.marking != "normal" and image.read_as_benign)
     limits = [_LOWEST_LOGIT, _logit_allowing(_false_logits(normal), false_per_image * len(normal))]
@@ -75,27 +85,40 @@ def learnt_pathology(images: Sequence[ValidationImage]) -> bool:
     return min(map(len, patients)) >= _ENOUGH_PATIENTS
 
 
-def reliable_word_thresholds(images: Sequence[ValidationImage], inputs: ClusterInputs) -> dict[str, float]:
-    """`NetworkSettings.word_thresholds`, from the best group of each image that has the radiologist's words."""
-    best = [(image, image.logits.detection.argmax(axis=0, keepdims=True)) for image in images if image.groups]
-    if not best:
-        return {}
-    logits = concatenate([take(image.logits, row) for image, row in best])
-    labels = concatenate([take(image.labels, row) for image, row in best])
-    morphology = word_thresholds(logits.morphology, labels.morphology, inputs.morphologies)
-    return morphology | word_thresholds(logits.distribution, labels.distribution, inputs.distributions)
+def reliable_word_thresholds(
+    images: Sequence[ValidationImage], inputs: ClusterInputs, settings: NetworkSettings, threshold: float
+) -> dict[ImageKind, dict[str, float]]:
+    """`NetworkSettings.word_thresholds`, from the best mark of each image whose kind is known."""
+    marks = defaultdict(list)
+    for image in images:
+        kind = image.held_out.labelled.image_kind
+        if (
+            kind
+            and image.proposed
+            and image.logits.detection.max() + settings.logit_offset(kind) >= as_logit(threshold)
+        ):
+            row = image.logits.detection.argmax(axis=0, keepdims=True)
+            marks[kind].append((take(image.logits, row), take(image.labels, row)))
+    thresholds = {}
+    for kind, own in marks.items():
+        logits, labels = concatenate([logits for logits, _ in own]), concatenate([labels for _, labels in own])
+        morphology = word_thresholds(logits.morphology, labels.morphology, inputs.morphologies)
+        if words := morphology | word_thresholds(logits.distribution, labels.distribution, inputs.distributions):
+            thresholds[kind] = words
+    return thresholds
 
 
 def validation_findings(
     image: ValidationImage, spacing_mm: float, inputs: ClusterInputs, settings: NetworkSettings, threshold: float
 ) -> tuple[LabelledImage, Findings]:
     """The truth, and what `detect` would give with this image's logits."""
-    lift = settings.lift(image.held_out.stored_spacing_mm)
-    groups = score_groups(image.groups, image.logits, inputs, settings, threshold, lift) if image.proposed else []
+    kind = image.held_out.labelled.image_kind
+    groups = score_groups(image.groups, image.logits, kind, inputs, settings, threshold) if image.proposed else []
     findings = list_findings(
         image.candidates,
         None,
         groups,
+        confirmed_arteries(image.candidates, groups, threshold, spacing_mm),
         spacing_mm=spacing_mm,
         threshold=threshold,
         calcification_threshold=settings.calcification_threshold,
@@ -115,6 +138,19 @@ def scored_regions(
             if not labelled.has_cluster:
                 continue
             logits = take(logits, image.labels.kind == GroupKind.BOXED)
-        lift = settings.lift(image.held_out.stored_spacing_mm)
-        regions.append(ScoredRegion(labelled, truth, score_region(logits, settings, threshold, lift)))
+        scores = score_region(logits, settings.logit_offset(labelled.image_kind), threshold, settings.judges_malignancy)
+        regions.append(ScoredRegion(labelled, truth, scores))
     return regions
+
+
+def marks_by_site(pairs: Sequence[tuple[LabelledImage, Findings]]) -> str:
+    """A table of the marks on whole images without a cluster, for each site and kind."""
+    counts = defaultdict(list)
+    for labelled, findings in pairs:
+        if not labelled.crop and _is_clear(labelled):
+            counts[labelled.columns.get("site", ""), labelled.image_kind or ""].append(len(findings.clusters))
+    rows = [
+        {"site": site, "image_kind": kind, "images": len(marks), "marks": sum(marks)}
+        for (site, kind), marks in sorted(counts.items())
+    ]
+    return csv_text(("site", "image_kind", "images", "marks"), rows)

@@ -1,31 +1,34 @@
-"""Labelled candidates, gathered from whole images."""
+"""Labelled candidates, gathered from whole images and crops."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import IntEnum
+from typing import Self
 
 import numpy as np
 from scipy.spatial import KDTree
 
 from calcspot.datasets import LabelledImage
 from calcspot.evaluation.labels import NEGATIVE, label_points
-from calcspot.imaging.film import image_kind
 from calcspot.methods.network.calcifications import CandidateNet
 from calcspot.methods.network.candidates import ContextFeatures, PatchCutter, find_peaks
+from calcspot.methods.network.cluster_scoring import VASCULAR
 from calcspot.methods.network.normalise import normalise
 from calcspot.methods.network.outlines import Shapes, outline_all
 from calcspot.methods.network.settings import NetworkInputs, Quota
-from calcspot.methods.network.training.augmentation import AugmentedImage, Chances
+from calcspot.methods.network.training.augmentation import LARGE_PIXELS_MM, AugmentedImage, Chances
 from calcspot.methods.network.training.planting import NO_CLUSTER
 from calcspot.methods.network.training.rows import to_arrays
-from calcspot.methods.network.training.sampler import Showing, quantised
+from calcspot.methods.network.training.sampler import RoundImage, quantised
 from calcspot.storage.archive import Arrays
 
 MEMBER, NO_MEMBER, UNKNOWN_MEMBER = 1, 0, -1
 
-_CHANCES = Chances(planted=0.8, film_pixels=0.24, reduced_pixels=0.06, shrunk=0.4)
-_SHORTLIST = Quota(fixed=330, per_cm2=0, sure_above=1, most=4000)  # a small breast teaches as much as a large one
+_CHANCES = Chances(planted=0.8, large_pixels=0.17, reduced_pixels=0.06, shrunk=0.4, bright_rim=0.25, jpeg=0.12)
+_CROP_CHANCES = Chances(planted=0, large_pixels=0.2, reduced_pixels=0.35)
+_SHORTLIST = Quota(fixed=260, per_cm2=0, sure_above=1, most=900)  # a small breast teaches as much as a large one
+_CROP_SHORTLIST = Quota(fixed=10, per_cm2=1, sure_above=1, most=80)
 _PLAIN_LOGIT = 1.0
-_HARDEST_PEAKS, _SHARE_OF_THE_REST = 400, 0.02
+_HIGHEST_PEAKS, _SHARE_OF_THE_REST = 400, 0.02
 _BOX_GUARD_MM = 6
 _MARK_RADIUS_MM = 0.35
 _PLANTED_REACH_PX, _PLANTED_GUARD_PX = 2, 4
@@ -47,12 +50,16 @@ class Kind(IntEnum):
 
 @dataclass(frozen=True)
 class PeakExamples:
-    """One row a peak: its patch in 8 bits, its context, its `Kind`, and its patient's fold."""
+    """One row a peak: its patch in 8 bits, its context and its `Kind`."""
 
     patches: np.ndarray
     context: ContextFeatures
     kind: np.ndarray
-    fold: np.ndarray
+
+    def trimmed(self, side: int) -> Self:
+        """With only the middle of each patch."""
+        start = (self.patches.shape[1] - side) // 2
+        return replace(self, patches=self.patches[:, start : start + side, start : start + side])
 
 
 @dataclass(frozen=True)
@@ -65,7 +72,6 @@ class ShortlistExamples:
         shapes: Its size.
         candidate_logit: From the candidate network.
         member: MEMBER, NO_MEMBER or UNKNOWN_MEMBER of a suspicious cluster.
-        on_film: Whether its image has film's large pixels.
         starts_image: Whether it is its image's first.
     """
 
@@ -74,7 +80,6 @@ class ShortlistExamples:
     shapes: Shapes
     candidate_logit: np.ndarray
     member: np.ndarray
-    on_film: np.ndarray
     starts_image: np.ndarray
 
     @property
@@ -83,51 +88,57 @@ class ShortlistExamples:
         return self.starts_image.cumsum() - 1
 
 
-def gather_peaks(showing: Showing, inputs: NetworkInputs, candidate_graph: np.ndarray | None) -> Arrays:
-    """`PeakExamples`: the calcium of a whole image, its hardest negatives, and a few of the rest."""
-    stored, augmented = showing.render(inputs, _CHANCES)
-    image = normalise(augmented.breast, inputs)
-    cutter = PatchCutter(image, inputs)
-    points, heights = find_peaks(image, inputs.peaks)
-    hardness = heights if candidate_graph is None else CandidateNet(candidate_graph, inputs)(cutter, points)
-    kinds, _ = _label(augmented, showing.labelled, float(np.mean(stored.spacing_mm)), points, points)
-    wanted = (kinds >= Kind.ARTERY) | (np.random.default_rng(showing.seed).random(len(points)) < _SHARE_OF_THE_REST)
-    wanted[np.argsort(-hardness)[:_HARDEST_PEAKS]] = True
-    wanted &= (kinds != Kind.UNKNOWN) & (kinds != Kind.BOXED)
-    return to_arrays(_peak_examples(cutter, points[wanted], inputs.candidate_side, kinds[wanted], showing))
+def gather_candidates(source: RoundImage, inputs: NetworkInputs, candidate_graph: np.ndarray | None) -> Arrays:
+    """The `ShortlistExamples` of one image under "shortlist", and `PeakExamples` of its other peaks under "peaks".
 
-
-def gather_shortlist(showing: Showing, inputs: NetworkInputs, candidate_graph: np.ndarray) -> Arrays:
-    """`ShortlistExamples`: just the candidates that the candidate network lets through."""
-    stored, augmented = showing.render(inputs, _CHANCES)
-    image = normalise(augmented.breast, inputs)
+    The other peaks are all its calcium and a few of the rest. Without a candidate network there is no shortlist, and
+    the highest peaks are among them too.
+    """
+    labelled = source.labelled
+    stored, augmented = source.render(inputs, _CROP_CHANCES if labelled.crop else _CHANCES)
+    image, stored_mm = normalise(augmented.breast, inputs), float(np.mean(stored.spacing_mm))
     cutter = PatchCutter(image, inputs)
     points, _ = find_peaks(image, inputs.peaks)
-    logits = CandidateNet(candidate_graph, inputs)(cutter, points)
-    chosen = _SHORTLIST.choose(logits, image.breast.searched_area_cm2)
-    outlined = outline_all(image, points[chosen], separate=inputs.separate_outlines)
-    points, logits, stored_mm = points[chosen[outlined.kept]], logits[chosen[outlined.kept]], np.mean(stored.spacing_mm)
-    kinds, members = _label(augmented, showing.labelled, float(stored_mm), points, outlined.shapes.centres)
-    if image_kind(float(stored_mm)) == "film":
+    wanted = np.random.default_rng(source.seed or 0).random(len(points)) < _SHARE_OF_THE_REST
+    kinds, _ = _label(augmented, labelled, stored_mm, points, points)
+    wanted |= kinds >= Kind.ARTERY
+
+    def examples_at(places: np.ndarray, side: int, kinds: np.ndarray) -> PeakExamples:
+        return PeakExamples(quantised(cutter.patches(places, side)), cutter.context_features(places), kinds)
+
+    arrays: Arrays = {}
+    if candidate_graph is None:
+        wanted[:_HIGHEST_PEAKS] = True
+    else:
+        logits = CandidateNet(candidate_graph, inputs)(cutter, points)
+        chosen = (_CROP_SHORTLIST if labelled.crop else _SHORTLIST).choose(logits, image.breast.searched_area_cm2)
+        wanted[chosen] = False
+        outlined = outline_all(image, points[chosen], separate=inputs.separate_outlines)
+        chosen = chosen[outlined.kept]
+        shortlisted, members = _label(augmented, labelled, stored_mm, points[chosen], outlined.shapes.centres)
+        _label_plain_specks(labelled, shortlisted, members, logits[chosen] > _PLAIN_LOGIT)
+        shortlist = ShortlistExamples(
+            peaks=examples_at(points[chosen], inputs.patch_side, shortlisted),
+            points=points[chosen].astype(np.int16),
+            shapes=outlined.shapes,
+            candidate_logit=logits[chosen],
+            member=members,
+            starts_image=np.arange(len(chosen)) == 0,
+        )
+        arrays = to_arrays(shortlist, "shortlist")
+    wanted &= (kinds != Kind.UNKNOWN) & (kinds != Kind.BOXED)
+    return arrays | to_arrays(examples_at(points[wanted], inputs.candidate_side, kinds[wanted]), "peaks")
+
+
+def _label_plain_specks(labelled: LabelledImage, kinds: np.ndarray, members: np.ndarray, plain: np.ndarray) -> None:
+    """Relabel, in place, the candidates that the candidate network is sure of, where nobody marked single specks."""
+    if labelled.crop and labelled.calc_type == (VASCULAR,):
+        kinds[plain], members[plain] = Kind.ARTERY, NO_MEMBER
+    elif labelled.crop and labelled.has_cluster and not labelled.clusters:
+        kinds[plain], members[plain] = Kind.BOXED, MEMBER
+    elif labelled.image_kind == "film":
         # A normal film's plainest specks are mostly real: as negatives they teach that only planted ones count.
-        kinds[(kinds == Kind.TISSUE) & (logits > _PLAIN_LOGIT)] = Kind.UNMARKED_FILM
-    examples = ShortlistExamples(
-        peaks=_peak_examples(cutter, points, inputs.patch_side, kinds, showing),
-        points=points.astype(np.int16),
-        shapes=outlined.shapes,
-        candidate_logit=logits,
-        member=members,
-        on_film=np.full(len(points), image_kind(image.breast.stored_spacing_mm) == "film"),
-        starts_image=np.arange(len(points)) == 0,
-    )
-    return to_arrays(examples)
-
-
-def _peak_examples(
-    cutter: PatchCutter, points: np.ndarray, side: int, kinds: np.ndarray, showing: Showing
-) -> PeakExamples:
-    patches, context = quantised(cutter.patches(points, side)), cutter.context_features(points)
-    return PeakExamples(patches, context, kinds, np.full(len(points), showing.fold))
+        kinds[plain & (kinds == Kind.TISSUE)] = Kind.UNMARKED_FILM
 
 
 def _label(
@@ -135,7 +146,9 @@ def _label(
 ) -> tuple[np.ndarray, np.ndarray]:
     """Each point's `Kind`, and whether it is a cluster's member. Points come best first, and the best claims a mark."""
     breast, planted = augmented.breast, augmented.planted
-    empty = label_points(labelled, breast.frame.to_stored(points), stored_mm) == NEGATIVE
+    # Where only clusters were marked, a lone speck is as likely to be real as one that a reader overlooked.
+    as_complete = replace(labelled, marking="complete") if labelled.marking == "clusters" else labelled
+    empty = label_points(as_complete, breast.frame.to_stored(points), stored_mm) == NEGATIVE
     empty_kind = Kind.TISSUE if labelled.marking == "normal" else Kind.UNMARKED
     kinds = np.where(empty, empty_kind, Kind.UNKNOWN).astype(np.int8)
     all_boxed = labelled.marking != "partial" or labelled.read_as_benign
@@ -167,7 +180,7 @@ def _label(
         radius_mm = max(_MARK_RADIUS_MM, (speck.diameter_mm or 0) / 2)
         if near := tree.query_ball_point(breast.frame.to_working((speck.x, speck.y))[0], radius_mm / breast.spacing_mm):
             kinds[min(near)] = Kind.REAL
-    if image_kind(breast.stored_spacing_mm) == "film":
+    if breast.stored_spacing_mm >= LARGE_PIXELS_MM[0]:
         # Large pixels hide the shapes by which a reader passed a group as benign.
         members[(kinds == Kind.REAL) & (members == NO_MEMBER)] = UNKNOWN_MEMBER
     return kinds, members

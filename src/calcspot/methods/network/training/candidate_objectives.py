@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 from torch.nn import functional
 
 from calcspot.methods.network.runtime import one_vs_rest_logits, sigmoid
@@ -16,7 +16,8 @@ from calcspot.methods.network.training.candidate_examples import (
     PeakExamples,
     ShortlistExamples,
 )
-from calcspot.methods.network.training.optimise import Objective, predict
+from calcspot.methods.network.training.optimise import Objective
+from calcspot.methods.network.training.rows import concatenate
 from calcspot.methods.network.training.sampler import SIGNAL_STEPS, shared_out, turned_and_mirrored
 
 # The likelihood of each label given tissue, a calcification and an artery. Readers overlook specks and never mark
@@ -44,23 +45,23 @@ _CANDIDATE_SHARES: dict[int, float] = {
     Kind.PLANTED: 0.15,
 }
 _PATCH_SHARES: dict[int, float] = {
-    Kind.TISSUE: 0.33,
-    Kind.UNMARKED: 0.25,
+    Kind.TISSUE: 0.32,
+    Kind.UNMARKED: 0.23,
     Kind.ARTEFACT: 0.03,
     Kind.ARTERY: 0.07,
     Kind.REAL: 0.12,
-    Kind.BOXED: 0.02,
-    Kind.PLANTED: 0.18,
+    Kind.BOXED: 0.06,
+    Kind.PLANTED: 0.17,
 }
 
 _IMPOSSIBLE_LOGIT = -20
 _EASY_NEGATIVE_WEIGHT = 0.05
-_SURE_BOXED = 0.8  # a speck in a real cluster's box counts as real if the candidate network is this sure of it
+_SURE_BOXED = 0.5  # a speck in a real cluster counts as real if the earlier network is this sure of it
 _PLAIN_TISSUE_RATE = 0.1
 _PLANTED_WEIGHT, _BOXED_WEIGHT = 0.1, 0.3  # beside 1 for a reader's mark
 _MEMBER_WEIGHT, _REAL_MEMBER_WEIGHT = 2, 8
 _CROWDED_BREAST = 40  # calcifications; more of them in one benign breast teach no more
-_MONITORED_EVERY, _TISSUE_QUANTILE = 8, 0.99
+_DISTILLING_LENIENCY = 1.5
 
 
 def candidate_objective(examples: PeakExamples) -> Objective:
@@ -74,9 +75,26 @@ def candidate_objective(examples: PeakExamples) -> Objective:
     return Objective(shared_out(np.ones(len(kinds)), kinds, _CANDIDATE_SHARES), _patch_inputs(examples), loss)
 
 
-def patch_objective(examples: ShortlistExamples) -> Objective:
-    """Tissue, calcification or artery. Negatives are drawn by how far they fooled the candidate network."""
-    kinds, hardness = examples.peaks.kind, sigmoid(examples.candidate_logit)
+def distilling_objective(
+    peaks: PeakExamples, shortlist: ShortlistExamples, patch_logits: np.ndarray, side: int
+) -> Objective:
+    """The same, as the patch classifier sees it: what it would pass must reach it. Other peaks keep their labels."""
+    examples = concatenate([peaks, shortlist.peaks.trimmed(side)])
+    passed = sigmoid(np.logaddexp.reduce(patch_logits, axis=1) + _DISTILLING_LENIENCY)
+    targets = np.maximum(np.r_[np.zeros(len(peaks.kind)), passed], np.isin(examples.kind, (Kind.REAL, Kind.PLANTED)))
+    weights = np.select([examples.kind == Kind.REAL, examples.kind == Kind.PLANTED], [3, 0.7], 1.0)
+    weights[: len(peaks.kind)][peaks.kind == Kind.ARTERY] = 0  # most peaks along a vessel are only tissue
+    answers = torch.tensor(targets).float()
+    return Objective(
+        weights,
+        _patch_inputs(examples),
+        lambda logits, rows: functional.binary_cross_entropy_with_logits(logits[:, 0], answers[rows]),
+    )
+
+
+def patch_objective(examples: ShortlistExamples, calcium_logits: np.ndarray) -> Objective:
+    """Tissue, calcification or artery. Negatives are drawn by how far they fooled an earlier network."""
+    kinds, hardness = examples.peaks.kind, sigmoid(calcium_logits)
     weights = np.where(np.isin(kinds, (Kind.REAL, Kind.PLANTED)), 1, hardness + _EASY_NEGATIVE_WEIGHT)
     weights[(kinds == Kind.BOXED) & (hardness < _SURE_BOXED)] = 0
     weights *= np.where(np.isin(kinds, (Kind.REAL, Kind.BOXED)), _damped(examples.image, kinds), 1)
@@ -118,25 +136,6 @@ def noisy_label_nll(logits: Tensor, kinds: Tensor) -> Tensor:
     """The negative log likelihood of each label, from logits of calcification and artery against tissue."""
     log_probabilities = torch.log_softmax(functional.pad(logits, (1, 0)), 1)
     return -torch.logsumexp(log_probabilities + _LOG_LIKELIHOODS[kinds.long()], 1)
-
-
-def specks_found(
-    network: nn.Module, rows: np.ndarray, *, objective: Objective, examples: ShortlistExamples
-) -> list[tuple[str, int, float]]:
-    """The shares of real and of planted specks among these rows that score above 99% of tissue, by kind of image."""
-    kinds = examples.peaks.kind[rows]
-    sampled = (kinds == Kind.REAL) | np.isin(kinds, (Kind.TISSUE, Kind.PLANTED)) & (rows % _MONITORED_EVERY == 0)
-    rows, kinds = rows[sampled], kinds[sampled]
-    scores, _ = one_vs_rest_logits(predict(network, objective, rows)[:, :2])
-    found = []
-    for image_kind, chosen in (("digital", ~examples.on_film[rows]), ("film", examples.on_film[rows])):
-        tissue = scores[chosen & (kinds == Kind.TISSUE)]
-        for kind in (Kind.REAL, Kind.PLANTED):
-            specks = scores[chosen & (kinds == kind)]
-            if len(tissue) and len(specks):
-                share = round(float(np.mean(specks > np.quantile(tissue, _TISSUE_QUANTILE))), 3)
-                found.append((f"{kind.name.lower()} on {image_kind}", len(specks), share))
-    return found
 
 
 def _damped(image: np.ndarray, labels: np.ndarray) -> np.ndarray:

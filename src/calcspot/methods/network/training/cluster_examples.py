@@ -5,13 +5,16 @@ from dataclasses import dataclass
 from enum import IntEnum
 
 import numpy as np
+from scipy.spatial import KDTree
 
 from calcspot.datasets import LabelledImage
 from calcspot.evaluation.matching import within
 from calcspot.methods.diagnosis.regions import whole_region
 from calcspot.methods.held_out import geometry_arrays
-from calcspot.methods.network.calcifications import CalcificationScorer
-from calcspot.methods.network.cluster_views import view_groups
+from calcspot.methods.network.calcifications import CalcificationScorer, CandidateScores
+from calcspot.methods.network.cluster_scoring import VASCULAR
+from calcspot.methods.network.group_features import describe_groups
+from calcspot.methods.network.group_pictures import cut_windows
 from calcspot.methods.network.normalise import normalise
 from calcspot.methods.network.proposals import candidate_weights, propose, propose_in_box
 from calcspot.methods.network.settings import ClusterInputs, NetworkInputs
@@ -19,18 +22,18 @@ from calcspot.methods.network.training.augmentation import AugmentedImage, Chanc
 from calcspot.methods.network.training.pasting import Cutout, cut_out
 from calcspot.methods.network.training.planting import NO_CLUSTER
 from calcspot.methods.network.training.rows import take, to_arrays
-from calcspot.methods.network.training.sampler import Showing, quantised
+from calcspot.methods.network.training.sampler import RoundImage
 from calcspot.methods.network.training.words import word_flags
 from calcspot.storage.archive import Arrays
 
-JITTER_PX = 8  # examples are kept this much wider on each side than the network sees
-BEYOND_CROP = -128  # the signal where a view reaches past its crop
-EVIDENCE_STEPS = 100
+MARGIN_PX = 20  # examples are kept this much wider on each side than the network sees
 NO_GROUP = -1
-UNKNOWN_PATHOLOGY = -1
+UNKNOWN = -1  # of a label that is otherwise 1 or 0
 
-_WHOLE_IMAGE_CHANCES = Chances(planted=0.7, film_pixels=0.2, reduced_pixels=0.05, bright_rim=0.4, jpeg=0.15)
-_CROP_CHANCES = Chances(planted=0, film_pixels=0.25, reduced_pixels=0.35)
+_WHOLE_IMAGE_CHANCES = Chances(
+    planted=0.6, large_pixels=0.15, reduced_pixels=0.05, bright_rim=0.3, jpeg=0.15, dusty=0.15
+)
+_CROP_CHANCES = Chances(planted=0, large_pixels=0.35, reduced_pixels=0.35)
 
 _TRUTH_MARGIN_MM = 2.0
 _LEAST_FINDING_WEIGHT = 1.0  # of an added finding's group; below it the finding was lost in the noise
@@ -38,6 +41,8 @@ _FULL_FINDING_WEIGHT = 6.0  # a group this heavy is part of the finding, though 
 _LEAST_SHARE = 0.05
 _LEAST_TISSUE_WEIGHT = 0.05
 _SUSPICIOUS_FROM_BIRADS = 4
+_ARTERY_REACH_MM = 1.5
+_PLAIN_ARTERY_SPECKS = 4  # readers do not mark arteries, so a group of so many may well be a real one
 # A cutout is one that shows plainly, and that leaves room for others in a breast.
 _CUTOUT_WEIGHT, _LEFT_ALONE_CUTOUT_WEIGHT, _CUTOUT_SPECK_WEIGHT, _CUTOUT_SIDE_MM = 2.0, 0.7, 0.15, 30
 
@@ -64,7 +69,8 @@ class GroupLabels:
         kind: A `GroupKind`.
         weight: The sum of its members' weights.
         share: From 0 to 1: how surely it is the finding that the labels speak of. A crop does not say where that is.
-        malignant: 1, 0 or UNKNOWN_PATHOLOGY.
+        malignant: 1, 0 or UNKNOWN.
+        artery: Likewise, whether it is calcium in an artery.
         morphology: Shape (n, words): true of each word that the radiologist gave.
         distribution: Likewise.
     """
@@ -73,19 +79,24 @@ class GroupLabels:
     weight: np.ndarray
     share: np.ndarray
     malignant: np.ndarray
+    artery: np.ndarray
     morphology: np.ndarray
     distribution: np.ndarray
 
 
 @dataclass(frozen=True)
 class ClusterExamples:
-    """One row a group: its `ClusterViews` in 8 bits, its labels, and its patient's fold."""
+    """One row a group: its window as `cut_windows` gives it, its features, its labels and its patient's fold.
 
-    signal: np.ndarray
-    evidence: np.ndarray
+    `altered` is true where its image was changed.
+    """
+
+    pixels: np.ndarray
+    zones: np.ndarray
     features: np.ndarray
     labels: GroupLabels
     fold: np.ndarray
+    altered: np.ndarray
 
 
 @dataclass(frozen=True)
@@ -95,10 +106,14 @@ class Donor:
     labelled: LabelledImage
     cutout: Cutout
 
+    @property
+    def kind(self) -> GroupKind:
+        return GroupKind.PASTED_LEFT_ALONE if self.labelled.left_alone else GroupKind.PASTED
+
 
 @dataclass(frozen=True)
 class ClusterRequest:
-    showing: Showing
+    source: RoundImage
     donors: Sequence[Donor] = ()
 
 
@@ -112,16 +127,16 @@ class _Finding:
     source: LabelledImage | None = None
 
 
-def gather_groups(request: ClusterRequest, graphs: Arrays, inputs: NetworkInputs, clusters: ClusterInputs) -> Arrays:
-    """The `ClusterExamples` of one showing, under "examples".
+def gather_groups(request: ClusterRequest, graphs: Arrays, inputs: NetworkInputs) -> Arrays:
+    """The `ClusterExamples` of one image, under "examples".
 
     An unchanged image gives all its groups, and also what is needed to list its findings later: its geometry,
     "candidates", and the "group" of each. "proposed" is false if the one group is only a crop's heaviest candidates.
     A crop may give a "cutout" too.
     """
-    showing, labelled = request.showing, request.showing.labelled
+    source, labelled, clusters = request.source, request.source.labelled, inputs.clusters
     chances = _CROP_CHANCES if labelled.crop else _WHOLE_IMAGE_CHANCES
-    stored, augmented = showing.render(inputs, chances, [donor.cutout for donor in request.donors])
+    stored, augmented = source.render(inputs, chances, [donor.cutout for donor in request.donors])
     image = normalise(augmented.breast, inputs)
     candidates, outlines = _scorer(graphs, inputs)(image)
     groups = proposed = propose(candidates, inputs.spacing_mm, image.breast.searched_area_cm2, clusters)
@@ -131,8 +146,10 @@ def gather_groups(request: ClusterRequest, graphs: Arrays, inputs: NetworkInputs
     findings = _findings(labelled, augmented, request.donors)
     labels = _label(labelled, findings, groups, candidates.shapes.centres, weights, inputs.spacing_mm, clusters)
 
+    _label_arteries(labels, augmented, candidates, groups)
+
     arrays: Arrays = {}
-    if showing.seed is None:
+    if source.seed is None:
         group_of = np.full(len(weights), NO_GROUP)
         for number, members in enumerate(groups):
             group_of[members] = number
@@ -148,12 +165,10 @@ def gather_groups(request: ClusterRequest, graphs: Arrays, inputs: NetworkInputs
         telling &= (labels.weight >= _LEAST_TISSUE_WEIGHT) | (np.arange(len(groups)) == 0)
         groups, labels = [groups[index] for index in np.flatnonzero(telling)], take(labels, telling)
 
-    views = view_groups(image, candidates, groups, clusters, clusters.view_side + 2 * JITTER_PX)
-    signal = quantised(np.nan_to_num(views.signal))
-    if labelled.crop:
-        signal[np.isnan(views.signal)] = BEYOND_CROP
-    evidence = np.rint(views.evidence * EVIDENCE_STEPS).astype(np.uint8)
-    examples = ClusterExamples(signal, evidence, views.features, labels, np.full(len(groups), showing.fold))
+    centres, features = describe_groups(image.breast, candidates, groups, clusters)
+    pixels, zones = cut_windows(image.breast, centres, clusters.view_side + 2 * MARGIN_PX)
+    fold, altered = np.full(len(groups), source.fold), np.full(len(groups), source.seed is not None)
+    examples = ClusterExamples(pixels.astype(np.float16), zones, features, labels, fold, altered)
     return arrays | to_arrays(examples, "examples")
 
 
@@ -165,8 +180,7 @@ def _findings(labelled: LabelledImage, augmented: AugmentedImage, donors: Sequen
         kind = GroupKind.LEFT_ALONE if cluster.left_alone else GroupKind.BOXED
         findings.append(_Finding(box, kind, cluster.pathology, labelled if len(labelled.clusters) == 1 else None))
     for donor, box in zip(donors, augmented.pasted_boxes, strict=True):
-        kind = GroupKind.PASTED_LEFT_ALONE if donor.labelled.left_alone else GroupKind.PASTED
-        findings.append(_Finding(box, kind, donor.labelled.pathology, donor.labelled))
+        findings.append(_Finding(box, donor.kind, donor.labelled.pathology, donor.labelled))
     planted = augmented.planted
     for number in np.setdiff1d(planted.cluster, NO_CLUSTER):
         centres = planted.specks.centres[planted.cluster == number]
@@ -188,7 +202,8 @@ def _label(
         kind=np.full(count, _background_kind(labelled), np.int8),
         weight=np.array([weights[members].sum() for members in groups]),
         share=np.ones(count),
-        malignant=np.full(count, UNKNOWN_PATHOLOGY, np.int8),
+        malignant=np.full(count, UNKNOWN, np.int8),
+        artery=np.zeros(count, np.int8),
         morphology=np.zeros((count, len(clusters.morphologies)), bool),
         distribution=np.zeros((count, len(clusters.distributions)), bool),
     )
@@ -197,10 +212,9 @@ def _label(
         labels.kind[rows] = finding.kind
         fullest = min(labels.weight[rows].max(initial=0), _FULL_FINDING_WEIGHT)
         labels.share[rows] = np.square((labels.weight[rows] / fullest).clip(max=1))
-        labels.malignant[rows] = UNKNOWN_PATHOLOGY if finding.pathology is None else finding.pathology == "malignant"
-        source = finding.source
-        labels.morphology[rows] = word_flags(source.calc_type if source else (), clusters.morphologies)
-        labels.distribution[rows] = word_flags(source.calc_distribution if source else (), clusters.distributions)
+        described = finding_labels(finding.kind, finding.pathology, finding.source, clusters)
+        for name in ("malignant", "artery", "morphology", "distribution"):
+            getattr(labels, name)[rows] = getattr(described, name)
 
     if labelled.crop and labelled.marking != "normal" and not labelled.clusters:
         kind = GroupKind.LEFT_ALONE if labelled.left_alone else GroupKind.WORKED_UP
@@ -213,6 +227,36 @@ def _label(
         least = _LEAST_FINDING_WEIGHT if finding.kind in (GroupKind.PASTED, GroupKind.SIMULATED) else 0
         assign(np.flatnonzero(weight_inside > np.maximum(labels.weight / 2, least)), finding)
     return labels
+
+
+def finding_labels(
+    kind: GroupKind, pathology: str | None, source: LabelledImage | None, clusters: ClusterInputs
+) -> GroupLabels:
+    """The one row of a group that is surely this finding. `source` has the radiologist's terms."""
+    terms = source.calc_type if source else ()
+    return GroupLabels(
+        kind=np.array([kind], np.int8),
+        weight=np.array([_FULL_FINDING_WEIGHT]),
+        share=np.ones(1),
+        malignant=np.array([UNKNOWN if pathology is None else pathology == "malignant"], np.int8),
+        artery=np.array([1 if terms == (VASCULAR,) else UNKNOWN if VASCULAR in terms else 0], np.int8),
+        morphology=word_flags(terms, clusters.morphologies)[None],
+        distribution=word_flags(source.calc_distribution if source else (), clusters.distributions)[None],
+    )
+
+
+def _label_arteries(
+    labels: GroupLabels, augmented: AugmentedImage, candidates: CandidateScores, groups: Sequence[np.ndarray]
+) -> None:
+    """Label, in place, the groups on simulated arteries, and those that may be on real ones."""
+    reach_px, planted = _ARTERY_REACH_MM / augmented.breast.spacing_mm, KDTree(augmented.planted.arteries.centres)
+    on_planted = planted.query(candidates.shapes.centres)[0] < reach_px
+    for row, members in enumerate(groups):
+        if labels.kind[row] <= GroupKind.NORMAL_CROP:
+            if on_planted[members].mean() > 0.5:
+                labels.artery[row] = 1
+            elif on_planted[members].any() or (candidates.artery[members] > 0).sum() >= _PLAIN_ARTERY_SPECKS:
+                labels.artery[row] = UNKNOWN
 
 
 def _background_kind(labelled: LabelledImage) -> GroupKind:

@@ -14,6 +14,8 @@ EPOCHS = 8
 DEVICE = torch.device("cuda" if torch.cuda.is_available() else "cpu")
 _WEIGHT_DECAY = 0.1
 _WARM_UP = 0.05  # the share of the steps in which the rate rises; it then falls to zero
+_MOMENTUM = 0.9
+_NEWTON_SCHULZ = 3.4445, -4.7750, 2.0315
 
 
 @dataclass(frozen=True)
@@ -40,37 +42,84 @@ class Schedule:
     rate: float
 
 
+class _Optimiser:
+    """Muon (Jordan et al., 2024) for the convolutions, which learn from fewer examples by it, and AdamW for the rest.
+
+    PyTorch's own Muon takes no convolutions, and works in bfloat16, which most processors only emulate.
+    """
+
+    def __init__(self, network: nn.Module) -> None:
+        self._kernels = [weights for weights in network.parameters() if weights.ndim == 4]
+        self._others = [weights for weights in network.parameters() if weights.ndim != 4]
+        self._adam = torch.optim.AdamW(self._others, weight_decay=_WEIGHT_DECAY, fused=True)
+        self._momenta = [torch.zeros_like(kernel) for kernel in self._kernels]
+
+    @torch.no_grad()
+    def step(self, rate: float) -> None:
+        self._adam.param_groups[0]["lr"] = rate
+        self._adam.step()
+        for kernel, momentum in zip(self._kernels, self._momenta, strict=True):
+            assert kernel.grad is not None
+            momentum.lerp_(kernel.grad, 1 - _MOMENTUM)
+            update = _orthogonalised(kernel.grad.lerp(momentum, _MOMENTUM).flatten(1))
+            # Scaled to the size of AdamW's steps, so that one rate serves both (Liu et al., 2025, equation 4).
+            kernel.mul_(1 - rate * _WEIGHT_DECAY).sub_(
+                update.view_as(kernel), alpha=0.2 * rate * max(update.shape) ** 0.5
+            )
+
+    def snapshot(self) -> Arrays:
+        states = self._adam.state_dict()["state"].items()
+        tensors = {f"adam/{index}/{key}": value for index, state in states for key, value in state.items()}
+        tensors |= {f"muon/{index}": momentum for index, momentum in enumerate(self._momenta)}
+        return {key: value.cpu().numpy() for key, value in tensors.items()}
+
+    def restore(self, saved: Arrays) -> None:
+        for index, weights in enumerate(self._others):
+            self._adam.state[weights] = {
+                key: torch.tensor(saved[f"adam/{index}/{key}"], device=DEVICE)
+                for key in ("step", "exp_avg", "exp_avg_sq")
+            }
+        for index, momentum in enumerate(self._momenta):
+            momentum.copy_(torch.tensor(saved[f"muon/{index}"]))
+
+
+def _orthogonalised(matrix: Tensor) -> Tensor:
+    """The matrix with all its singular values near 1."""
+    if len(matrix) > matrix.shape[1]:
+        return _orthogonalised(matrix.T).T
+    linear, cubic, quintic = _NEWTON_SCHULZ
+    matrix = matrix / (matrix.norm() + 1e-12)
+    for _ in range(5):
+        gram = matrix @ matrix.T
+        matrix = torch.addmm(matrix, torch.addmm(gram, gram, gram, beta=cubic, alpha=quintic), matrix, beta=linear)
+    return matrix
+
+
 def optimise(
     network: nn.Module,
     objective: Objective,
-    allowed: np.ndarray,
     schedule: Schedule,
     seed: tuple[int, ...],
     checkpoints: Checkpoints,
     name: str,
 ) -> Iterator[int]:
-    """Train on the `allowed` rows, yielding the number of finished epochs after every step.
-
-    A run that was interrupted goes on from its last epoch to the same result.
-    """
+    """Train, yielding the number of each finished epoch. An interrupted run goes on to the same result."""
     network.to(DEVICE, memory_format=torch.channels_last)  # type: ignore[call-overload]
-    optimiser = torch.optim.AdamW(network.parameters(), weight_decay=_WEIGHT_DECAY, fused=True)
+    optimiser, weights = _Optimiser(network), objective.weights
     steps = max(1, round(schedule.presentations / schedule.batch_size / EPOCHS))
-    weights = objective.weights * allowed
     for epoch in range(EPOCHS):
         if (saved := checkpoints.load(f"{name}-{epoch}")) is not None:
-            _restore(network, optimiser, saved)
+            set_weights(network, saved)
+            optimiser.restore(saved)
         elif weights.any():
             rng = np.random.default_rng((*seed, epoch))
             batches = rng.choice(len(weights), (steps, schedule.batch_size), p=weights / weights.sum())
             for step, rows in enumerate(batches):
                 done = (epoch * steps + step + 0.5) / (EPOCHS * steps)
-                optimiser.param_groups[0]["lr"] = schedule.rate * min(done / _WARM_UP, (1 - done) / (1 - _WARM_UP))
-                optimiser.zero_grad()
+                network.zero_grad()
                 objective.loss(_forward(network.train(), objective.inputs(rows, rng)), rows).backward()
-                optimiser.step()
-                yield epoch
-            checkpoints.save(f"{name}-{epoch}", _snapshot(network, optimiser))
+                optimiser.step(schedule.rate * min(done / _WARM_UP, (1 - done) / (1 - _WARM_UP)))
+            checkpoints.save(f"{name}-{epoch}", weights_of(network) | optimiser.snapshot())
         yield epoch + 1
 
 
@@ -91,20 +140,3 @@ def set_weights(network: nn.Module, arrays: Arrays, prefix: str = "") -> None:
 
 def _forward(network: nn.Module, inputs: tuple[np.ndarray, ...]) -> Tensor:
     return network(*(torch.from_numpy(array).to(DEVICE) for array in inputs)).cpu()
-
-
-def _snapshot(network: nn.Module, optimiser: torch.optim.Optimizer) -> Arrays:
-    moments = optimiser.state_dict()["state"]
-    return weights_of(network) | {
-        f"adam/{index}/{key}": value.cpu().numpy() for index, state in moments.items() for key, value in state.items()
-    }
-
-
-def _restore(network: nn.Module, optimiser: torch.optim.Optimizer, saved: Arrays) -> None:
-    set_weights(network, saved)
-    for index, parameter in enumerate(network.parameters()):
-        # The fused step needs each moment laid out in memory as its parameter is.
-        optimiser.state[parameter] = {"step": torch.tensor(saved[f"adam/{index}/step"], device=DEVICE)} | {
-            key: torch.empty_like(parameter).copy_(torch.tensor(saved[f"adam/{index}/{key}"]))
-            for key in ("exp_avg", "exp_avg_sq")
-        }

@@ -1,6 +1,6 @@
 """Real calcifications, lifted from a crop and set into another image.
 
-Most real lesions come on scanned film. Pasted into digital images and into masses, they show the cluster network that
+Most real lesions come on scanned film. Pasted into digital images and into masses, they show the cluster networks that
 neither the film nor the absence of a mass is what makes a lesion.
 """
 
@@ -11,14 +11,15 @@ import cv2
 import numpy as np
 
 from calcspot.imaging.breast import Breast
-from calcspot.imaging.filters import disk, masked_mean, resize
+from calcspot.imaging.filters import masked_mean, resize
 from calcspot.methods.network.normalise import Normalised
 from calcspot.methods.network.training.planting import log_uniform
+from calcspot.pixels.morphology import disk
 
 _MARGIN_PX = 8
 _SKIRT_PX = 2  # an outline is drawn at half height, and a speck reaches this much farther
 _BACKGROUND_SIGMA_PX = 4
-_GAIN = 0.8, 1.9  # a digital detector shows a speck against less noise than film does
+_GAIN = 0.7, 2.3  # a digital detector shows a speck against less noise than film does
 _ZOOM = 0.85, 1.15
 _GAP_MM = 12  # between two pasted lesions, so that neither is in the other's view
 _TRIES = 10
@@ -46,6 +47,14 @@ def cut_out(image: Normalised, outlines: Sequence[np.ndarray]) -> Cutout:
     return Cutout(detail * cv2.GaussianBlur(specks.astype(np.float32), (0, 0), 0.7), image.breast.spacing_mm)
 
 
+def varied(cutout: Cutout, spacing_mm: float, rng: np.random.Generator) -> np.ndarray:
+    """Its detail in pixels of this size: turned, and a little larger or smaller, and brighter or fainter."""
+    detail = np.rot90(cutout.detail[:, :: rng.choice((1, -1))], int(rng.integers(4)))
+    scale = rng.uniform(*_ZOOM) * cutout.spacing_mm / spacing_mm
+    height, width = (max(1, round(side * scale)) for side in detail.shape)
+    return resize(np.ascontiguousarray(detail, np.float32), width, height) * log_uniform(rng, *_GAIN)
+
+
 def paste(
     breast: Breast, noise: np.ndarray, cutouts: Sequence[Cutout], rng: np.random.Generator
 ) -> tuple[np.ndarray, np.ndarray]:
@@ -57,14 +66,12 @@ def paste(
     """
     boxes, added = np.full((len(cutouts), 4), np.nan), np.zeros_like(noise)
     for index, cutout in enumerate(cutouts):
-        detail = np.rot90(cutout.detail[:, :: rng.choice((1, -1))], int(rng.integers(4)))
-        scale = rng.uniform(*_ZOOM) * cutout.spacing_mm / breast.spacing_mm
-        height, width = (max(1, round(side * scale)) for side in detail.shape)
+        detail = varied(cutout, breast.spacing_mm, rng)
+        height, width = detail.shape
         if (corner := _free_corner(breast, np.array([width, height]), boxes, rng)) is not None:
             left, top = corner
             window = np.s_[top : top + height, left : left + width]
-            detail = resize(np.ascontiguousarray(detail, np.float32), width, height)
-            added[window] += detail * np.median(noise[window]) * log_uniform(rng, *_GAIN) * breast.mask[window]
+            added[window] += detail * np.median(noise[window]) * breast.mask[window]
             boxes[index] = left, top, left + width, top + height
     return boxes, added
 

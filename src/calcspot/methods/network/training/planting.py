@@ -19,7 +19,7 @@ NO_CLUSTER = -1
 _VISIBLE_CONTRAST = 3.0  # a speck's peak, in deviations of the noise
 _CONTRAST_PER_MM = 35, 95  # of solid calcium, likewise
 _DETECTOR_BLUR_MM = 0.035, 0.08
-_FILM_SPECK_SIZE = 1.35  # clusters that show on film's large pixels are made of larger specks
+_LARGE_PIXELS_SPECK_SIZE = 1.35  # clusters that show on large pixels are made of larger specks
 _FEWEST_VISIBLE = 3
 _PLACE_STEP = 4  # places are drawn from every fourth pixel
 _SKIN_MM = 3
@@ -27,13 +27,14 @@ _SKIN_MM = 3
 # Each with its mean number in a breast.
 _DISTRACTORS = (
     (distractors.add_crossing_fibres, 3.0),
-    (distractors.add_skin_edge, 0.3),
+    (distractors.add_skin_edge, 0.7),
     (distractors.add_scratch, 0.4),
-    (distractors.add_dust, 0.4),
+    (distractors.add_dust, 0.8),
     (distractors.add_dead_pixels, 0.5),
     (distractors.add_marker, 0.4),
 )
-_ARTERIES_A_BREAST = 0.8
+_ARTERIES_A_BREAST, _FINGERPRINTS_A_BREAST = 0.8, 0.15
+_DUST_PER_CM2 = 0.5, 4
 
 
 @dataclass(frozen=True)
@@ -66,7 +67,9 @@ class Planted:
     artefacts: np.ndarray | None = None
 
 
-def plant(breast: Breast, noise: np.ndarray, rng: np.random.Generator, *, for_film: bool) -> tuple[Planted, np.ndarray]:
+def plant(
+    breast: Breast, noise: np.ndarray, rng: np.random.Generator, *, large_pixels: bool, dusty: bool
+) -> tuple[Planted, np.ndarray]:
     """The truth, in the breast's own pixels, and the grey values to add to them."""
     spacing_mm, mask = breast.spacing_mm, breast.mask
     sparse_mask, step_mm = mask[::_PLACE_STEP, ::_PLACE_STEP], _PLACE_STEP * spacing_mm
@@ -84,13 +87,18 @@ def plant(breast: Breast, noise: np.ndarray, rng: np.random.Generator, *, for_fi
     for add, expected in _DISTRACTORS:
         for _ in range(rng.poisson(expected)):
             add(exposure, rng, place())
+    for _ in range(rng.poisson(_FINGERPRINTS_A_BREAST)):
+        _add_fingerprint(exposure, rng, place())
     gain = noise * log_uniform(rng, *_CONTRAST_PER_MM) * mask
     artefacts = exposure.thickness_mm * gain > 2 * _VISIBLE_CONTRAST * noise
     arteries = _add_arteries(exposure, rng, place)
 
-    size = _FILM_SPECK_SIZE if for_film else 1.0
+    size = _LARGE_PIXELS_SPECK_SIZE if large_pixels else 1.0
     groups = {number: _draw_suspicious(rng, place(), size) for number in range(rng.integers(1, 4))}
     groups[NO_CLUSTER] = _draw_benign(rng, place, size)
+    if dusty:
+        count = round(breast.searched_area_cm2 * log_uniform(rng, *_DUST_PER_CM2))
+        groups[NO_CLUSTER] += [draw_speck(rng, place(), size=size * rng.uniform(0.6, 1.1)) for _ in range(count)]
     specks = [speck for members in groups.values() for speck in members]
     centres = np.array([(speck.x_mm, speck.y_mm) for speck in specks]) / spacing_mm
     radii = np.array([speck.diameter_mm / 2 for speck in specks]) / spacing_mm
@@ -128,6 +136,18 @@ def _add_arteries(exposure: Exposure, rng: np.random.Generator, place: Callable[
         centres_mm.append(path_mm[::_PLACE_STEP])
         radii_mm.append(np.full(len(centres_mm[-1]), radius_mm))
     return Discs(np.concatenate(centres_mm) / exposure.spacing_mm, np.concatenate(radii_mm) / exposure.spacing_mm)
+
+
+def _add_fingerprint(exposure: Exposure, rng: np.random.Generator, centre_mm: np.ndarray) -> None:
+    """Broken rings half a millimetre apart, as a finger leaves on a film or a screen."""
+    half = round(10 / exposure.spacing_mm)
+    y_mm, x_mm = np.mgrid[-half : half + 1, -half : half + 1] * exposure.spacing_mm
+    core_x, core_y = rng.normal(0, 4, 2)
+    ridges = np.cos(2 * np.pi * np.hypot(x_mm - core_x, (y_mm - core_y) * rng.uniform(0.6, 1)) / rng.uniform(0.45, 0.7))
+    grain = cv2.GaussianBlur(rng.standard_normal(ridges.shape), (0, 0), 0.2 / exposure.spacing_mm)
+    pressure = np.exp(-np.square(np.hypot(x_mm, y_mm) / rng.uniform(3, 6)))
+    patch = ridges.clip(0) * (grain / grain.std()).clip(0) * pressure * rng.uniform(0.03, 0.12)
+    exposure.add_patch(patch.astype(np.float32), *np.rint(centre_mm / exposure.spacing_mm).astype(int) - half)
 
 
 def _draw_suspicious(rng: np.random.Generator, centre_mm: np.ndarray, size: float) -> list[Speck]:

@@ -1,5 +1,6 @@
 """Rounds of training images. Each round shows them once more, changed in new ways."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
@@ -9,11 +10,12 @@ from calcspot.datasets import LabelledImage, patient_folds, read_image
 from calcspot.imaging.breast import prepare
 from calcspot.mammogram import Mammogram
 from calcspot.methods.interface import Training
-from calcspot.methods.network.settings import ENSEMBLE_SIZE, NetworkInputs
+from calcspot.methods.network.settings import NetworkInputs
 from calcspot.methods.network.training.augmentation import AugmentedImage, Chances, augment
 from calcspot.methods.network.training.pasting import Cutout
 
 UNCHANGED = 0  # the round that shows the images as they are
+FOLDS = 2
 
 # A larger dataset gives each round a different sample, so that memory has a bound.
 MAX_IMAGES_A_ROUND, MAX_CROPS_A_ROUND = 250, 4000
@@ -22,7 +24,7 @@ SIGNAL_STEPS = 40  # examples keep the signal as int8, in this many steps to the
 
 
 @dataclass(frozen=True)
-class Showing:
+class RoundImage:
     """One image in one round. `fold` is its patient's, and `seed` is None in the unchanged round."""
 
     labelled: LabelledImage
@@ -44,19 +46,35 @@ class ExampleSampler:
 
     def __init__(self, training: Training) -> None:
         self.training = training
-        fold_count = min(ENSEMBLE_SIZE, len({image.patient for image in training.images}))
-        self._folds = patient_folds(training.images, fold_count, training.seed)
+        self._folds = folds_by_site(training.images, training.seed)
 
-    def showings(self, round_number: int, *, crops: bool) -> list[Showing]:
-        """A round's whole images, or its crops."""
+    def whole_images(self, round_number: int) -> list[RoundImage]:
+        return self._draw(round_number, crops=False, limit=MAX_IMAGES_A_ROUND)
+
+    def crops(self, round_number: int, limit: int = MAX_CROPS_A_ROUND) -> list[RoundImage]:
+        return self._draw(round_number, crops=True, limit=limit)
+
+    def _draw(self, round_number: int, *, crops: bool, limit: int) -> list[RoundImage]:
         images, seed = self.training.images, self.training.seed
         indices = [index for index, image in enumerate(images) if image.crop == crops]
-        limit = MAX_CROPS_A_ROUND if crops else MAX_IMAGES_A_ROUND
         chosen = np.sort(np.random.default_rng((seed, round_number)).permutation(indices)[:limit]).tolist()
         return [
-            Showing(images[index], int(self._folds[index]), (seed, round_number, index) if round_number else None)
+            RoundImage(images[index], int(self._folds[index]), (seed, round_number, index) if round_number else None)
             for index in chosen
         ]
+
+
+def folds_by_site(images: Sequence[LabelledImage], seed: int) -> np.ndarray:
+    """Each image's fold. Where a `site` column names several, each stays in one fold, as a patient always does."""
+    folds = patient_folds(images, FOLDS, seed)
+    site_of = {image.patient: site for image in images if (site := image.columns.get("site"))}
+    sizes = Counter(site_of[image.patient] for image in images if image.patient in site_of)
+    if len(sizes) >= FOLDS:
+        filled = np.zeros(FOLDS)
+        for site, size in sizes.most_common():
+            folds[[site_of.get(image.patient) == site for image in images]] = emptiest = filled.argmin()
+            filled[emptiest] += size
+    return folds
 
 
 def quantised(signal: np.ndarray) -> np.ndarray:

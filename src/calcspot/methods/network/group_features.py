@@ -1,92 +1,50 @@
-"""The cluster network's input: a square of the signal round a group, a map of the evidence in it, and its features.
+"""The feature network's input: what a group's members are like, how they lie, and what lies round them.
 
-The offsets and divisors here only bring features to about unit size. They belong to version 1 of the input settings.
+The offsets and divisors here only bring features to about unit size. They belong to the input settings' version.
 None of the features tells the size of the image or where its edge is, so a crop gives no more away than a breast.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
 
+from calcspot.imaging.breast import Breast
 from calcspot.methods.network.calcifications import CandidateScores
 from calcspot.methods.network.candidates import pixel_size_feature
-from calcspot.methods.network.normalise import Normalised
 from calcspot.methods.network.proposals import candidate_weights
 from calcspot.methods.network.runtime import sigmoid
-from calcspot.methods.network.settings import ClusterInputs
+from calcspot.methods.network.settings import GroupInputs
 
-EVIDENCE_CELL = 4  # the side of a cell of the evidence map, in working pixels
-EVIDENCE_CHANNELS = 4
-MOST_EVIDENCE = 2.0
-GROUP_FEATURES = 34
+NEAR_FEATURES, GROUP_FEATURES = 34, 37  # the near ones come first
 
-_FAINT_LOGIT = 3  # one channel also shows candidates that fall this far short
+_FAR_MM = 25, 60  # specks all over a breast make chance groups
 _CENTRE_SIGMA_MM = 4.0  # a view is centred on the densest part of this width, where a group is larger than the view
 _LOGIT_RANGE = 10
 _SUREST = 3
 
 
-@dataclass(frozen=True)
-class ClusterViews:
-    """One row a group.
-
-    Attributes:
-        signal: Shape (n, side, side); NaN beyond the image.
-        evidence: Shape (n, 4, side / 4, side / 4). Its channels sum, over the candidates in a cell, the probability of
-            a calcification, the same more leniently, that of an artery, and the weight of the group's own members.
-        features: Shape (n, GROUP_FEATURES).
-    """
-
-    signal: np.ndarray
-    evidence: np.ndarray
-    features: np.ndarray
-
-    def as_inputs(self) -> tuple[np.ndarray, ...]:
-        return np.nan_to_num(self.signal), self.evidence, self.features
-
-
-def row_shapes(side: int) -> list[tuple[int, ...]]:
-    """The shape of one row of each of `ClusterViews.as_inputs`."""
-    return [(side, side), (EVIDENCE_CHANNELS, side // EVIDENCE_CELL, side // EVIDENCE_CELL), (GROUP_FEATURES,)]
-
-
-def view_groups(
-    image: Normalised, candidates: CandidateScores, groups: Sequence[np.ndarray], inputs: ClusterInputs, side: int
-) -> ClusterViews:
-    """The views of these groups, in squares of `side` pixels, a multiple of 8."""
-    signal_shape, evidence_shape, features_shape = row_shapes(side)
-    views = ClusterViews(
-        signal=np.full((len(groups), *signal_shape), np.nan, np.float32),
-        evidence=np.zeros((len(groups), *evidence_shape), np.float32),
-        features=np.zeros((len(groups), *features_shape), np.float32),
-    )
-    weights, centres, breast = candidate_weights(candidates, inputs), candidates.shapes.centres, image.breast
-    shown = [sigmoid(candidates.calcification), sigmoid(candidates.calcification + _FAINT_LOGIT)]
-    shown.append(sigmoid(candidates.artery))
+def describe_groups(
+    breast: Breast, candidates: CandidateScores, groups: Sequence[np.ndarray], inputs: GroupInputs
+) -> tuple[np.ndarray, np.ndarray]:
+    """The working (x, y) pixel in the densest part of each group, shape (n, 2), and features, (n, GROUP_FEATURES)."""
+    centres, features = np.zeros((len(groups), 2), int), np.zeros((len(groups), GROUP_FEATURES), np.float32)
+    weights, points_mm = candidate_weights(candidates, inputs), candidates.shapes.centres * breast.spacing_mm
+    likely = sigmoid(candidates.calcification)
     for row, members in enumerate(groups):
-        centre_mm = _densest_place(centres[members] * breast.spacing_mm, weights[members])
-        left, top = corner = np.rint(centre_mm / breast.spacing_mm).astype(int) - side // 2
-        part = image.signal[max(top, 0) : top + side, max(left, 0) : left + side]
-        views.signal[row, max(-top, 0) :, max(-left, 0) :][: part.shape[0], : part.shape[1]] = part
-
-        own = np.zeros_like(weights)
-        own[members] = weights[members]
-        cells = np.floor((centres - corner + 0.5) / EVIDENCE_CELL).astype(int)
-        seen = ((cells >= 0) & (cells < side // EVIDENCE_CELL)).all(axis=1)
-        for channel, values in zip(views.evidence[row], (*shown, own), strict=True):
-            np.add.at(channel, (cells[seen, 1], cells[seen, 0]), values[seen])
-
-        around = np.hypot(*(centres * breast.spacing_mm - centre_mm).T) <= inputs.surround_mm
-        around[members] = False
-        views.features[row] = [
-            *_evidence_features(candidates, members, around),
+        centre_mm = _densest_place(points_mm[members], weights[members])
+        centres[row] = np.rint(centre_mm / breast.spacing_mm)
+        distances_mm = np.hypot(*(points_mm - centre_mm).T)
+        distances_mm[members] = np.inf
+        far = [np.log1p(likely[distances_mm <= reach_mm].sum()) for reach_mm in _FAR_MM]
+        features[row] = [
+            *_evidence_features(candidates, members, distances_mm <= inputs.surround_mm),
             *_shape_features(candidates, members, weights[members]),
-            *_spread_features(centres[members] * breast.spacing_mm, weights[members]),
+            *_spread_features(points_mm[members], weights[members]),
             pixel_size_feature(breast.stored_spacing_mm),
+            *np.divide(far, 2),
+            np.tanh(far[-1] - np.log1p(likely[members].sum()) - 1),
         ]
-    np.minimum(views.evidence, MOST_EVIDENCE, out=views.evidence)
-    return views
+    return centres, features
 
 
 def _densest_place(points_mm: np.ndarray, weights: np.ndarray) -> np.ndarray:

@@ -9,7 +9,6 @@ from dataclasses import dataclass
 import numpy as np
 
 from calcspot.findings import BenignType
-from calcspot.grouping.clusters import ARTERY_SCORE
 from calcspot.grouping.linkage import group
 from calcspot.methods.assembly import ScoredGroup
 from calcspot.methods.network.arteries import artery_groups, looks_arterial
@@ -21,6 +20,7 @@ _MEMBER_LEVELS = (0.0, -1.5, -3.0, -5.0, -8.0, -np.inf)  # a clear cluster is dr
 _LINK_MM = 5.0
 _DENSITY_SHARE = 0.3
 _LISTED = 10
+_ARTERY_SCORE = 0.001  # an artery is listed, but ranked last
 _SUREST_MEMBERS = 3
 _USUAL_COUNT = 5  # a group gains from more calcifications than this, and loses from fewer
 _FRINGE_MM, _FRINGE_LOGIT = 8.0, 1.0  # a group so near one so much stronger is only its edge
@@ -34,23 +34,23 @@ class _Proposal:
     logit: float
 
 
-def score_by_rule(candidates: CandidateScores, spacing_mm: float, threshold: float, lift: float) -> list[ScoredGroup]:
-    """The groups to list. `lift` is added to each one's logit."""
+def score_by_rule(candidates: CandidateScores, spacing_mm: float, threshold: float, offset: float) -> list[ScoredGroup]:
+    """The groups to list. `offset` is added to each one's logit."""
     arterial = looks_arterial(candidates)
-    proposals = _propose(candidates, ~arterial, spacing_mm, threshold, lift)
-    lift -= _diffuseness(proposals)
+    proposals = _propose(candidates, ~arterial, spacing_mm, threshold, offset)
+    offset -= _diffuseness(proposals)
     groups = []
     for rank, proposal in enumerate(proposals):
-        if (score := float(as_score(proposal.logit + lift))) >= threshold:
+        if (score := float(as_score(proposal.logit + offset))) >= threshold:
             groups.append(ScoredGroup(proposal.members, score))
         elif rank < _LISTED:
             groups.append(ScoredGroup(proposal.members, score, _benign_type(candidates, proposal.members)))
     arteries = artery_groups(candidates.shapes.centres * spacing_mm, arterial)
-    return groups + [ScoredGroup(members, ARTERY_SCORE, "arterial") for members in arteries]
+    return groups + [ScoredGroup(members, _ARTERY_SCORE, "arterial") for members in arteries]
 
 
 def _propose(
-    candidates: CandidateScores, free: np.ndarray, spacing_mm: float, threshold: float, lift: float
+    candidates: CandidateScores, free: np.ndarray, spacing_mm: float, threshold: float, offset: float
 ) -> list[_Proposal]:
     """Groups of the `free` candidates, best first."""
     points_mm, logits = candidates.shapes.centres * spacing_mm, candidates.member
@@ -69,7 +69,7 @@ def _propose(
             if not (np.hypot(*(stronger_mm - points_mm[members].mean(axis=0)).T) < _FRINGE_MM).any():
                 cluster_logits[members] = logit
                 found.append(_Proposal(members, logit))
-        if len(found) >= _LISTED and as_score(level + lift) < threshold:
+        if len(found) >= _LISTED and as_score(level + offset) < threshold:
             break
     return sorted(found, key=lambda proposal: -proposal.logit)
 
