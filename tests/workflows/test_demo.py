@@ -46,7 +46,7 @@ def test_a_users_own_dataset_is_not_overwritten(tmp_path):
 def test_the_demo_finds_the_known_clusters_and_writes_its_reports(tmp_path):
     printed = subprocess.check_output([sys.executable, "-m", "calcspot", "demo"], cwd=tmp_path, text=True)
     assert int(re.search(r"found (\d) of 4 known clusters", printed)[1]) >= 3
-    assert re.search(r"in the left breast, upper outer quadrant at [^.]* CC and MLO views", " ".join(printed.split()))
+    assert re.search(r"in the left breast, at 3 o'clock, [^.]* CC and MLO views", " ".join(printed.split()))
     assert "calcspot review demo" in printed
     for name in ("index.html", "lesions.csv", "images/phantom-1/L-CC.dcm.json", "images/phantom-1/L-CC.dcm.png"):
         assert (tmp_path / "demo/results" / name).stat().st_size

@@ -9,15 +9,15 @@ from calcspot.findings import Cluster
 
 # A logistic regression on the traits' absolute differences, which tells the CC and MLO crops of one CBIS-DDSM lesion
 # from those of two. benchmarks/lesion_likeness.py fits it, and prints these values.
-IDENTICAL_LOG_RATIO = 1.92
+IDENTICAL_LOG_RATIO = 2.23
 TRAIT_WEIGHTS = {
-    "count": 0.52,
-    "extent": 0.0,
-    "density": 0.71,
-    "diameter": 0.15,
-    "linearity": 0.3,
-    "score": 3.46,
-    "malignancy": 5.45,
+    "count": 0.56,
+    "extent": 0.11,
+    "density": 0.68,
+    "diameter": 0.73,
+    "linearity": 0.58,
+    "score": 2.3,
+    "malignancy": 5.34,
 }
 # What is assumed of a trait that the model does not give: about the difference that favours neither answer.
 _UNKNOWN_DIFFERENCE = 0.15

@@ -124,12 +124,15 @@ def _answer(
         return "not comparable", TOO_POOR
     if not (place.paired or place.same_tissue):
         return "not comparable", OTHER_TISSUE
-    if len(place.specks) >= _GROUP:
-        return ("increased", None) if grown else ("not comparable", OTHER_SPECKS)
     # A cluster near the skin can slide far over the tissue. Specks that are still there now are not its past, though.
     near_then = _plain_near(place.points, REACH_MM, prior_findings.all_calcifications, members, then)
     near_now = {*_plain_near(points, 1.1 * REACH_MM, findings.all_calcifications, members, now)}.difference(members)
-    if len(near_then) - len(near_now) >= max(_GROUP, len(members) / 3):
+    unexplained = len(near_then) - len(near_now)
+    if len(place.specks) >= _GROUP:
+        if not place.paired:  # a group of another shape reaches past the members' places
+            grown = grown and has_grown(len(counted), 0, max(unexplained, 0), 0)
+        return ("increased", None) if grown else ("not comparable", OTHER_SPECKS)
+    if unexplained >= max(_GROUP, len(members) / 3):
         return "not comparable", OTHER_SPECKS
     return "new", None
 

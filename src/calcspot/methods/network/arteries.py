@@ -11,6 +11,7 @@ from calcspot.methods.network.calcifications import CandidateScores
 
 _DOUBTFUL_MEMBER_LOGIT = -1
 _FEWEST_SPECKS, _LINK_MM = 4, 5.0
+_SHORTEST_MM = 6  # less is only the plainest part of an artery
 _STEP_MM = 2.0  # about the width of an artery, so that a path does not zigzag between its two walls
 
 
@@ -27,7 +28,7 @@ def confirmed_arteries(
 ) -> Arteries:
     """The stretches in which the cluster networks took a group for an artery.
 
-    Where there are only others, the length is unknown: a short row of specks is often no artery.
+    Where there are only others, or only a very short one, the length is unknown.
     """
     points_mm, confirmed = candidates.shapes.centres * spacing_mm, np.zeros(len(candidates.artery), bool)
     for scored in groups:
@@ -36,7 +37,8 @@ def confirmed_arteries(
     for members in stretches:
         confirmed[members] = confirmed[members].any()
     length_mm = artery_length_mm(points_mm, confirmed)
-    return Arteries(confirmed, None if not length_mm and (stretches or confirmed.any()) else length_mm)
+    doubtful = length_mm < _SHORTEST_MM and (stretches or confirmed.any())
+    return Arteries(confirmed, None if doubtful else length_mm)
 
 
 def arterial_candidates(candidates: CandidateScores, groups: Sequence[ScoredGroup], threshold: float) -> np.ndarray:
