@@ -37,7 +37,9 @@ def test_a_released_model_gives_the_findings_that_it_gave():
 
 def test_training_starts_from_a_released_model_s_own_calcification_networks():
     own = {"first_pass/members.0.layers.0.bias": np.ones(128), "second_look/members.3.head.0.bias": np.ones(48)}
-    start = legacy.as_start(Model(calcspot.load_model(RELEASED / "network.calcspot").description, own), calcspot.load_model())
+    start = legacy.as_start(
+        Model(calcspot.load_model(RELEASED / "network.calcspot").description, own), calcspot.load_model()
+    )
     bundled = calcspot.load_model().arrays
     assert start.arrays.keys() == bundled.keys()
     assert [
