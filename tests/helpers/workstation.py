@@ -182,6 +182,15 @@ def settle(page):
     page.evaluate("new Promise((done) => requestAnimationFrame(() => requestAnimationFrame(done)))")
 
 
+def intercept(page, pattern, handler, **options):
+    """`page.route`, once it holds: in a page that has loaded, Chromium lets the next few requests slip past."""
+    page.route(pattern, handler, **options)
+    page.route("**/probe", lambda route: route.abort())
+    while page.evaluate("fetch('probe').then(() => true, () => false)"):
+        settle(page)
+    page.unroute("**/probe")
+
+
 def pane_of(page, name):
     """The pane that shows an image, once it is painted."""
     pane = page.locator(f'#panes .pane[data-painted$="{name}"]')

@@ -105,8 +105,8 @@ def detect_study(
 
     Example:
         >>> study = calcspot.detect_study(["demo/images/phantom-1/L-CC.dcm", "demo/images/phantom-1/L-MLO.dcm"])
-        >>> study.lesions[0].views, study.lesions[0].quadrant
-        (('CC', 'MLO'), 'upper outer')
+        >>> study.lesions[0].views, study.lesions[0].clock
+        (('CC', 'MLO'), 3)
     """
     loaded, image_kind = load_model(model, method=method), checked_image_kind(image_kind)
     marking_threshold(loaded, threshold=threshold, false_marks=false_marks)

@@ -13,6 +13,7 @@ from helpers.workstation import (
     Api,
     box,
     drag,
+    intercept,
     model_with,
     on_page,
     pane_of,
@@ -105,8 +106,8 @@ def test_an_accepted_mark_is_saved_with_its_reader_time_and_origin(server, visit
 def test_two_tabs_keep_each_others_marks_and_a_clash_is_shown(server, visit):
     pages = [visit(server.address, "twice", "B") for _ in range(2)]
     panes = [ready(page, IMAGE) for page in pages]
-    pages[1].route(
-        "**/revisions?*", lambda route: route.fulfill(json={"withheld": False, "locked": 0, "revisions": {}})
+    intercept(
+        pages[1], "**/revisions?*", lambda route: route.fulfill(json={"withheld": False, "locked": 0, "revisions": {}})
     )
     pages[0].keyboard.press("c")
     saved(pages[0])
@@ -133,7 +134,7 @@ def test_two_tabs_keep_each_others_marks_and_a_clash_is_shown(server, visit):
 def test_a_failed_save_is_shown_and_made_good_when_the_server_answers_again(server, visit):
     page = visit(server.address, "patient", "B")
     ready(page, IMAGE)
-    page.route("**/reads/**", lambda route: route.abort())
+    intercept(page, "**/reads/**", lambda route: route.abort())
     page.keyboard.press("c")
     expect(page.locator("#alert")).to_contain_text("1 edit not saved")
     expect(page.locator("#saved")).to_have_text("Not saved")

@@ -6,7 +6,18 @@ from urllib.parse import urlsplit
 
 import pytest
 from helpers.processes import wait_until
-from helpers.workstation import Api, on_page, point, ready, review_process, saved, sign_in, verdict, write_study
+from helpers.workstation import (
+    Api,
+    intercept,
+    on_page,
+    point,
+    ready,
+    review_process,
+    saved,
+    sign_in,
+    verdict,
+    write_study,
+)
 from playwright.sync_api import expect
 
 IMAGE = "B/L-CC.dcm"
@@ -86,7 +97,7 @@ def test_a_lock_takes_in_another_tabs_waiting_edits_and_that_tab_learns_of_it(se
     other = visit(server.address, "twice", "B", beside=locking)
     for page in (locking, other):
         ready(page, IMAGE)
-    other.route("**/reads/own?*", lambda route: route.abort())
+    intercept(other, "**/reads/own?*", lambda route: route.abort())
     add_point(other, 300)
     expect(locking.locator("#outcome")).to_contain_text("1 calcification")
     locking.keyboard.press("Shift+L")
@@ -99,7 +110,7 @@ def test_drawing_goes_on_while_the_next_case_cannot_be_had_and_a_refused_key_is_
     page = visit(server.address, "stayer", "B")
     ready(page, IMAGE)
     expect(page.locator("#position")).to_have_text("2 / 3")
-    page.route("**/api/**", lambda route: route.abort())
+    intercept(page, "**/api/**", lambda route: route.abort())
     add_point(page, 200)
     page.keyboard.type(".c")
     for words in ("Kept in this browser", "Nothing was changed"):
@@ -117,7 +128,9 @@ def test_a_new_reader_sees_nothing_of_the_last_in_any_tab_and_her_refused_edit_w
     other = visit(server.address, "Leaver", "B", beside=page)
     for tab in (page, other):
         ready(tab, IMAGE)
-        tab.route("**/revisions?*", lambda route: route.fulfill(json={"withheld": True, "locked": 0, "revisions": {}}))
+        intercept(
+            tab, "**/revisions?*", lambda route: route.fulfill(json={"withheld": True, "locked": 0, "revisions": {}})
+        )
     server.api.edit(IMAGE, "Leaver", "verdict", verdict("clusters"))
     page.keyboard.type("cio")
     expect(other.locator("#alert")).to_contain_text("1 edit not saved, on L CC of B")
@@ -154,8 +167,8 @@ def test_every_failed_load_is_tried_again_and_never_looks_like_an_empty_image(se
     server.api.lock("B", "loader")
     page = visit(server.address, "loader")
     for route in ("cases/*", "images/*/pixels?*", "images/*/marks/*", "cases/*/lesions/*"):
-        page.route(f"**/api/{route}", lambda route: route.abort(), times=1)
-    page.route("**/reads/own?*", lambda route: route.fulfill(status=500))
+        intercept(page, f"**/api/{route}", lambda route: route.abort(), times=1)
+    intercept(page, "**/reads/own?*", lambda route: route.fulfill(status=500))
     page.get_by_text("B", exact=True).click()
     expect(page.locator("#panes")).to_contain_text("Annotations not loaded yet")
     expect(page.locator("#saved")).to_have_text("Loading…")

@@ -12,6 +12,7 @@ from helpers.workstation import (
     breast_with_speck,
     brightest,
     greys,
+    intercept,
     on_page,
     pane_of,
     ready,
@@ -97,7 +98,7 @@ def test_a_key_steps_through_lesions_with_both_views_magnified(server, visit):
 
 def test_a_step_that_is_asked_for_before_the_lesions_have_come_magnifies_the_first(server, visit):
     page, held = visit(server), []
-    page.route("**/lesions/**", lambda route: held.append(route))
+    intercept(page, "**/lesions/**", lambda route: held.append(route))
     page.get_by_text("2024-03-01").click()
     expect(pane_of(page, "CC.dcm")).to_contain_text("2 clusters marked")
     whole = pane_of(page, "CC.dcm").locator(".zoom").inner_text()
