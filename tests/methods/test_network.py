@@ -15,6 +15,7 @@ from calcspot.methods import detector_for, prepare_for
 from calcspot.methods.assembly import ScoredGroup
 from calcspot.methods.network import load
 from calcspot.methods.network.arteries import artery_length_mm, confirmed_arteries
+from calcspot.methods.network.calcifications import TOO_MANY_SPECKS
 from calcspot.methods.network.cluster_scoring import ClusterLogits, output_count, score_groups
 from calcspot.methods.network.normalise import normalise
 from calcspot.methods.network.outlines import outline_all
@@ -91,6 +92,16 @@ def test_detection_loads_no_training_or_table_library():
 @pytest.mark.parametrize("pixels", [np.tile(np.arange(300.0), (300, 1)), np.kron([[1, 2], [3, 4]], np.ones((16, 16)))])
 def test_an_image_without_peaks_has_no_clusters(pixels):
     assert calcspot.detect(calcspot.Mammogram(pixels, 0.1)).clusters == []
+
+
+@pytest.mark.parametrize(("count", "warned"), [(20_000, True), (200, False)])
+def test_more_specks_than_can_be_listed_give_a_warning(count, warned):
+    rng, specks = np.random.default_rng(0), np.zeros((1300, 1300), np.float32)
+    specks[tuple(rng.integers(1300, size=(2, count)))] = 500
+    tissue = 1000 + 150 * cv2.resize(rng.normal(size=(9, 9)), specks.shape, interpolation=cv2.INTER_CUBIC)
+    pixels = tissue + rng.normal(0, 3, specks.shape) + cv2.GaussianBlur(specks, (0, 0), 1.1)
+    findings = calcspot.detect(calcspot.Mammogram(pixels, 0.1, tissue_bright=True, is_crop=True))
+    assert (TOO_MANY_SPECKS in findings.warnings) == warned
 
 
 def test_a_damaged_graph_is_a_clear_error():

@@ -56,10 +56,11 @@ def detect(
     detector = detector_for(loaded)
     breast = prepare_for(detector, image)
     landmarks, unplaced = (None, ()) if image.is_crop else find_landmarks(breast, image.header)
+    found = detector.detect(breast)
     findings = replace(
-        detector.detect(breast),
+        found,
         spacing_mm=image.spacing_mm,
-        warnings=tuple(dict.fromkeys((*image.warnings, *breast.warnings, *unplaced))),
+        warnings=tuple(dict.fromkeys((*image.warnings, *breast.warnings, *found.warnings, *unplaced))),
         searched_area_cm2=round(float(breast.searched_area_cm2), 1),
         landmarks=landmarks,
     )

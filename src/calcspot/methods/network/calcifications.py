@@ -19,6 +19,9 @@ from calcspot.methods.network.settings import (
     graph_key,
 )
 
+TOO_MANY_SPECKS = "the image has so many specks that some may not be listed, nor their clusters marked"
+
+_CROWDED_SHARE, _FEWEST_OF_A_CROWD = 0.6, 1000
 _SECOND_LOOK_LOGIT = -2.5  # below it, more looks would not make a calcification of a candidate
 
 
@@ -85,6 +88,13 @@ class CalcificationScorer:
         likely = logits.max(axis=1) > _SECOND_LOOK_LOGIT
         logits[likely] = (logits[likely] + self.patch_classifier(turned(patches[likely]), context[likely])) / 2
         return logits
+
+
+def crowding_warnings(candidates: CandidateScores, inputs: CalcificationInputs, area_cm2: float) -> tuple[str, ...]:
+    """A warning if the candidates fill most of what the quotas let through, so that others may have been left out."""
+    room = min(inputs.shortlist.most or np.inf, inputs.peaks.fixed + inputs.peaks.per_cm2 * area_cm2)
+    crowded = len(candidates.calcification) >= max(_CROWDED_SHARE * room, _FEWEST_OF_A_CROWD)
+    return (TOO_MANY_SPECKS,) if crowded else ()
 
 
 def patch_network(graph: np.ndarray, inputs: CalcificationInputs) -> Network:

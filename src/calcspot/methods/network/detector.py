@@ -1,6 +1,7 @@
 """The network method's steps, run one after another: normalise, score candidates, propose groups, score groups."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -9,7 +10,7 @@ from calcspot.imaging.breast import Breast
 from calcspot.methods.assembly import ScoredGroup
 from calcspot.methods.interface import RegionScores
 from calcspot.methods.network.arteries import confirmed_arteries
-from calcspot.methods.network.calcifications import CalcificationScorer, CandidateScores
+from calcspot.methods.network.calcifications import CalcificationScorer, CandidateScores, crowding_warnings
 from calcspot.methods.network.cluster_scoring import (
     ClusterLogits,
     both_opinions,
@@ -45,7 +46,7 @@ class NetworkDetector:
     def detect(self, breast: Breast) -> Findings:
         candidates, outlines = self.score_candidates(normalise(breast, self.inputs))
         groups = self._scored_groups(breast, candidates)
-        return list_findings(
+        findings = list_findings(
             candidates,
             outlines,
             groups,
@@ -54,6 +55,7 @@ class NetworkDetector:
             threshold=self.threshold,
             calcification_threshold=self.settings.calcification_threshold,
         )
+        return replace(findings, warnings=crowding_warnings(candidates, self.inputs, breast.searched_area_cm2))
 
     def filtered_images(self, breast: Breast) -> dict[str, np.ndarray]:
         image = normalise(breast, self.inputs)

@@ -1,6 +1,7 @@
 """Their detectors: today's steps, with an ensemble for a patch classifier, and their own scoring of groups."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -11,7 +12,12 @@ from calcspot.methods.interface import RegionScores
 from calcspot.methods.legacy.network.rule_scoring import score_by_rule
 from calcspot.methods.legacy.network.stored import Inputs, Settings, arrays_of, inputs_of
 from calcspot.methods.network.arteries import Arteries, arterial_candidates, artery_length_mm
-from calcspot.methods.network.calcifications import CalcificationScorer, CandidateScores, patch_network
+from calcspot.methods.network.calcifications import (
+    CalcificationScorer,
+    CandidateScores,
+    crowding_warnings,
+    patch_network,
+)
 from calcspot.methods.network.cluster_scoring import VASCULAR, ClusterLogits, output_count, reliable_words, score_region
 from calcspot.methods.network.group_features import NEAR_FEATURES, describe_groups
 from calcspot.methods.network.listing import list_findings, score_images
@@ -60,7 +66,7 @@ class RuleScoredDetector:
         groups = self._scored_groups(image, candidates)
         arterial = arterial_candidates(candidates, groups, self.threshold)
         length_mm = artery_length_mm(candidates.shapes.centres * self.spacing_mm, arterial)
-        return list_findings(
+        findings = list_findings(
             candidates,
             outlines,
             groups,
@@ -69,6 +75,7 @@ class RuleScoredDetector:
             threshold=self.threshold,
             calcification_threshold=self.settings.calcification_threshold,
         )
+        return replace(findings, warnings=crowding_warnings(candidates, self.inputs, breast.searched_area_cm2))
 
     def filtered_images(self, breast: Breast) -> dict[str, np.ndarray]:
         image = normalise(breast, self.inputs)
